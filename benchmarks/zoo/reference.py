@@ -1,0 +1,21 @@
+"""ONNX Runtime, as the source of expected outputs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import onnxruntime
+
+from zoo.tensors import Tensors
+
+Runner = Callable[[Tensors], Tensors]
+
+
+def open_model(model: Path, threads: int = 1) -> Runner:
+    """A session with every optimization on."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # errors only
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
