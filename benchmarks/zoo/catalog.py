@@ -24,6 +24,11 @@ class Model:
     mixes_samples: bool = False  # a sample's output depends on the rest of its batch
 
     @property
+    def tolerance(self) -> float:
+        """How far two correct engines may differ, as a share of an output's largest value."""
+        return 5e-2 if self.quantized else 1e-3
+
+    @property
     def folder(self) -> Path:
         return CACHE / "models" / self.name
 
