@@ -1,0 +1,10 @@
+#pragma once
+
+// All of the library but its GoogleTest helpers.
+
+#include <isonnx/builder.hpp>
+#include <isonnx/inference.hpp>
+#include <isonnx/io.hpp>
+#include <isonnx/operator.hpp>
+#include <isonnx/optimize.hpp>
+#include <isonnx/session.hpp>

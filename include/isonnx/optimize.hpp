@@ -1,0 +1,35 @@
+#pragma once
+
+#include <isonnx/pass.hpp>
+#include <string>
+#include <vector>
+
+namespace isonnx {
+
+/// What `optimize` runs.
+struct OptimizeOptions {
+  Level level = Level::exact;
+  /// The built-in passes to run, by name. None means the default pipeline.
+  std::vector<std::string> passes{};
+  /// The passes to leave out, by name.
+  std::vector<std::string> skip{};
+  /// Passes of your own, tried after the built-in ones.
+  std::vector<Pass> extra_passes{};
+  /// Stop after this many rewrites, to bisect a fault.
+  std::size_t max_rewrites = std::numeric_limits<std::size_t>::max();
+  Limits limits{};
+};
+
+/// Rewrites `model` in place. Its inputs, outputs and opsets stay as they are.
+ISONNX_API Report optimize(Model& model, const OptimizeOptions& options = {});
+
+/// Runs just `passes`, with the library's analysis behind their facts.
+ISONNX_API Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& options = {});
+
+/// Every built-in pass, in the order in which they are tried.
+ISONNX_API const std::vector<Pass>& builtin_passes();
+
+/// The built-in pass of this name. Throws if there is none.
+ISONNX_API const Pass& builtin_pass(std::string_view name);
+
+}  // namespace isonnx
