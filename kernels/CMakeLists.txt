@@ -1,0 +1,30 @@
+# The sources in this folder build for the baseline CPU; those in isa/ build once for each instruction set.
+file(GLOB portable_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
+
+add_library(isonnx_kernels OBJECT ${portable_sources})
+isonnx_configure(isonnx_kernels)
+target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
+set(objects $<TARGET_OBJECTS:isonnx_kernels>)
+
+set(isas scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND isas neon)
+endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+
+foreach(isa IN LISTS isas)
+  string(TOUPPER ${isa} upper)
+  add_library(isonnx_kernels_${isa} OBJECT ${isa_sources})
+  isonnx_configure(isonnx_kernels_${isa})
+  target_compile_definitions(isonnx_kernels_${isa} PRIVATE ISONNX_ISA_${upper})
+  # Optimized in every build type: a function of xsimd's that is not inlined could be linked into baseline code.
+  target_compile_options(isonnx_kernels_${isa} PRIVATE -O2 ${${isa}_flags})
+  target_link_libraries(isonnx_kernels_${isa} PRIVATE xsimd)
+  list(APPEND objects $<TARGET_OBJECTS:isonnx_kernels_${isa}>)
+endforeach()
+
+set(isonnx_kernel_objects ${objects} PARENT_SCOPE)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/kernel_table.hpp"
+#include "kernels/thread_pool.hpp"
+
+namespace isonnx::kernels {
+
+/// An instruction set and the threads of one run. One thread at a time may drive it.
+class Device {
+ public:
+  /// Without a pool, all work stays on the calling thread.
+  explicit Device(Isa isa, ThreadPool* pool = nullptr)
+      : isa_(isa),
+        threads_(pool ? pool->threads() : 1),
+        crew_(threads_ > 1 ? std::make_unique<Crew>(*pool) : nullptr) {}
+
+  Isa isa() const { return isa_; }
+
+  /// The threads that a loop started here would get: one, inside another parallel loop.
+  int threads() const { return crew_ && !crew_->is_busy() ? threads_ : 1; }
+
+  template <class Table>
+  const Table& kernels() const {
+    return kernel_table_for<Table>(isa_);
+  }
+
+  /// Calls `body(begin, end)` on ranges that cover [0, count), on several threads if that pays. `cost` is roughly the
+  /// CPU cycles per item. The split varies, so no result may depend on it.
+  void parallel_for(int64_t count, int64_t cost, RangeBody body) const {
+    if (count <= 0) return;
+    const int64_t grain = std::max<int64_t>(1, cycles_per_piece / std::max<int64_t>(1, cost));
+    if (threads() > 1 && count >= 2 * grain) {
+      crew_->run(count, grain, body);
+    } else {
+      body(0, count);
+    }
+  }
+
+  /// Lets the workers sleep. Call it when a run ends.
+  void rest() const {
+    if (crew_) crew_->dismiss();
+  }
+
+ private:
+  // Less work than this costs more to hand over, with its data, than to do.
+  static constexpr int64_t cycles_per_piece = 6000;
+
+  Isa isa_;
+  int threads_;
+  std::unique_ptr<Crew> crew_;
+};
+
+/// `a / b`, rounded up, for a positive `b`.
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace isonnx::kernels

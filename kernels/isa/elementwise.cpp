@@ -1,0 +1,122 @@
+#include "kernels/elementwise.hpp"
+
+#include "kernels/simd/functions.hpp"
+#include "kernels/simd/row_reductions.hpp"
+#include "kernels/simd/vector.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+// One row of an operand.
+template <bool repeats>
+struct RowReader {
+  ISONNX_INLINE RowReader(const TileOperand& operand, int64_t row)
+      : data(operand.data + row * operand.row_stride), value(repeats ? *data : 0.0F) {}
+
+  ISONNX_INLINE Floats whole(int64_t column) const { return repeats ? value : load(data + column); }
+  ISONNX_INLINE Floats first(int64_t column, int count) const {
+    return repeats ? value : load_first(data + column, count);
+  }
+
+  const float* data;
+  Floats value;
+};
+
+template <class Function, class... Readers>
+ISONNX_INLINE void map_row(Function function, float* result, int64_t columns, Readers... readers) {
+  int64_t column = 0;
+  for (; column + 2 * width <= columns; column += 2 * width) {
+    const Floats low = function(readers.whole(column)...);
+    const Floats high = function(readers.whole(column + width)...);
+    store(result + column, low);
+    store(result + column + width, high);
+  }
+  for (; column < columns; column += width) {
+    const auto count = static_cast<int>(lesser(width, columns - column));
+    store_first(result + column, function(readers.first(column, count)...), count);
+  }
+}
+
+// Picks the loop for the operands that repeat, one operand at a time.
+template <int arity, bool... repeats, class Function>
+void map(const TileOperand* operands, const Tile& result, Function function) {
+  if constexpr (sizeof...(repeats) < arity) {
+    if (operands[sizeof...(repeats)].repeats) {
+      map<arity, repeats..., true>(operands, result, function);
+    } else {
+      map<arity, repeats..., false>(operands, result, function);
+    }
+  } else {
+    constexpr bool kinds[] = {repeats..., false, false};
+    const Tile tile = result;
+    const TileOperand a = operands[0];
+    const TileOperand b = operands[arity > 1 ? 1 : 0];
+    const TileOperand c = operands[arity > 2 ? 2 : 0];
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      float* target = tile.data + row * tile.row_stride;
+      const RowReader<kinds[0]> first(a, row);
+      if constexpr (arity == 1) {
+        map_row(function, target, tile.columns, first);
+      } else if constexpr (arity == 2) {
+        map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row));
+      } else {
+        map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row), RowReader<kinds[2]>(c, row));
+      }
+    }
+  }
+}
+
+template <class Reduction>
+void reduce(const TileOperand& operand, const Tile& result, Reduction reduction) {
+  for (int64_t row = 0; row < result.rows; ++row)
+    result.data[row * result.row_stride] = reduction(operand.data + row * operand.row_stride, result.columns);
+}
+
+ISONNX_INLINE Floats truth(Mask condition) { return select(condition, 1.0F, 0.0F); }
+
+void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
+  using F = Floats;
+  switch (opcode) {
+    case Opcode::copy: return map<1>(in, out, [](F x) { return x; });
+    case Opcode::neg: return map<1>(in, out, [](F x) { return -x; });
+    case Opcode::abs: return map<1>(in, out, [](F x) { return abs(x); });
+    case Opcode::sqrt: return map<1>(in, out, [](F x) { return sqrt(x); });
+    case Opcode::floor: return map<1>(in, out, [](F x) { return floor(x); });
+    case Opcode::ceil: return map<1>(in, out, [](F x) { return ceil(x); });
+    case Opcode::round: return map<1>(in, out, [](F x) { return round(x); });
+    case Opcode::relu: return map<1>(in, out, [](F x) { return at_least(x, 0.0F); });
+    case Opcode::is_nan: return map<1>(in, out, [](F x) { return truth(is_nan(x)); });
+    case Opcode::exp: return map<1>(in, out, [](F x) { return exp(x); });
+    case Opcode::log: return map<1>(in, out, [](F x) { return log(x); });
+    case Opcode::tanh: return map<1>(in, out, [](F x) { return tanh(x); });
+    case Opcode::erf: return map<1>(in, out, [](F x) { return erf(x); });
+    case Opcode::sigmoid: return map<1>(in, out, [](F x) { return sigmoid(x); });
+    case Opcode::row_sum: return reduce(*in, out, [](const float* x, int64_t n) { return row_sum(x, n); });
+    case Opcode::row_max: return reduce(*in, out, [](const float* x, int64_t n) { return row_max(x, n); });
+    case Opcode::row_length: return reduce(*in, out, [](const float*, int64_t n) { return static_cast<float>(n); });
+    case Opcode::add: return map<2>(in, out, [](F a, F b) { return a + b; });
+    case Opcode::sub: return map<2>(in, out, [](F a, F b) { return a - b; });
+    case Opcode::mul: return map<2>(in, out, [](F a, F b) { return a * b; });
+    case Opcode::div: return map<2>(in, out, [](F a, F b) { return a / b; });
+    case Opcode::max: return map<2>(in, out, [](F a, F b) { return maximum(a, b); });
+    case Opcode::min: return map<2>(in, out, [](F a, F b) { return minimum(a, b); });
+    case Opcode::less: return map<2>(in, out, [](F a, F b) { return truth(a < b); });
+    case Opcode::less_equal: return map<2>(in, out, [](F a, F b) { return truth(a <= b); });
+    case Opcode::equal: return map<2>(in, out, [](F a, F b) { return truth(is_equal(a, b)); });
+    case Opcode::fma: return map<3>(in, out, [](F a, F b, F c) { return fma(a, b, c); });
+    case Opcode::select: return map<3>(in, out, [](F a, F b, F c) { return select(is_equal(a, 0.0F), c, b); });
+    case Opcode::clamp: return map<3>(in, out, [](F x, F low, F high) { return minimum(maximum(x, low), high); });
+  }
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const ElementwiseKernels& kernel_table<ElementwiseKernels, simd::isa>() {
+  static constexpr ElementwiseKernels table = {simd::apply};
+  return table;
+}
+
+}  // namespace isonnx::kernels

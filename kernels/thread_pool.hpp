@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <isonnx/detail/function_ref.hpp>
+#include <memory>
+
+namespace isonnx::kernels {
+
+using RangeBody = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
+
+/// A oneTBB arena, which all runs of a session share.
+class ThreadPool {
+ public:
+  /// `threads` counts the calling thread. Zero stands for the cores that the process may use.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int threads() const { return threads_; }
+
+ private:
+  friend class Crew;
+  struct Arena;
+
+  int threads_;
+  std::unique_ptr<Arena> arena_;
+};
+
+/// The pool's workers that serve one run.
+///
+/// Handing each loop to oneTBB costs microseconds, and a model has hundreds of short loops. So a worker is enlisted
+/// once, and then polls for the next loop until it is dismissed or has been idle for a while. The calling thread takes
+/// whatever work no worker comes for, so a loop never waits for the pool.
+class Crew {
+ public:
+  explicit Crew(ThreadPool& pool);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() { dismiss(); }
+
+  /// Covers [0, count) with calls of `body` on `grain` items or more. Thread t of n starts on the t-th n-th of the
+  /// range, so that successive loops find their data in that core's cache. An exception is passed on to the caller.
+  void run(std::int64_t count, std::int64_t grain, RangeBody body);
+
+  /// Whether a loop is under way.
+  bool is_busy() const { return is_busy_; }
+
+  /// Gives the workers back to the pool, until the next loop.
+  void dismiss();
+
+ private:
+  struct State;
+
+  ThreadPool& pool_;
+  std::shared_ptr<State> state_;
+  bool is_busy_ = false;
+};
+
+}  // namespace isonnx::kernels

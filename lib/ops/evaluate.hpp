@@ -1,0 +1,82 @@
+#pragma once
+
+// Running one operator outside a plan: for constant folding, and for operators that are defined by others.
+
+#include <isonnx/model.hpp>
+#include <isonnx/operator.hpp>
+
+#include "kernels/device.hpp"
+
+namespace isonnx::ops {
+
+/// A host on the calling thread and the heap, without subgraphs or random numbers.
+class StandaloneHost : public Host {
+ public:
+  /// Throws `ErrorCode::limit_exceeded` for any tensor of more than `largest_tensor` bytes.
+  explicit StandaloneHost(std::size_t largest_tensor, Isa isa = supported_isas().back())
+      : largest_tensor_(largest_tensor), device_(isa) {}
+
+  Tensor allocate(DataType type, const Shape& shape) override;
+  const kernels::Device& device() override { return device_; }
+  std::vector<Datum> run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
+                                  std::uint64_t iteration) override;
+  std::uint64_t random_key(std::optional<std::uint64_t> seed) override;
+  void check_cancelled() override {}
+
+ private:
+  std::size_t largest_tensor_;
+  kernels::Device device_;
+};
+
+/// A step's host, for an operator run inside that step: its outputs are the step's temporaries.
+class InnerHost : public Host {
+ public:
+  explicit InnerHost(Host& outer) : outer_(outer) {}
+
+  Tensor allocate(DataType type, const Shape& shape) override { return outer_.allocate(type, shape); }
+  const kernels::Device& device() override { return outer_.device(); }
+  std::vector<Datum> run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
+                                  std::uint64_t iteration) override {
+    return outer_.run_subgraph(attribute, inputs, iteration);
+  }
+  std::uint64_t random_key(std::optional<std::uint64_t> seed) override { return outer_.random_key(seed); }
+  void check_cancelled() override { outer_.check_cancelled(); }
+
+ private:
+  Host& outer_;
+};
+
+/// Runs the shape function on actual tensors, and fills in the types and shapes of `specs`. Returns
+/// `InferContext::contents_read`.
+std::uint64_t infer_specs(const Operator& op, std::span<const Datum* const> inputs, std::span<OutputSpec> specs);
+
+/// Runs the compute step as the definition asks, and sees that each output is there and holds its own strings.
+void run_compute(const Operator& op, const OperatorDefinition& definition, ComputeContext& context,
+                 std::span<Datum> outputs);
+
+/// The outputs of `node` for `inputs`, one for each of its own. Those that the node omits are ignored.
+std::vector<Datum> evaluate(Host& host, const Node& node, std::span<const Datum> inputs,
+                            const OperatorRegistry& operators = builtin_operators());
+
+/// Applies standard operators to tensors at once, for operators that are defined by others. A call costs a few
+/// microseconds on top of its work.
+///
+///     const Eager op(context);
+///     context.set_output(0, op("Softmax", {op("MatMul", {q, k})}, {{"axis", -1}}));
+class Eager {
+ public:
+  explicit Eager(const ComputeContext& context, int opset = newest_opset) : host_(context.host()), opset_(opset) {}
+
+  /// An empty `Tensor` is an omitted input.
+  Tensor operator()(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes = {}) const {
+    return outputs(op_type, inputs, std::move(attributes), 1)[0];
+  }
+  std::vector<Tensor> outputs(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes,
+                              std::size_t count) const;
+
+ private:
+  Host& host_;
+  int opset_;
+};
+
+}  // namespace isonnx::ops

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <isonnx/tensor.hpp>
+#include <vector>
+
+namespace isonnx::runtime {
+
+/// The memory of one run's tensors, kept from run to run.
+///
+/// A tensor goes to the lowest free address and leaves when its last view does, so a run keeps reusing a few cache-warm
+/// blocks, whatever its shapes turn out to be. One thread at a time may allocate from it or drop its tensors.
+class Arena {
+ public:
+  explicit Arena(std::size_t budget) : budget_(budget) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { release_chunks(); }
+
+  /// The tensor must not outlive the arena. Throws if the budget would be passed.
+  Tensor allocate(DataType type, const Shape& shape);
+
+  /// A tensor on the heap, for a result that leaves the run. It counts toward the budget until `settle`.
+  Tensor allocate_result(DataType type, const Shape& shape);
+
+  /// Whether `tensor` came from `allocate`, or is a view of one that did.
+  bool holds(const Tensor& tensor) const;
+
+  /// Ends a run, once all its tensors are gone: several chunks become one.
+  void settle();
+
+ private:
+  struct Block {
+    std::byte* begin;
+    std::size_t size;
+  };
+  template <class T>
+  struct HeaderAllocator;
+
+  void check_budget(std::size_t bytes, DataType type, const Shape& shape) const;
+  std::byte* take(std::size_t size);
+  void give_back(Block block) noexcept;
+  void add_chunk(std::size_t size);
+  void release_chunks();
+
+  std::size_t budget_;
+  std::size_t used_ = 0;
+  std::size_t live_blocks_ = 0;
+  std::size_t next_chunk_size_ = std::size_t{32} << 20;
+  std::vector<Block> chunks_;
+  /// In descending order of address, so that the usual edit is at the end.
+  std::vector<Block> free_;
+};
+
+}  // namespace isonnx::runtime

@@ -1,0 +1,235 @@
+#include "lib/runtime/executor.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "lib/ops/evaluate.hpp"
+
+namespace isonnx::runtime {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The finalizer of SplitMix64, over a key and the next thing to be worked into it.
+std::uint64_t mix(std::uint64_t key, std::uint64_t value) {
+  std::uint64_t z = (key ^ value) + 0x9e3779b97f4a7c15 * (key | 1);
+  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+  z = (z ^ z >> 27) * 0x94d049bb133111eb;
+  return z ^ z >> 31;
+}
+
+double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
+
+bool is_unchanged(const Tensor& seen, const Tensor& now) {
+  return seen.bytes() ? seen == now : seen.type() == now.type() && seen.shape() == now.shape();
+}
+
+}  // namespace
+
+Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::uint64_t seed, const Limits& limits)
+    : plan_(plan),
+      device_(isa, &pool),
+      seed_(seed),
+      rank_limit_(limits.rank),
+      arena_(memory_budget(limits)),
+      slots_(plan.initial_slots),
+      states_(plan.step_count),
+      request_of_(slots_.size()) {
+  bind(plan.main);
+}
+
+void Executor::bind(const Program& program) {
+  for (const Step& step : program.steps) {
+    StepState& state = states_[step.number];
+    for (const Slot slot : step.inputs) state.inputs.push_back(slot == no_slot ? nullptr : &slots_[slot]);
+    state.seen.resize(step.inputs.size());
+    for (const bool is_present : step.has_output) state.specs.push_back({.is_present = is_present});
+    for (const Program& subprogram : step.subprograms) bind(subprogram);
+  }
+}
+
+std::vector<Datum> Executor::run(std::span<const Datum* const> inputs, std::span<const Request> requests,
+                                 const RunOptions& options) {
+  options_ = &options;
+  iteration_key_ = 0;
+  std::vector<Datum> results;
+  try {
+    for (std::size_t i = 0; i < inputs.size(); ++i) slots_[plan_.main.inputs[i]] = *inputs[i];
+    for (const Request& request : requests) request_of_[plan_.main.outputs[request.output]] = &request;
+    run_main(requests);
+    results.reserve(requests.size());
+    for (const Request& request : requests) results.push_back(take_result(request));
+  } catch (...) {
+    std::ranges::copy(plan_.initial_slots, slots_.begin());
+    finish();
+    throw;
+  }
+  finish();
+  return results;
+}
+
+void Executor::finish() {
+  for (const Slot slot : plan_.main.leftovers) slots_[slot].reset();
+  for (const Slot slot : plan_.main.outputs) request_of_[slot] = nullptr;
+  device_.rest();
+  arena_.settle();
+}
+
+std::vector<bool> Executor::steps_needed_for(std::span<const Request> requests) const {
+  std::vector<bool> is_read(slots_.size());
+  for (const Request& request : requests) is_read[plan_.main.outputs[request.output]] = true;
+  std::vector<bool> is_needed(plan_.step_count);
+  for (auto step = plan_.main.steps.rbegin(); step != plan_.main.steps.rend(); ++step) {
+    const auto outputs = is_read.begin() + static_cast<std::ptrdiff_t>(step->first_output);
+    if (std::none_of(outputs, outputs + std::ssize(step->has_output), std::identity())) continue;
+    is_needed[step->number] = true;
+    for (const Slot slot : step->inputs)
+      if (slot != no_slot) is_read[slot] = true;
+    for (const Slot slot : step->captures) is_read[slot] = true;
+  }
+  return is_needed;
+}
+
+void Executor::run_main(std::span<const Request> requests) {
+  const std::vector<bool> is_needed = options_->outputs.empty() ? std::vector<bool>() : steps_needed_for(requests);
+  const Clock::time_point start = options_->profile ? Clock::now() : Clock::time_point();
+  for (const Step& step : plan_.main.steps) {
+    if (!is_needed.empty() && !is_needed[step.number]) {
+      for (const Slot slot : step.last_reads) slots_[slot].reset();
+    } else if (options_->profile) {
+      ProfileEntry& entry = options_->profile->emplace_back();
+      entry.start_us = microseconds(Clock::now() - start);
+      run_step(step, &entry);
+    } else {
+      run_step(step, nullptr);
+    }
+  }
+}
+
+void Executor::run_step(const Step& step, ProfileEntry* entry) {
+  check_cancelled();
+  const Clock::time_point start = entry ? Clock::now() : Clock::time_point();
+  StepState& state = states_[step.number];
+  const std::span<Datum> outputs(slots_.data() + step.first_output, state.specs.size());
+  ComputeContext context(*this, state.inputs, state.specs, outputs);
+  step_ = &step;
+  try {
+    if (!step.definition.is_dynamic) update_specs(step, state);
+    ops::run_compute(*step.op, step.definition, context, outputs);
+  } catch (const Error& error) {
+    throw error.within(step.place);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::limit_exceeded, step.place, ": out of memory");
+  }
+  if (entry) {
+    entry->duration_us = microseconds(Clock::now() - start);
+    entry->op_type = step.definition.name;
+    entry->name = step.name;
+    entry->output = outputs.empty() ? "" : to_string(outputs[0]);
+    entry->flops = step.op->flops(context);
+  }
+  for (const Slot slot : step.last_reads) slots_[slot].reset();
+}
+
+// The shape function runs only when something that it looked at has changed.
+void Executor::update_specs(const Step& step, StepState& state) const {
+  for (std::size_t i = 0; state.is_inferred && i < state.inputs.size(); ++i)
+    state.is_inferred = !state.inputs[i] || is_unchanged(state.seen[i], state.inputs[i]->tensor());
+  if (state.is_inferred) return;
+
+  const std::uint64_t contents_read = ops::infer_specs(*step.op, state.inputs, state.specs);
+  for (const OutputSpec& spec : state.specs)
+    if (spec.shape && spec.shape->size() > rank_limit_)
+      fail(ErrorCode::limit_exceeded, "an output has rank ", spec.shape->size(), "; the limit is ", rank_limit_);
+  for (std::size_t i = 0; i < state.inputs.size(); ++i) {
+    if (!state.inputs[i]) continue;
+    const Tensor& input = state.inputs[i]->tensor();
+    const bool can_change = plan_.initial_slots[step.inputs[i]].is_nothing();
+    const bool was_read = (contents_read >> std::min<std::size_t>(i, 63) & 1) != 0;
+    state.seen[i] = can_change && was_read ? input.clone() : Tensor(input.type(), input.shape(), nullptr);
+  }
+  state.is_inferred = true;
+}
+
+Tensor Executor::allocate(DataType type, const Shape& shape) { return arena_.allocate(type, shape); }
+
+Tensor Executor::allocate_output(std::size_t index, DataType type, const Shape& shape) {
+  if (const Request* request = request_of_[step_->first_output + index]) {
+    const Tensor* buffer = request->buffer ? &request->buffer->datum.tensor() : nullptr;
+    return buffer && buffer->type() == type && buffer->shape() == shape ? *buffer : arena_.allocate_result(type, shape);
+  }
+  if (step_->definition.works_in_place && index == 0)
+    if (Tensor input = reusable_input(type, shape)) return input;
+  return arena_.allocate(type, shape);
+}
+
+// An input that nothing else views and no later step reads.
+Tensor Executor::reusable_input(DataType type, const Shape& shape) const {
+  for (const Slot slot : step_->last_reads) {
+    if (!slots_[slot].is_tensor() || slot >= step_->first_output) continue;
+    const Tensor& input = slots_[slot].tensor();
+    if (input.type() == type && input.shape() == shape && input.owner().use_count() == 1 && arena_.holds(input))
+      return input;
+  }
+  return {};
+}
+
+// A result must outlive both the arena's next run and the caller's inputs.
+Tensor Executor::detach(const Tensor& tensor) {
+  return tensor.owner() && !arena_.holds(tensor) ? tensor : tensor.clone();
+}
+
+Datum Executor::take_result(const Request& request) {
+  const Datum& result = slots_[plan_.main.outputs[request.output]];
+  if (request.buffer) {
+    Tensor buffer = request.buffer->datum.tensor();
+    if (!result.is_tensor() || result.type() != buffer.type() || result.tensor().shape() != buffer.shape())
+      fail(ErrorCode::invalid_argument, "output '", request.buffer->name, "' is ", result, ", but its buffer is ",
+           buffer);
+    if (buffer.bytes() != result.tensor().bytes() && buffer.count() > 0)
+      std::memmove(buffer.mutable_bytes(), result.tensor().bytes(), buffer.byte_size());
+    return buffer;
+  }
+  if (!result.is_sequence()) return result.is_tensor() ? detach(result.tensor()) : Datum();
+  std::vector<Tensor> tensors;
+  for (const Tensor& tensor : result.tensors()) tensors.push_back(detach(tensor));
+  return Datum::sequence(result.type(), std::move(tensors));
+}
+
+std::vector<Datum> Executor::run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
+                                          std::uint64_t iteration) {
+  const Step* owner = step_;
+  const auto program = std::ranges::find(owner->subprograms, attribute, &Program::attribute);
+  if (program == owner->subprograms.end()) fail(ErrorCode::invalid_model, "attribute '", attribute, "' is missing");
+  if (inputs.size() != program->inputs.size())
+    fail(ErrorCode::invalid_model, "'", attribute, "' must have ", inputs.size(), " inputs, got ",
+         program->inputs.size());
+  check_cancelled();
+
+  // Iteration 0 leaves the key alone, so that inlining a branch or a loop of one trip keeps its draws.
+  const std::uint64_t outer_key = iteration_key_;
+  if (iteration != 0) iteration_key_ = mix(mix(outer_key, owner->node_id), iteration);
+  for (std::size_t i = 0; i < inputs.size(); ++i) slots_[program->inputs[i]] = inputs[i];
+  for (const Step& step : program->steps) run_step(step, nullptr);
+  std::vector<Datum> results;
+  results.reserve(program->outputs.size());
+  for (const Slot slot : program->outputs) results.push_back(slots_[slot]);
+  for (const Slot slot : program->leftovers) slots_[slot].reset();
+  iteration_key_ = outer_key;
+  step_ = owner;
+  return results;
+}
+
+std::uint64_t Executor::random_key(std::optional<std::uint64_t> seed) {
+  const std::uint64_t stream = seed ? mix(1, *seed) : mix(mix(2, seed_), step_->node_id);
+  return mix(mix(stream, iteration_key_), options_->run_number);
+}
+
+void Executor::check_cancelled() {
+  if (options_->cancel && options_->cancel->load(std::memory_order_relaxed))
+    fail(ErrorCode::cancelled, "the run was cancelled");
+  if (options_->deadline && Clock::now() > *options_->deadline)
+    fail(ErrorCode::cancelled, "the run passed its deadline");
+}
+
+}  // namespace isonnx::runtime

@@ -1,0 +1,125 @@
+#include <isonnx/inference.hpp>
+#include <isonnx/io.hpp>
+#include <isonnx/optimize.hpp>
+#include <isonnx/session.hpp>
+#include <mutex>
+
+#include "kernels/float_environment.hpp"
+#include "lib/runtime/executor.hpp"
+#include "lib/runtime/ports.hpp"
+#include "passes/catalog.hpp"
+
+namespace isonnx {
+namespace {
+
+constexpr int most_threads = 4096;
+
+Isa choose_isa(std::optional<Isa> wanted) {
+  const std::vector<Isa> supported = supported_isas();
+  if (wanted && std::ranges::find(supported, *wanted) == supported.end())
+    fail(ErrorCode::unsupported, "this CPU cannot run ", *wanted, "; it has ", supported);
+  return wanted.value_or(supported.back());
+}
+
+int check_threads(int threads) {
+  if (threads < 0 || threads > most_threads)
+    fail(ErrorCode::invalid_argument, "the thread count must be from 0 to ", most_threads, ", got ", threads);
+  return threads;
+}
+
+void add_outputs(Graph& graph, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::unordered_map<std::string_view, Value*> values;
+  for (Value* input : graph.inputs()) values[input->name] = input;
+  for (Value& constant : graph.initializers()) values[constant.name] = &constant;
+  for (const Node& node : graph.nodes())
+    for (Value* output : node.outputs())
+      if (output) values[output->name] = output;
+  for (const std::string& name : names) {
+    const auto found = values.find(name);
+    if (found == values.end()) fail(ErrorCode::invalid_argument, "the main graph has no value '", name, "'");
+    if (!found->second->is_graph_output()) graph.add_output(found->second);
+  }
+}
+
+std::vector<Port> ports_of(const std::vector<Value*>& values) {
+  std::vector<Port> ports;
+  ports.reserve(values.size());
+  for (const Value* value : values)
+    ports.push_back({value->name, value->declared, value->is_graph_input() && value->initializer});
+  return ports;
+}
+
+}  // namespace
+
+class Session::Engine {
+ public:
+  Engine(Model model, const SessionOptions& options)
+      : isa(choose_isa(options.isa)),
+        pool(check_threads(options.threads)),
+        seed_(options.seed),
+        limits_(options.limits) {
+    const OperatorRegistry& operators = options.operators ? *options.operators : builtin_operators();
+    limits_.memory = memory_budget(limits_);
+    add_outputs(*model.graph, options.extra_outputs);
+    inputs = ports_of(model.graph->inputs());
+    outputs = ports_of(model.graph->outputs());
+    if (options.level != Level::none)
+      report = run_passes(model, passes::default_pipeline(),
+                          {.level = options.level, .for_session = true, .limits = limits_});
+    const kernels::Device device(isa, &pool);
+    plan_ = runtime::make_plan(*model.graph, {}, operators, device);
+  }
+
+  Outputs run(const Inputs& given, const RunOptions& options) const {
+    const std::vector<const Datum*> arguments = runtime::match_inputs(inputs, plan_.defaults, given, limits_);
+    const std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options);
+    const kernels::DefaultFloatEnvironment environment;
+    std::unique_ptr<runtime::Executor> executor = take_executor();
+    std::vector<Datum> results = executor->run(arguments, requests, options);
+    {
+      const std::scoped_lock lock(mutex_);
+      idle_executors_.push_back(std::move(executor));
+    }
+    std::vector<NamedDatum> named(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i)
+      named[i] = {outputs[requests[i].output].name, std::move(results[i])};
+    return Outputs(std::move(named));
+  }
+
+  Isa isa;
+  mutable kernels::ThreadPool pool;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Report report;
+
+ private:
+  std::unique_ptr<runtime::Executor> take_executor() const {
+    if (const std::scoped_lock lock(mutex_); !idle_executors_.empty()) {
+      std::unique_ptr<runtime::Executor> executor = std::move(idle_executors_.back());
+      idle_executors_.pop_back();
+      return executor;
+    }
+    return std::make_unique<runtime::Executor>(plan_, isa, pool, seed_, limits_);
+  }
+
+  std::uint64_t seed_;
+  Limits limits_;
+  runtime::Plan plan_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<runtime::Executor>> idle_executors_;
+};
+
+Session::Session(Model model, const SessionOptions& options) {
+  const kernels::DefaultFloatEnvironment environment;
+  engine_ = std::make_shared<const Engine>(std::move(model), options);
+}
+
+Outputs Session::run(const Inputs& inputs, const RunOptions& options) const { return engine_->run(inputs, options); }
+const std::vector<Port>& Session::inputs() const { return engine_->inputs; }
+const std::vector<Port>& Session::outputs() const { return engine_->outputs; }
+Isa Session::isa() const { return engine_->isa; }
+int Session::threads() const { return engine_->pool.threads(); }
+const Report& Session::report() const { return engine_->report; }
+
+}  // namespace isonnx

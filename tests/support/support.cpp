@@ -1,0 +1,182 @@
+#include "tests/support/support.hpp"
+
+#include <cmath>
+#include <isonnx/inference.hpp>
+
+namespace isonnx {
+namespace {
+
+bool is_wide_float(const Tensor& tensor) {
+  return tensor.type() == DataType::float32 || tensor.type() == DataType::float64;
+}
+
+double float_at(const Tensor& tensor, std::int64_t i) {
+  return tensor.type() == DataType::float32 ? tensor.data<float>()[i] : tensor.data<double>()[i];
+}
+
+std::string element_text(const Tensor& tensor, std::int64_t i) {
+  if (tensor.type() == DataType::float32) return join_text(tensor.data<float>()[i]);
+  if (tensor.type() == DataType::float64) return join_text(tensor.data<double>()[i]);
+  if (tensor.type() == DataType::string) return std::string(tensor.data<std::string_view>()[i]);
+  const std::size_t size = std::min<std::size_t>(8, element_size(tensor.type()));
+  std::int64_t bits = 0;
+  std::memcpy(&bits, tensor.bytes() + i * element_size(tensor.type()), size);
+  const std::size_t spare = is_signed_integer(tensor.type()) ? 64 - 8 * size : 0;
+  return join_text(bits << spare >> spare);
+}
+
+class TensorMatcher {
+ public:
+  using is_gtest_matcher = void;
+
+  TensorMatcher(Tensor expected, std::optional<double> tolerance)
+      : expected_(std::move(expected)), tolerance_(tolerance) {}
+
+  bool MatchAndExplain(const Tensor& got, std::ostream* why) const {
+    if (got.type() != expected_.type() || got.shape() != expected_.shape()) return false;
+    if (!is_wide_float(got)) return got == expected_;
+    for (std::int64_t i = 0; i < got.count(); ++i) {
+      const double a = float_at(got, i);
+      const double b = float_at(expected_, i);
+      if ((std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b))) continue;
+      if (tolerance_ && std::isfinite(b) && std::abs(a - b) <= *tolerance_ * (1 + std::abs(b))) continue;
+      if (why)
+        *why << "whose element " << i << " is " << element_text(got, i) << ", not " << element_text(expected_, i);
+      return false;
+    }
+    return true;
+  }
+  void DescribeTo(std::ostream* out) const { PrintTo(expected_, out); }
+  void DescribeNegationTo(std::ostream* out) const { PrintTo(expected_, &(*out << "is not ")); }
+
+ private:
+  Tensor expected_;
+  std::optional<double> tolerance_;
+};
+
+std::vector<Tensor> run_with(const Model& model, const std::vector<Tensor>& inputs, const SessionOptions& options) {
+  Inputs named;
+  for (std::size_t i = 0; i < inputs.size(); ++i) named.push_back({model.graph->inputs().at(i)->name, inputs[i]});
+  std::vector<Tensor> outputs;
+  for (const NamedDatum& output : Session(model, options).run(named)) outputs.push_back(output.datum.tensor());
+  return outputs;
+}
+
+void expect_inference_agrees(const Model& model, const std::vector<Tensor>& outputs) {
+  const std::unique_ptr<Analysis> analysis = make_analysis(model);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Facts& facts = analysis->facts(*model.graph->outputs()[i]);
+    const bool type_agrees = facts.type == DataType::undefined || facts.type == outputs[i].type();
+    const bool shape_agrees = !facts.shape || std::ranges::equal(*facts.shape, to_dims(outputs[i].shape()), may_equal);
+    EXPECT_TRUE(type_agrees && shape_agrees) << join_text("output ", i, " is ", outputs[i], ", but inference says ",
+                                                          facts.type, facts.shape.value_or(Dims()));
+  }
+}
+
+void expect_same(const std::vector<Tensor>& got, const std::vector<Tensor>& expected, const std::string& setting) {
+  ASSERT_EQ(got.size(), expected.size());
+  for (std::size_t i = 0; i < got.size(); ++i) EXPECT_THAT(got[i], test::Is(expected[i])) << "output " << i << setting;
+}
+
+}  // namespace
+
+void PrintTo(const Tensor& tensor, std::ostream* out) {
+  *out << to_string(tensor) << " {";
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(tensor.count(), 32); ++i)
+    *out << (i > 0 ? ", " : "") << element_text(tensor, i);
+  *out << (tensor.count() > 32 ? ", ...}" : "}");
+}
+
+namespace test {
+
+Tensor floats(const std::vector<float>& values) { return Tensor::of(values); }
+Tensor floats(const std::vector<float>& values, Shape shape) { return Tensor::of(values, std::move(shape)); }
+Tensor ints(const std::vector<int64_t>& values) { return Tensor::of(values); }
+Tensor ints(const std::vector<int64_t>& values, Shape shape) { return Tensor::of(values, std::move(shape)); }
+
+Tensor ramp(Shape shape) {
+  Tensor tensor = Tensor::allocate(DataType::float32, std::move(shape));
+  for (int64_t i = 0; i < tensor.count(); ++i) tensor.mutable_data<float>()[i] = static_cast<float>(i);
+  return tensor;
+}
+
+Tensor noise(Shape shape, std::uint64_t seed) {
+  Tensor tensor = Tensor::allocate(DataType::float32, std::move(shape));
+  std::uint64_t state = node_id_for(join_text(seed));
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    tensor.mutable_data<float>()[i] = static_cast<float>(static_cast<int64_t>(state) >> 24) * 0x1p-38F;
+  }
+  return tensor;
+}
+
+::testing::Matcher<const Tensor&> Is(Tensor expected) { return TensorMatcher(std::move(expected), std::nullopt); }
+
+::testing::Matcher<const Tensor&> IsNear(Tensor expected, double tolerance) {
+  return TensorMatcher(std::move(expected), tolerance);
+}
+
+std::vector<Tensor> run_everywhere(const Model& model, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> reference = run_with(model, inputs, {.level = Level::none, .threads = 1, .isa = Isa::scalar});
+  expect_inference_agrees(model, reference);
+  expect_same(run_with(model, inputs, {.level = Level::none, .threads = 2}), reference, " at none on 2 threads");
+  expect_same(run_with(model, inputs, {.threads = 7}), reference, " on 7 threads");
+  for (const Isa isa : supported_isas())
+    expect_same(run_with(model, inputs, {.threads = 1, .isa = isa}), reference, join_text(" on ", isa));
+  return reference;
+}
+
+std::vector<Tensor> run_node(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes,
+                             std::size_t output_count, int opset) {
+  // `declared` is the type of the fed inputs: 0 their shapes, 1 their ranks, 2 not even those.
+  const auto run = [&](std::size_t fed_count, int declared) {
+    GraphBuilder g(opset);
+    if (const std::size_t dot = op_type.rfind('.'); dot != std::string_view::npos)
+      g.import_domain(std::string(op_type.substr(0, dot)));
+    std::vector<Value*> values;
+    std::vector<Tensor> fed;
+    for (const Tensor& input : inputs) {
+      if (!input || values.size() >= fed_count) {
+        values.push_back(input ? g.constant(input) : nullptr);
+        continue;
+      }
+      ValueType type = ValueType::tensor(input.type(), {input.shape().begin(), input.shape().end()});
+      if (declared == 1) type.shape = std::vector<DeclaredDim>(input.rank());
+      if (declared == 2) type.shape.reset();
+      values.push_back(g.input(type));
+      fed.push_back(input);
+    }
+    for (Value* output : g.node(op_type, values, attributes, output_count).outputs()) g.output(output);
+    if (declared == 0) return run_everywhere(g.model(), fed);
+    std::vector<Tensor> outputs = run_with(g.model(), fed, {.threads = 1});
+    expect_inference_agrees(g.model(), outputs);
+    return outputs;
+  };
+  std::vector<Tensor> reference = run(inputs.size(), 0);
+  if (inputs.size() > 1) expect_same(run(1, 0), reference, " with constant inputs");
+  expect_same(run(1, 1), reference, " with symbolic sizes");
+  expect_same(run(inputs.size(), 2), reference, " with unknown ranks");
+  return reference;
+}
+
+Tensor run_op(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes, int opset) {
+  return run_node(op_type, inputs, attributes, 1, opset)[0];
+}
+
+std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+std::vector<std::string> operators_of(const Model& model) {
+  std::vector<std::string> types;
+  for (const Node& node : model.graph->nodes()) types.push_back(node.op_type);
+  return types;
+}
+
+}  // namespace test
+}  // namespace isonnx
