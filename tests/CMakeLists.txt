@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_subdirectory(../lib/testing testing)
 
 # Tests spend their time in the library, so building them unoptimized is faster overall.
 function(isonnx_configure_test target)
@@ -9,7 +10,7 @@ endfunction()
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(isonnx_test_support STATIC ${support_sources})
 isonnx_configure_test(isonnx_test_support)
-target_link_libraries(isonnx_test_support PUBLIC isonnx GTest::gmock TBB::tbb)
+target_link_libraries(isonnx_test_support PUBLIC isonnx::testing TBB::tbb)
 
 # Each folder that holds *_test.cpp files is one program: ops/tensor gives test_ops_tensor.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <isonnx/session.hpp>
+#include <isonnx/testing/pass_matchers.hpp>
+#include <optional>
+#include <unordered_set>
+
+#include "kernels/half.hpp"
+#include "lib/testing/trial_inputs.hpp"
+
+namespace isonnx {
+namespace {
+
+std::optional<double> float_at(const Tensor& tensor, std::int64_t i) {
+  switch (tensor.type()) {
+    case DataType::float32: return tensor.data<float>()[i];
+    case DataType::float64: return tensor.data<double>()[i];
+    case DataType::float16: return kernels::float16_to_float(tensor.data<std::uint16_t>()[i]);
+    case DataType::bfloat16: return kernels::bfloat16_to_float(tensor.data<std::uint16_t>()[i]);
+    default: return std::nullopt;
+  }
+}
+
+// Each of these says what is wrong, or gives the empty string.
+
+std::string difference(const Tensor& got, const Tensor& expected, Level level) {
+  if (got.type() != expected.type() || got.shape() != expected.shape())
+    return join_text("is ", got, ", not ", expected);
+  if (got == expected) return {};
+  const double tolerance = is_half(got.type()) ? 5e-2 : 1e-4;
+  for (std::int64_t i = 0; i < got.count(); ++i) {
+    if (!float_at(got, i)) return "has other elements";
+    const double a = float_at(got, i).value_or(0);
+    const double b = float_at(expected, i).value_or(0);
+    if ((std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b))) continue;
+    if (level == Level::relaxed && std::isfinite(b) && std::abs(a - b) <= tolerance * (1 + std::abs(b))) continue;
+    return join_text("has ", a, " in place of ", b, " at element ", i);
+  }
+  return {};
+}
+
+std::string difference(const Datum& got, const Datum& expected, Level level) {
+  if (got.is_tensor() && expected.is_tensor()) return difference(got.tensor(), expected.tensor(), level);
+  if (to_string(got) != to_string(expected)) return join_text("is ", got, ", not ", expected);
+  for (std::size_t i = 0; got.is_sequence() && i < got.tensors().size(); ++i)
+    if (std::string what = difference(got.tensors()[i], expected.tensors()[i], level); !what.empty())
+      return join_text("holds a tensor that ", what);
+  return {};
+}
+
+std::string difference(const Model& rewritten, const Model& original, Level level) {
+  const SessionOptions as_written{.level = Level::none, .threads = 1};
+  const Session before(original, as_written);
+  const Session after(rewritten, as_written);
+  std::string failure;
+  bool was_compared = false;
+  for (const testing::Trial& trial : testing::make_trials(original)) {
+    if (level == Level::relaxed && !trial.is_ordinary) continue;
+    Outputs expected;
+    try {
+      expected = before.run(trial.inputs);
+    } catch (const Error& error) {
+      failure = error.what();
+      continue;
+    }
+    const Outputs got = after.run(trial.inputs);
+    if (got.size() != expected.size()) return "the number of outputs changed";
+    for (const NamedDatum& output : expected)
+      if (std::string what = difference(got.datum(output.name), output.datum, level); !what.empty())
+        return join_text("on ", trial.description, ", the output '", output.name, "' ", what);
+    was_compared = true;
+  }
+  return was_compared ? "" : "the original fails on every input: " + failure;
+}
+
+std::string misplaced_read(const Graph& graph, std::unordered_set<const Value*> visible) {
+  visible.insert(graph.inputs().begin(), graph.inputs().end());
+  for (const Value& constant : graph.initializers()) visible.insert(&constant);
+  for (const Node& node : graph.nodes()) {
+    for (const Value* input : node.inputs())
+      if (input && !visible.contains(input)) return join_text("the ", node, " reads a value that it cannot see");
+    for (const Subgraph& subgraph : node.subgraphs())
+      if (std::string what = misplaced_read(*subgraph.graph, visible); !what.empty()) return what;
+    visible.insert(node.outputs().begin(), node.outputs().end());
+  }
+  return {};
+}
+
+std::vector<std::string> operators_in(const Model& model) {
+  std::vector<std::string> operators;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (!node.is("Constant")) operators.push_back(node.op_type);
+  });
+  return operators;
+}
+
+std::vector<std::string> reasons_in(const Report& report) {
+  std::vector<std::string> reasons;
+  for (const Report::Entry& entry : report.declined) reasons.push_back(entry.reason);
+  return reasons;
+}
+
+using Reason = ::testing::Matcher<const std::string&>;
+using Operators = ::testing::Matcher<const std::vector<std::string>&>;
+
+// What the two matchers share: they run the passes, and `fault` judges what came of it.
+class PassMatcher : public ::testing::MatcherInterface<const Model&> {
+ public:
+  PassMatcher(std::vector<Pass> passes, Level level) : passes_(std::move(passes)), level_(level) {}
+
+  bool MatchAndExplain(const Model& model, ::testing::MatchResultListener* listener) const override {
+    Model result = model;
+    std::string what;
+    try {
+      const Report report = run_passes(result, passes_, {.level = level_});
+      what = fault(model, result, report);
+    } catch (const Error& error) {
+      what = join_text("this error came: ", error.what());
+    }
+    if (!what.empty()) *listener << "but " << what << "\nThe result:" << ::testing::PrintToString(result);
+    return what.empty();
+  }
+
+ protected:
+  Level level() const { return level_; }
+
+  std::string names() const {
+    std::string text;
+    for (const Pass& pass : passes_) text += (text.empty() ? "" : ", ") + pass.name;
+    return join_text(text, " at level ", level_);
+  }
+
+ private:
+  virtual std::string fault(const Model& original, const Model& result, const Report& report) const = 0;
+
+  std::vector<Pass> passes_;
+  Level level_;
+};
+
+class LeftAlone : public PassMatcher {
+ public:
+  LeftAlone(std::vector<Pass> passes, Reason reason, Level level)
+      : PassMatcher(std::move(passes), level), reason_(std::move(reason)) {}
+
+  void DescribeTo(std::ostream* out) const override {
+    reason_.DescribeTo(&(*out << "is left alone by " << names() << ", for a reason that "));
+  }
+
+ private:
+  std::string fault(const Model& /*original*/, const Model& /*result*/, const Report& report) const override {
+    if (!report.applied.empty()) return join_text(report.applied[0].pass, " rewrote the ", report.applied[0].place);
+    const std::vector<std::string> reasons = reasons_in(report);
+    if (reasons.empty()) return reason_.Matches("") ? "" : "no reason was given";
+    const bool is_given = std::ranges::any_of(reasons, [&](const std::string& each) { return reason_.Matches(each); });
+    return is_given ? "" : join_text("the reasons are ", reasons);
+  }
+
+  Reason reason_;
+};
+
+class Rewritten : public PassMatcher {
+ public:
+  Rewritten(std::vector<Pass> passes, Operators operators, Level level)
+      : PassMatcher(std::move(passes), level), operators_(std::move(operators)) {}
+
+  void DescribeTo(std::ostream* out) const override {
+    operators_.DescribeTo(&(*out << "is rewritten by " << names() << " into an equivalent whose list of operators "));
+  }
+
+ private:
+  std::string fault(const Model& original, const Model& result, const Report& report) const override {
+    if (report.applied.empty()) return join_text("nothing was rewritten; the reasons are ", reasons_in(report));
+    if (!operators_.Matches(operators_in(result)))
+      return join_text("the operators are ", operators_in(result), "; the refusals are ", reasons_in(report));
+    if (std::string what = misplaced_read(*result.graph, {}); !what.empty()) return what;
+    return difference(result, original, level());
+  }
+
+  Operators operators_;
+};
+
+}  // namespace
+
+void PrintTo(const Model& model, std::ostream* out) {
+  const auto describe = [](const std::vector<Value*>& values) {
+    std::vector<std::string> texts;
+    for (const Value* value : values)
+      texts.push_back(!value ? "-" : value->constant() ? to_string(*value->constant()) : value->name);
+    return texts;
+  };
+  for_each_node(*model.graph, [&](const Node& node) {
+    *out << join_text(node.graph().owner() ? "\n    " : "\n  ", describe(node.outputs()), " = ", node.op_type,
+                      describe(node.inputs()));
+  });
+  *out << join_text("\n  return ", describe(model.graph->outputs()));
+}
+
+::testing::Matcher<const Model&> testing::IsLeftAloneBy(PassSelection passes, Reason reason, Level level) {
+  return ::testing::MakeMatcher(new LeftAlone(std::move(passes.passes), std::move(reason), level));
+}
+
+::testing::Matcher<const Model&> testing::IsRewrittenBy(PassSelection passes, Operators operators, Level level) {
+  return ::testing::MakeMatcher(new Rewritten(std::move(passes.passes), std::move(operators), level));
+}
+
+}  // namespace isonnx
