@@ -7,6 +7,10 @@ namespace {
 OperatorRegistry define_all() {
   OperatorRegistry registry;
   define_constant(registry);
+  define_grid(registry);
+  define_non_max_suppression(registry);
+  define_resize(registry);
+  define_roi_pooling(registry);
   return registry;
 }
 
