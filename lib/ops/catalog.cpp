@@ -11,6 +11,12 @@ OperatorRegistry define_all() {
   define_non_max_suppression(registry);
   define_resize(registry);
   define_roi_pooling(registry);
+  define_control_flow(registry);
+  define_scan(registry);
+  define_sequence(registry);
+  define_optional(registry);
+  define_strings(registry);
+  define_tf_idf(registry);
   return registry;
 }
 

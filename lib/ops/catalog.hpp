@@ -11,5 +11,11 @@ void define_grid(OperatorRegistry& registry);
 void define_non_max_suppression(OperatorRegistry& registry);
 void define_resize(OperatorRegistry& registry);
 void define_roi_pooling(OperatorRegistry& registry);
+void define_control_flow(OperatorRegistry& registry);
+void define_scan(OperatorRegistry& registry);
+void define_sequence(OperatorRegistry& registry);
+void define_optional(OperatorRegistry& registry);
+void define_strings(OperatorRegistry& registry);
+void define_tf_idf(OperatorRegistry& registry);
 
 }  // namespace isonnx::ops

@@ -1,0 +1,69 @@
+#include "lib/ops/control/merged_facts.hpp"
+
+#include <algorithm>
+
+namespace isonnx::ops {
+namespace {
+
+std::optional<Dims> shared_dims(const std::optional<Dims>& a, const std::optional<Dims>& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  Dims dims = *a;
+  for (std::size_t i = 0; i < dims.size(); ++i)
+    if (dims[i] != (*b)[i]) dims[i] = Dim();
+  return dims;
+}
+
+// Merging only ever loses facts, so a count tells whether it has changed any.
+std::ptrdiff_t shape_knowledge(const Facts& facts) {
+  return facts.shape ? 1 + std::ssize(*facts.shape) - std::ranges::count_if(*facts.shape, &Dim::is_unknown) : 0;
+}
+
+// Each attempt infers the loops inside the body anew, so deep in a nest the attempts would multiply without bound.
+int attempts_for(const Node& loop) {
+  int enclosing = 0;
+  for (const Node* owner = loop.graph().owner(); owner; owner = owner->graph().owner()) enclosing += !owner->is("If");
+  return enclosing < 2 ? 4 : 0;
+}
+
+}  // namespace
+
+Facts either(const Facts& a, const Facts& b) {
+  if (a.is_sequence != b.is_sequence) return {};
+  Facts facts{.type = a.type == b.type ? a.type : DataType::undefined,
+              .shape = shared_dims(a.shape, b.shape),
+              .is_sequence = a.is_sequence,
+              .is_optional = a.is_optional || b.is_optional};
+  if (a.constant && a.constant == b.constant) facts.constant = a.constant;
+  if (a.type == b.type && facts.fixed_shape()) facts.elements = shared_dims(a.elements, b.elements);
+  return facts;
+}
+
+Facts without_contents(Facts facts) {
+  facts.constant = {};
+  facts.elements.reset();
+  return facts;
+}
+
+CarriedInference::CarriedInference(const Node& loop, std::size_t first_input, std::size_t first_output,
+                                   std::size_t carried)
+    : first_input_(first_input), first_output_(first_output), carried_(carried), attempts_(attempts_for(loop)) {}
+
+// A run checks that a carried value keeps its type, so only shapes need relaxing.
+std::vector<Facts> CarriedInference::operator()(const InferContext& context, std::vector<Facts>& inputs) const {
+  const std::span<Facts> carried = std::span(inputs).subspan(first_input_, carried_);
+  for (Facts& facts : carried) facts = without_contents(std::move(facts));
+  for (int attempt = 0; attempt < attempts_; ++attempt) {
+    std::vector<Facts> outputs = context.infer_subgraph("body", inputs);
+    bool is_stable = true;
+    for (std::size_t i = 0; i < carried_; ++i) {
+      const std::ptrdiff_t before = shape_knowledge(carried[i]);
+      carried[i].shape = shared_dims(carried[i].shape, outputs[first_output_ + i].shape);
+      is_stable &= shape_knowledge(carried[i]) == before;
+    }
+    if (is_stable) return outputs;
+  }
+  for (Facts& facts : carried) facts.shape.reset();
+  return context.infer_subgraph("body", inputs);
+}
+
+}  // namespace isonnx::ops

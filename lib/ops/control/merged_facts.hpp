@@ -1,0 +1,31 @@
+#pragma once
+
+// Facts about a value that may come from more than one place: a branch, an iteration, a sequence's element.
+
+#include <isonnx/operator.hpp>
+
+namespace isonnx::ops {
+
+/// What holds for a value that is either `a` or `b`.
+Facts either(const Facts& a, const Facts& b);
+
+/// The same facts without the contents.
+Facts without_contents(Facts facts);
+
+/// Infers a loop's "body", whose inputs from `first_input` on are fed, after the first iteration, by `carried` outputs
+/// from `first_output` on. On entry `inputs` describes the first iteration, and on return every iteration. Returns the
+/// facts of the body's outputs.
+class CarriedInference {
+ public:
+  CarriedInference(const Node& loop, std::size_t first_input, std::size_t first_output, std::size_t carried);
+
+  std::vector<Facts> operator()(const InferContext& context, std::vector<Facts>& inputs) const;
+
+ private:
+  std::size_t first_input_;
+  std::size_t first_output_;
+  std::size_t carried_;
+  int attempts_;
+};
+
+}  // namespace isonnx::ops

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace isonnx::ops {
+
+/// A regular expression in RE2's syntax, less `\p` and `\C`. It follows all ways to match at once, so the time is
+/// linear in the text whatever the pattern.
+class Regex {
+ public:
+  /// Throws if the pattern is malformed, unsupported or too large.
+  explicit Regex(std::string_view pattern);
+
+  /// Whether all of the UTF-8 `text` matches.
+  bool matches(std::string_view text) const;
+
+  struct CodeRange {
+    char32_t first;
+    char32_t last;
+  };
+
+  struct CharacterSet {
+    std::vector<CodeRange> ranges{};
+    bool is_negated = false;
+    bool ignores_case = false;
+  };
+
+  struct Instruction {
+    enum class Kind : std::uint8_t {
+      consume,  ///< a character of set `argument`
+      fork,     ///< goes on both with the next instruction and `argument` further
+      jump,     ///< goes on `argument` further
+      text_begin,
+      text_end,
+      line_begin,
+      line_end,
+      word_boundary,
+      no_word_boundary,
+    };
+
+    Kind kind;
+    int argument = 0;
+  };
+
+ private:
+  /// Running off its end is a match.
+  std::vector<Instruction> program_;
+  std::vector<CharacterSet> sets_;
+};
+
+}  // namespace isonnx::ops
