@@ -7,6 +7,15 @@ namespace {
 OperatorRegistry define_all() {
   OperatorRegistry registry;
   define_constant(registry);
+  define_concat(registry);
+  define_expand(registry);
+  define_gather(registry);
+  define_generators(registry);
+  define_pad(registry);
+  define_reshape(registry);
+  define_shape(registry);
+  define_slice(registry);
+  define_transpose(registry);
   define_grid(registry);
   define_non_max_suppression(registry);
   define_resize(registry);

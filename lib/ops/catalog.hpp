@@ -7,6 +7,15 @@
 namespace isonnx::ops {
 
 void define_constant(OperatorRegistry& registry);
+void define_concat(OperatorRegistry& registry);
+void define_expand(OperatorRegistry& registry);
+void define_gather(OperatorRegistry& registry);
+void define_generators(OperatorRegistry& registry);
+void define_pad(OperatorRegistry& registry);
+void define_reshape(OperatorRegistry& registry);
+void define_shape(OperatorRegistry& registry);
+void define_slice(OperatorRegistry& registry);
+void define_transpose(OperatorRegistry& registry);
 void define_grid(OperatorRegistry& registry);
 void define_non_max_suppression(OperatorRegistry& registry);
 void define_resize(OperatorRegistry& registry);

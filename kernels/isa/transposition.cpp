@@ -1,0 +1,107 @@
+#include "kernels/transposition.hpp"
+
+#include "kernels/simd/shuffles.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+// At most `width` rows and columns.
+ISONNX_INLINE void transpose_tile(const float* source, int64_t source_stride, float* target, int64_t target_stride,
+                                  int64_t rows, int64_t columns) {
+  Floats tile[width];
+#pragma GCC unroll 16
+  for (int i = 0; i < width; ++i) tile[i] = i < columns ? load_up_to(source + i * source_stride, rows) : Floats(0.0F);
+  transpose(tile);
+#pragma GCC unroll 16
+  for (int i = 0; i < width; ++i)
+    if (i < rows) store_up_to(target + i * target_stride, tile[i], columns);
+}
+
+void transpose_tiles(const float* source, int64_t source_stride, float* target, int64_t target_stride, int64_t rows,
+                     int64_t columns) {
+  for (int64_t row = 0; row < rows; row += width) {
+    for (int64_t column = 0; column < columns; column += width) {
+      const float* from = source + column * source_stride + row;
+      float* to = target + row * target_stride + column;
+      if (row + width <= rows && column + width <= columns) {
+        transpose_tile(from, source_stride, to, target_stride, width, width);
+      } else {
+        transpose_tile(from, source_stride, to, target_stride, rows - row, columns - column);
+      }
+    }
+  }
+}
+
+// Where each lane of `channels` vectors comes from, when planes become interleaved pixels or the reverse.
+template <int channels, bool interleaves>
+struct Routes {
+  constexpr Routes() {
+    for (int to = 0; to < channels * width; ++to) {
+      const int from = interleaves ? to % channels * width + to / channels : to % width * channels + to / width;
+      const int holder = from / width;
+      vector[to] = static_cast<float>(holder);
+      lane[to] = from % width;
+    }
+  }
+
+  float vector[channels * width] = {};
+  std::int32_t lane[channels * width] = {};
+};
+
+// A tile would be mostly empty with so few channels. Returns the number of pixels done, which fill whole vectors.
+template <int channels, bool interleaves>
+int64_t regroup(const float* source, float* target, int64_t plane_stride, int64_t pixels) {
+  static constexpr Routes<channels, interleaves> routes;
+  int64_t pixel = 0;
+  for (; pixel + width <= pixels; pixel += width) {
+    Floats in[channels];
+#pragma GCC unroll 4
+    for (int i = 0; i < channels; ++i)
+      in[i] = load(source + (interleaves ? i * plane_stride + pixel : pixel * channels + i * width));
+#pragma GCC unroll 4
+    for (int i = 0; i < channels; ++i) {
+      const Ints lanes = load(routes.lane + i * width);
+      Floats out = permute(in[0], lanes);
+#pragma GCC unroll 4
+      for (int j = 1; j < channels; ++j)
+        out = select(is_equal(load(routes.vector + i * width), static_cast<float>(j)), permute(in[j], lanes), out);
+      store(target + (interleaves ? pixel * channels + i * width : i * plane_stride + pixel), out);
+    }
+  }
+  return pixel;
+}
+
+template <bool interleaves>
+int64_t regroup_few(const float* source, float* target, int64_t plane_stride, int64_t pixels, int64_t channels) {
+  switch (channels) {
+    case 2: return regroup<2, interleaves>(source, target, plane_stride, pixels);
+    case 3: return regroup<3, interleaves>(source, target, plane_stride, pixels);
+    case 4: return regroup<4, interleaves>(source, target, plane_stride, pixels);
+    default: return 0;
+  }
+}
+
+void transpose_block(const float* source, int64_t source_stride, float* target, int64_t target_stride, int64_t rows,
+                     int64_t columns) {
+  int64_t row = 0;
+  int64_t column = 0;
+  if (columns < width && target_stride == columns) {
+    row = regroup_few<true>(source, target, source_stride, rows, columns);
+  } else if (rows < width && source_stride == rows) {
+    column = regroup_few<false>(source, target, target_stride, columns, rows);
+  }
+  transpose_tiles(source + column * source_stride + row, source_stride, target + row * target_stride + column,
+                  target_stride, rows - row, columns - column);
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const TranspositionKernels& kernel_table<TranspositionKernels, simd::isa>() {
+  static constexpr TranspositionKernels table = {simd::transpose_block};
+  return table;
+}
+
+}  // namespace isonnx::kernels

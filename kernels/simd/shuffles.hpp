@@ -1,0 +1,95 @@
+#pragma once
+
+// Moving values between lanes. `permute(x, lanes)` gives lane i the value of x's lane `lanes[i]`, which must exist.
+// `transpose(rows)` swaps lane j of row i with lane i of row j.
+
+#include "kernels/simd/vector.hpp"
+
+namespace isonnx::kernels::simd {
+namespace {
+
+#if defined(ISONNX_ISA_SCALAR)
+
+ISONNX_INLINE Floats permute(Floats x, Ints /*lanes*/) { return x; }
+ISONNX_INLINE void transpose(Floats (& /*rows*/)[width]) {}
+
+#else
+
+// Within each group of four lanes, `zip_quads` makes a0 b0 a1 b1 and a2 b2 a3 b3. `zip_groups` does the like to the
+// groups of a whole vector.
+#if defined(ISONNX_ISA_AVX512)
+
+ISONNX_INLINE Floats permute(Floats x, Ints lanes) {
+  return FloatBatch(_mm512_permutex2var_ps(x.raw, lanes.raw, x.raw));
+}
+ISONNX_INLINE void zip_quads(Floats a, Floats b, Floats& low, Floats& high) {
+  low = FloatBatch(_mm512_maskz_unpacklo_ps(0xffff, a.raw, b.raw));
+  high = FloatBatch(_mm512_maskz_unpackhi_ps(0xffff, a.raw, b.raw));
+}
+ISONNX_INLINE void zip_groups(Floats a, Floats b, Floats& low, Floats& high) {
+  const IntBatch lanes(0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23);
+  low = FloatBatch(_mm512_permutex2var_ps(a.raw, lanes, b.raw));
+  high = FloatBatch(_mm512_permutex2var_ps(a.raw, lanes + 8, b.raw));
+}
+
+#elif defined(ISONNX_ISA_AVX2)
+
+ISONNX_INLINE Floats permute(Floats x, Ints lanes) { return FloatBatch(_mm256_permutevar8x32_ps(x.raw, lanes.raw)); }
+ISONNX_INLINE void zip_quads(Floats a, Floats b, Floats& low, Floats& high) {
+  low = FloatBatch(_mm256_unpacklo_ps(a.raw, b.raw));
+  high = FloatBatch(_mm256_unpackhi_ps(a.raw, b.raw));
+}
+ISONNX_INLINE void zip_groups(Floats a, Floats b, Floats& low, Floats& high) {
+  low = FloatBatch(_mm256_permute2f128_ps(a.raw, b.raw, 0x20));
+  high = FloatBatch(_mm256_permute2f128_ps(a.raw, b.raw, 0x31));
+}
+
+#else
+
+ISONNX_INLINE Floats permute(Floats x, Ints lanes) {
+  const Ints bytes = lanes * Ints(0x04040404) + Ints(0x03020100);
+  return FloatBatch(vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x.raw), vreinterpretq_u8_s32(bytes.raw))));
+}
+ISONNX_INLINE void zip_quads(Floats a, Floats b, Floats& low, Floats& high) {
+  low = FloatBatch(vzip1q_f32(a.raw, b.raw));
+  high = FloatBatch(vzip2q_f32(a.raw, b.raw));
+}
+ISONNX_INLINE void zip_groups(Floats a, Floats b, Floats& low, Floats& high) {
+  low = a;
+  high = b;
+}
+
+#endif
+
+// Zipping the first half of n rows with the second, log2(n) times, transposes them. That is done to each 4 by 4 block,
+// and then to the matrix of blocks.
+ISONNX_INLINE void transpose(Floats (&rows)[width]) {
+  constexpr int groups = width / 4;
+#pragma GCC unroll 4
+  for (int group = 0; group < groups; ++group) {
+    Floats* quad = rows + 4 * group;
+    Floats half[4];
+    zip_quads(quad[0], quad[2], half[0], half[1]);
+    zip_quads(quad[1], quad[3], half[2], half[3]);
+    zip_quads(half[0], half[2], quad[0], quad[1]);
+    zip_quads(half[1], half[3], quad[2], quad[3]);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    Floats* block = rows + i;
+    if constexpr (groups == 2) {
+      zip_groups(block[0], block[4], block[0], block[4]);
+    } else if constexpr (groups == 4) {
+      Floats half[4];
+      zip_groups(block[0], block[8], half[0], half[1]);
+      zip_groups(block[4], block[12], half[2], half[3]);
+      zip_groups(half[0], half[2], block[0], block[4]);
+      zip_groups(half[1], half[3], block[8], block[12]);
+    }
+  }
+}
+
+#endif
+
+}  // namespace
+}  // namespace isonnx::kernels::simd

@@ -1,0 +1,149 @@
+#include "lib/ops/tensor/concat.hpp"
+
+#include <algorithm>
+
+#include "kernels/strided_copy.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/tensor/size_lists.hpp"
+#include "lib/ops/tensor/views.hpp"
+
+namespace isonnx::ops {
+
+SplitParams SplitParams::of(const Node& node) {
+  // Opset 1 takes the sizes either way.
+  const int input_since = node.opset == 1 && node.input(1) ? 1 : 13;
+  SplitParams params{node.get<int64_t>("axis", 0), IntsArgument(node, "split", 1, input_since), node.outputs().size(),
+                     node.opset >= 18};
+  if (node.opset >= 18 && node.attribute("num_outputs")) {
+    const auto count = node.get<int64_t>("num_outputs");
+    require_valid(!params.sizes.is_given(), "either the sizes or num_outputs may be given, not both");
+    require_valid(count == std::ssize(node.outputs()), "num_outputs is ", count, ", but there are ", params.parts);
+  }
+  return params;
+}
+
+Dims SplitParams::even_sizes(const Dim& size) const {
+  if (!may_be_uneven) {
+    require(!size.is_number() || size.number() % static_cast<int64_t>(parts) == 0, "a size of ", size,
+            " does not split into ", parts, " equal parts");
+    return Dims(parts, floor_div(size, parts));
+  }
+  const Dim largest = ceil_div(size, parts);
+  Dims result = {largest};
+  for (Dim left = size - largest; result.size() < parts; left = left - result.back())
+    result.push_back(min(largest, left));
+  return result;
+}
+
+namespace {
+
+class Concat : public Operator {
+ public:
+  explicit Concat(const Node& node) : params_(ConcatParams::of(node)) {}
+
+  void infer(InferContext& context) const override {
+    std::optional<Dims> output;
+    size_t axis = 0;
+    Dim total = 0;
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      const std::optional<Dims>& part = context.input(i).shape;
+      if (!part) {
+        total = Dim();
+        continue;
+      }
+      if (!output) {
+        output = part;
+        axis = normalize_axis(params_.axis, part->size());
+      }
+      require_rank(context, i, output->size());
+      for (size_t other = 0; other < part->size(); ++other) {
+        Dim& size = (*output)[other];
+        if (other == axis || size == (*part)[other]) continue;
+        require(may_equal(size, (*part)[other]), "input ", i, " of shape ", *part, " must have size ", size,
+                " on axis ", other);
+        size = better_known(size, (*part)[other]);
+      }
+      total = total + (*part)[axis];
+    }
+    if (output) (*output)[axis] = total;
+    context.set_output(0, common_type(context), std::move(output));
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Shape& shape = context.output_shape();
+    const int64_t count = shape.count();
+    for (size_t i = 0; i < context.input_count(); ++i)
+      if (context.input(i).count() == count) return context.set_output(0, context.input(i).reshaped(shape));
+
+    const int64_t rows = shape.count(0, normalize_axis(params_.axis, shape.size()));
+    const size_t size = element_size(context.output().type());
+    std::byte* target = context.output().mutable_bytes();
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      const Tensor& part = context.input(i);
+      if (rows == 1) {
+        kernels::copy_bytes(context.device(), part.bytes(), target, part.byte_size());
+        target += part.byte_size();
+      } else {
+        const int64_t columns = part.count() / rows;
+        kernels::strided_copy(context.device(), part.bytes(), {columns, 1}, target, {count / rows, 1}, size,
+                              {rows, columns});
+        target += static_cast<size_t>(columns) * size;
+      }
+    }
+  }
+
+ private:
+  ConcatParams params_;
+};
+
+class Split : public Operator {
+ public:
+  explicit Split(const Node& node) : params_(SplitParams::of(node)) {}
+
+  void infer(InferContext& context) const override {
+    for (size_t i = 0; i < params_.parts; ++i) context.set_output(i, context.type(0));
+    if (!context.has_shape(0)) return;
+    Dims shape = context.shape(0);
+    const size_t axis = normalize_axis(params_.axis, shape.size());
+    for (size_t i = 0; Dim & size : sizes(context, shape[axis])) {
+      shape[axis] = std::move(size);
+      context.set_output(i++, context.type(0), shape);
+    }
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& input = context.input(0);
+    const size_t axis = normalize_axis(params_.axis, input.rank());
+    const Shape strides = input.shape().strides();
+    int64_t first = 0;
+    for (size_t i = 0; i < params_.parts; ++i) {
+      const Shape& shape = context.output_shape(i);
+      if (context.has_output(i)) set_strided_output(context, i, input, first, strides, shape);
+      first += shape[axis] * strides[axis];
+    }
+  }
+
+ private:
+  Dims sizes(const InferContext& context, const Dim& whole) const {
+    if (!params_.sizes.is_given()) return params_.even_sizes(whole);
+    const std::optional<Shape> numbers = params_.sizes.get(context);
+    const Dims result = numbers ? to_dims(*numbers) : context.elements(1).value_or(Dims(params_.parts));
+    require(result.size() == params_.parts, "there are ", result.size(), " sizes for ", params_.parts, " outputs");
+    require_sizes(result, "the sizes");
+    Dim total = 0;
+    for (const Dim& size : result) total = total + size;
+    require(may_equal(total, whole), "the sizes ", result, " must add up to ", whole);
+    return result;
+  }
+
+  SplitParams params_;
+};
+
+}  // namespace
+
+void define_concat(OperatorRegistry& registry) {
+  registry.add<Concat>({.name = "Concat", .inputs = {1, Arity::any}});
+  registry.add<Split>({.name = "Split", .inputs = {1, 2}, .outputs = {1, Arity::any}});
+}
+
+}  // namespace isonnx::ops
