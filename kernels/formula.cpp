@@ -138,6 +138,12 @@ FormulaLoop::FormulaLoop(const Device& device, const Formula& formula, std::span
   for (Stream& stream : streams_) stream.strides.push_back(0);
 }
 
+const float* FormulaLoop::operand_if(int slot, Extent extent) const {
+  const Stream& stream = streams_[slot];
+  const auto fits = [&](int64_t stride) { return (stride == 0) == (extent == Extent::per_column); };
+  return (!stream.repeats || columns_ == 1) && std::ranges::all_of(stream.strides, fits) ? stream.data : nullptr;
+}
+
 TileOperand FormulaLoop::locate(const Stream& stream, int64_t row, int64_t column) const {
   if (!stream.data) return {nullptr, 0, true};
   int64_t offset = stream.repeats ? 0 : column;

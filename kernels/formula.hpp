@@ -73,8 +73,13 @@ class FormulaLoop {
   FormulaLoop(const FormulaLoop&) = delete;
   FormulaLoop& operator=(const FormulaLoop&) = delete;
 
+  const Formula& formula() const { return formula_; }
   int64_t rows() const { return rows_; }
   int64_t columns() const { return columns_; }
+
+  enum class Extent : std::uint8_t { per_column, per_element };
+  /// An operand's elements if it has exactly that extent, else null.
+  const float* operand_if(int slot, Extent extent) const;
 
   /// Computes the block of the result that starts at (`row`, `column`) into `target`. With `over_first_operand`, that
   /// holds the block of operand 0 beforehand. Any number of threads may call this at once.

@@ -7,6 +7,8 @@ namespace {
 OperatorRegistry define_all() {
   OperatorRegistry registry;
   define_constant(registry);
+  define_conv(registry);
+  define_matmul(registry);
   define_concat(registry);
   define_expand(registry);
   define_gather(registry);

@@ -7,6 +7,8 @@
 namespace isonnx::ops {
 
 void define_constant(OperatorRegistry& registry);
+void define_conv(OperatorRegistry& registry);
+void define_matmul(OperatorRegistry& registry);
 void define_concat(OperatorRegistry& registry);
 void define_expand(OperatorRegistry& registry);
 void define_gather(OperatorRegistry& registry);

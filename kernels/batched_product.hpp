@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernels/gemm.hpp"
+
+namespace isonnx::kernels {
+
+/// A tensor's sizes, and how many elements apart its neighbours lie along each axis.
+struct StridedShape {
+  Shape sizes;
+  Shape strides;
+};
+
+/// The geometry of a MatMul as NumPy defines it, with a result that is not empty.
+class BatchedProduct {
+ public:
+  struct MatrixStrides {
+    int64_t row_stride;
+    int64_t column_stride;
+  };
+  /// Where the matrices of one batch start.
+  struct Offsets {
+    int64_t a = 0;
+    int64_t b = 0;
+    int64_t c = 0;
+  };
+
+  /// Without `result_strides` the result is dense. With them, both operands are matrices, and the last stride is 1.
+  BatchedProduct(const StridedShape& left, const StridedShape& right, const Shape& result_strides = {});
+
+  int64_t batches() const { return batch_sizes_.count(); }
+  Offsets offsets(int64_t batch) const;
+
+  /// The float32 product. The epilogue's rows are those of all batches, in order.
+  void run(const Device& device, const float* left, const float* right, float* result, const Epilogue& epilogue) const;
+  /// The same for a single right operand that is packed.
+  void run(const Device& device, const float* left, const PackedMatrix& right, float* result,
+           const Epilogue& epilogue) const;
+
+  /// The right operand at `offset`, read where it is or else packed into `storage`.
+  PackedMatrix right_operand(const Device& device, const float* right, int64_t offset, float* storage) const;
+
+  /// Calls `body` on ranges of batches: in parallel if that keeps the threads busy, and else leaves them to `body`.
+  void for_batches(const Device& device, RangeBody body) const;
+
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 0;
+  MatrixStrides a{};
+  MatrixStrides b{};
+  int64_t c_row_stride = 0;
+
+ private:
+  void fold_batches_into_rows();
+
+  Shape batch_sizes_;
+  Shape a_strides_;
+  Shape b_strides_;
+  Shape c_strides_;
+};
+
+}  // namespace isonnx::kernels

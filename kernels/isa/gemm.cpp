@@ -1,0 +1,118 @@
+#include "kernels/product_kernels.hpp"
+#include "kernels/simd/register_epilogue.hpp"
+#include "kernels/simd/vector.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+// A tile's sums, one row of B and one element of A must fit the vector registers.
+constexpr int panel_vectors = isa == Isa::avx512 || isa == Isa::neon ? 4 : 2;
+
+constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+
+// Walks through the upcoming bytes in small steps, one for each term.
+struct Prefetcher {
+  std::uintptr_t address;
+  std::uintptr_t step;
+};
+
+template <int rows, int vectors>
+ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetcher& ahead,
+                             Floats (&sums)[rows][vectors]) {
+  const float* b = product.b;
+  const int64_t b_stride = product.b_stride;
+  const float* const* taps = product.taps + row;
+  int64_t offset = product.first_offset;
+  for (int64_t left = product.depth; left > 0; taps += product.tap_stride, offset = 0) {
+    const int64_t length = lesser(left, product.tap_length - offset);
+    left -= length;
+    const float* ends[rows];
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) ends[r] = taps[r] + (product.shift + offset + length);
+    int64_t k = -length;
+    do {
+      Floats weights[vectors];
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(b + v * width);
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      ahead.address += ahead.step;
+      b += b_stride;
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+        const Floats a = ends[r][k];
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
+      }
+    } while (++k != 0);
+  }
+}
+
+// Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.
+template <int rows, int vectors>
+[[gnu::noinline]] void multiply_tiles(const PanelProduct& product, int64_t row, Prefetcher ahead) {
+  const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
+  for (; row + rows <= product.rows; row += rows) {
+    Floats sums[rows][vectors];
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = 0.0F;
+    }
+    sum_chunk(product, row, ahead, sums);
+
+    const int64_t c_stride = product.c_stride;
+    float* const c = product.c + row * c_stride;
+    if (product.accumulates) {
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = access.read(c + r * c_stride, v) + sums[r][v];
+      }
+    } else {  // the total starts at +0, and a chunk can underflow to -0
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = Floats(0.0F) + sums[r][v];
+      }
+    }
+    if (product.epilogue) apply_epilogue(*product.epilogue, sums, access, row, 0);
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) access.write(c + r * c_stride, v, sums[r][v]);
+    }
+  }
+  if constexpr (rows > 1) {
+    if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors>(product, row, ahead);
+  }
+}
+
+template <int vectors>
+void multiply_panel(const PanelProduct& product) {
+  if constexpr (vectors > 1) {
+    if (product.columns <= (vectors - 1) * width) return multiply_panel<vectors - 1>(product);
+  }
+  constexpr int rows = tile_height(vectors);
+  Prefetcher ahead = {reinterpret_cast<std::uintptr_t>(product.b), 0};
+  if (product.upcoming_size > 0) {
+    const int64_t steps = greater(1, product.rows / rows * product.depth);
+    ahead = {reinterpret_cast<std::uintptr_t>(product.upcoming),
+             static_cast<std::uintptr_t>(lesser(64, (product.upcoming_size + steps - 1) / steps))};
+  }
+  multiply_tiles<rows, vectors>(product, 0, ahead);
+}
+
+void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t columns, float* target,
+          int64_t target_stride) {
+  for (int64_t k = 0; k < depth; ++k, source += row_stride, target += target_stride) {
+    for (int64_t column = 0; column < columns; column += width) {
+      if (column_stride == 1) {
+        store(target + column, load_up_to(source + column, columns - column));
+        continue;
+      }
+      store(target + column, Floats(0.0F));
+      for (int64_t j = column; j < lesser(columns, column + width); ++j) target[j] = source[j * column_stride];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const GemmKernels& kernel_table<GemmKernels, simd::isa>() {
+  static constexpr GemmKernels table = {simd::width, int64_t{simd::panel_vectors} * simd::width,
+                                        simd::multiply_panel<simd::panel_vectors>, simd::pack};
+  return table;
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "kernels/product_kernels.hpp"
+#include "kernels/simd/vector.hpp"
+
+// Loops over a register tile must be unrolled, or the tile lives in memory.
+#define ISONNX_UNROLLED _Pragma("GCC unroll 32")
+
+namespace isonnx::kernels::simd {
+namespace {
+
+/// Loads and stores for a row of `vectors` vectors, the last of which has `tail` lanes.
+template <int vectors>
+struct RowAccess {
+  ISONNX_INLINE Floats read(const float* row, int vector) const {
+    return vector + 1 < vectors || tail == width ? load(row + vector * width) : load_first(row + vector * width, tail);
+  }
+  ISONNX_INLINE void write(float* row, int vector, Floats value) const {
+    if (vector + 1 < vectors || tail == width) {
+      store(row + vector * width, value);
+    } else {
+      store_first(row + vector * width, value, tail);
+    }
+  }
+
+  int tail;
+};
+
+/// Applies the epilogue to a tile at (`row`, `column`). Only the first `live_rows` rows of the addend are read.
+template <int rows, int vectors>
+ISONNX_INLINE void apply_epilogue(const RegisterEpilogue& epilogue, Floats (&tile)[rows][vectors],
+                                  RowAccess<vectors> access, int64_t row, int64_t column, int64_t live_rows = rows) {
+  if (epilogue.bias) {
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) {
+      const Floats bias = access.read(epilogue.bias + column, v);
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) tile[r][v] = tile[r][v] + bias;
+    }
+  }
+  if (epilogue.scale) {
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) {
+      const Floats scale = access.read(epilogue.scale + column, v);
+      const Floats shift = access.read(epilogue.shift + column, v);
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) tile[r][v] = fma(tile[r][v], scale, shift);
+    }
+  }
+  if (epilogue.addend) {
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+      const float* addend = epilogue.addend + (row + lesser(r, live_rows - 1)) * epilogue.addend_stride + column;
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) tile[r][v] = tile[r][v] + access.read(addend, v);
+    }
+  }
+  if (epilogue.clamps) {
+    const Floats low = epilogue.low;
+    const Floats high = epilogue.high;
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) tile[r][v] = at_most(at_least(tile[r][v], low), high);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace isonnx::kernels::simd

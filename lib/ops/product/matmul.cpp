@@ -1,0 +1,188 @@
+#include "kernels/batched_product.hpp"
+#include "kernels/plain_product.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/dispatch.hpp"
+#include "lib/ops/evaluate.hpp"
+#include "lib/ops/permutation.hpp"
+#include "lib/ops/product/product.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+using kernels::BatchedProduct;
+using kernels::StridedShape;
+using ProductTypes = Types<double, std::int32_t, std::int64_t, std::uint32_t, std::uint64_t>;
+
+DataType product_type(const InferContext& context) {
+  require_type(context, 0,
+               {DataType::float32, DataType::float64, DataType::float16, DataType::bfloat16, DataType::int32,
+                DataType::int64, DataType::uint32, DataType::uint64});
+  return common_type(context);
+}
+
+StridedShape view_of(const Shape& shape, const Shape& perm) {
+  return {permuted(shape, perm), permuted(shape.strides(), perm)};
+}
+
+// Packs a constant float32 matrix.
+kernels::PackedMatrix pack_constant(PrepareContext& context, const Shape& perm) {
+  const Tensor* b = context.constant(1);
+  if (!b || b->type() != DataType::float32 || b->rank() != 2 || b->count() == 0 || perm.size() > 2) return {};
+  const StridedShape view = view_of(b->shape(), perm);
+  context.release(1);
+  return {context.device(), {b->data<float>(), view.strides[0], view.strides[1]}, {view.sizes[0], view.sizes[1]}};
+}
+
+void multiply(ComputeContext& context, const BatchedProduct& product, const kernels::PackedMatrix& packed,
+              const kernels::Epilogue& epilogue, Tensor& output) {
+  const Tensor& a = context.input(0);
+  const Tensor& b = context.input(1);
+  if (a.type() == DataType::float32) {
+    if (packed) return product.run(context.device(), a.data<float>(), packed, output.mutable_data<float>(), epilogue);
+    return product.run(context.device(), a.data<float>(), b.data<float>(), output.mutable_data<float>(), epilogue);
+  }
+  dispatch(ProductTypes(), a.type(), [&]<class T>() {
+    context.parallel_for(
+        product.batches() * product.rows, 4 * product.depth * product.columns, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) {
+            const BatchedProduct::Offsets at = product.offsets(i / product.rows);
+            const T* row = a.data<T>() + at.a + i % product.rows * product.a.row_stride;
+            kernels::plain_product_row([&](int64_t k) { return row[k * product.a.column_stride]; }, b.data<T>() + at.b,
+                                       product.b.row_stride, product.b.column_stride, product.depth, product.columns,
+                                       output.mutable_data<T>() + i * product.columns);
+          }
+        });
+  });
+}
+
+class MatMul : public ProductOperator {
+ public:
+  explicit MatMul(MatMulViews views = {}) : views_(std::move(views)) {}
+
+  void infer(InferContext& context) const override {
+    const DataType type = product_type(context);
+    if (!context.has_shapes()) return context.set_output(0, type);
+    const Dims shape = matmul_shape(permuted(context.shape(0), views_.a), permuted(context.shape(1), views_.b));
+    context.set_output(0, type, permuted(shape, views_.result));
+  }
+
+  void prepare(PrepareContext& context) override { packed_ = pack_constant(context, views_.b); }
+
+  void compute_with(ComputeContext& context, const Tail* tail) const override {
+    Tensor& output = context.output();
+    if (output.count() == 0) return;
+    const BatchedProduct product(
+        view_of(context.input(0).shape(), views_.a), view_of(context.input(1).shape(), views_.b),
+        views_.result.empty() ? Shape() : permuted(output.shape().strides(), inverse(views_.result)));
+    // Times a vector, the output's last axis is not the product's columns.
+    const bool is_fused = context.input(1).rank() > 1;
+    multiply(context, product, packed_, BoundTail(context, nullptr, is_fused ? tail : nullptr).epilogue(), output);
+    if (!is_fused) apply_tail(context, tail);
+  }
+
+  double flops(const ComputeContext& context) const override {
+    const int64_t depth = permuted(context.input(0).shape(), views_.a).back();
+    return 2 * static_cast<double>(context.output_shape().count()) * static_cast<double>(depth);
+  }
+
+ private:
+  MatMulViews views_;
+  kernels::PackedMatrix packed_;
+};
+
+class Gemm : public ProductOperator {
+ public:
+  explicit Gemm(const Node& node)
+      : params_(GemmParams::of(node)),
+        a_view_(params_.transposes_a ? Shape{1, 0} : Shape()),
+        b_view_(params_.transposes_b ? Shape{1, 0} : Shape()) {}
+
+  void infer(InferContext& context) const override {
+    const DataType type = product_type(context);
+    require_rank(context, 0, 2);
+    require_rank(context, 1, 2);
+    const auto operand = [&](size_t index, const Shape& view) {
+      return context.has_shape(index) ? permuted(context.shape(index), view) : Dims(2);
+    };
+    const Dims shape = matmul_shape(operand(0, a_view_), operand(1, b_view_));
+    if (context.has_shape(2)) {
+      const Dims& c = context.shape(2);
+      bool fits = c.size() <= 2;
+      for (size_t i = 0; fits && i < c.size(); ++i)
+        fits = may_equal(c[i], 1) || may_equal(c[i], shape[i + 2 - c.size()]);
+      require(fits, "C must broadcast to ", shape, ", got ", c);
+    }
+    context.set_output(0, type, shape);
+  }
+
+  void prepare(PrepareContext& context) override { packed_ = pack_constant(context, b_view_); }
+
+  void compute_with(ComputeContext& context, const Tail* tail) const override {
+    Tensor& output = context.output();
+    if (output.count() == 0) return;
+    const BatchedProduct product(view_of(context.input(0).shape(), a_view_),
+                                 view_of(context.input(1).shape(), b_view_));
+    const Tensor* c = params_.beta == 0 ? nullptr : context.optional_input(2);
+    const bool is_bias =
+        c && params_.beta == 1 && c->count() == product.columns && c->rank() > 0 && c->shape().back() == c->count();
+    if (output.type() == DataType::float32 && params_.alpha == 1 && (!c || is_bias))
+      return multiply(context, product, packed_, BoundTail(context, c ? c->data<float>() : nullptr, tail).epilogue(),
+                      output);
+
+    multiply(context, product, packed_, {}, output);
+    const Eager op(context);
+    const auto scaled = [&](const Tensor& x, float factor) {
+      if (factor == 1) return x;
+      const DataType wide = is_integer(x.type()) ? DataType::float64 : x.type();
+      const auto cast = [&](const Tensor& from, DataType to) { return op("Cast", {from}, {{"to", to}}); };
+      return cast(op("Mul", {cast(x, wide), cast(Tensor::scalar(factor), wide)}), x.type());
+    };
+    const Tensor total = scaled(output, params_.alpha);
+    context.set_output(0, c ? op("Add", {total, scaled(*c, params_.beta)}) : total);
+    apply_tail(context, tail);
+  }
+
+  double flops(const ComputeContext& context) const override {
+    return 2 * static_cast<double>(context.input(0).count()) * static_cast<double>(context.output_shape()[1]);
+  }
+
+ private:
+  GemmParams params_;
+  Shape a_view_;
+  Shape b_view_;
+  kernels::PackedMatrix packed_;
+};
+
+}  // namespace
+
+void apply_tail(ComputeContext& context, const Tail* tail) {
+  if (!tail) return;
+  Tensor& output = context.output();
+  std::vector<kernels::FormulaOperand> operands(tail->operands.begin(), tail->operands.end());
+  operands[0] = {output.data<float>(), &output.shape()};
+  kernels::evaluate(context.device(), tail->formula, operands, output.shape(), output.mutable_data<float>());
+}
+
+GemmParams GemmParams::of(const Node& node) {
+  return {node.get<float>("alpha", 1), node.get<float>("beta", 1), node.get<int64_t>("transA", 0) != 0,
+          node.get<int64_t>("transB", 0) != 0};
+}
+
+Dims matmul_shape(const Dims& a, const Dims& b) {
+  require(!a.empty() && !b.empty(), "a scalar is no matrix: the operands are ", a, " and ", b);
+  require(may_equal(a.back(), b[b.size() > 1 ? b.size() - 2 : 0]), "the inner sizes of ", a, " and ", b, " differ");
+  const auto batch = [](const Dims& dims) { return Dims(dims.begin(), dims.end() - (dims.size() > 1 ? 2 : 1)); };
+  Dims shape = broadcast_shapes(batch(a), batch(b));
+  if (a.size() > 1) shape.push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape.push_back(b.back());
+  return shape;
+}
+
+std::unique_ptr<ProductOperator> make_matmul(const MatMulViews& views) { return std::make_unique<MatMul>(views); }
+
+void define_matmul(OperatorRegistry& registry) {
+  registry.add<MatMul>({.name = "MatMul", .inputs = {2}, .widens_halves = true});
+  registry.add<Gemm>({.name = "Gemm", .inputs = {2, 3}, .widens_halves = true});
+}
+
+}  // namespace isonnx::ops

@@ -1,0 +1,183 @@
+#include <cmath>
+
+#include "tests/support/support.hpp"
+
+namespace isonnx::test {
+namespace {
+
+// The sum of term(k).first * term(k).second, as docs/numerics.md defines it.
+template <class T, class Term>
+T chunked_sum(int64_t depth, const Term& term) {
+  T total = 0;
+  for (int64_t first = 0; first < depth; first += 256) {
+    T chunk = 0;
+    for (int64_t k = first; k < std::min(depth, first + 256); ++k)
+      chunk = std::fma(term(k).first, term(k).second, chunk);
+    total += chunk;
+  }
+  return total;
+}
+
+Tensor naive_matmul(const Tensor& a, const Tensor& b) {
+  const int64_t depth = a.shape().back();
+  const int64_t columns = b.shape().back();
+  const int64_t rows = a.shape()[a.rank() - 2];
+  Shape shape = a.shape();
+  shape.back() = columns;
+  std::vector<float> result(shape.count());
+  for (int64_t i = 0; i < shape.count(); ++i) {
+    const float* x = a.data<float>() + i / columns * depth;
+    const float* y = b.data<float>() + (b.rank() > 2 ? i / columns / rows * depth * columns : 0) + i % columns;
+    result[i] = chunked_sum<float>(depth, [&](int64_t k) { return std::pair(x[k], y[k * columns]); });
+  }
+  return floats(result, shape);
+}
+
+struct ConvCase {
+  Shape input;  // [N, C, H, W]
+  Shape weights;
+  Shape strides = {1, 1};
+  Shape pads = {0, 0, 0, 0};
+  Shape dilations = {1, 1};
+};
+
+template <class T>
+Tensor naive_conv(const ConvCase& c, const Tensor& input, const Tensor& weights, const Tensor& bias) {
+  const int64_t channels = c.weights[1];
+  const int64_t filters_per_group = c.weights[0] / (c.input[1] / channels);
+  const auto size = [&](int axis) {
+    const int64_t extent = (c.weights[axis + 2] - 1) * c.dilations[axis] + 1;
+    return (c.input[axis + 2] + c.pads[axis] + c.pads[axis + 2] - extent) / c.strides[axis] + 1;
+  };
+  const Shape shape = {c.input[0], c.weights[0], size(0), size(1)};
+  const int64_t taps = c.weights[2] * c.weights[3];
+  std::vector<T> result(shape.count());
+  for (int64_t i = 0; i < shape.count(); ++i) {
+    const int64_t filter = i / (shape[2] * shape[3]) % shape[1];
+    const int64_t first_plane = i / shape.count(1, 4) * c.input[1] + filter / filters_per_group * channels;
+    const int64_t top = i / shape[3] % shape[2] * c.strides[0] - c.pads[0];
+    const int64_t left = i % shape[3] * c.strides[1] - c.pads[1];
+    const auto term = [&](int64_t k) {
+      const int64_t tap = k / channels;
+      const int64_t y = top + tap / c.weights[3] * c.dilations[0];
+      const int64_t x = left + tap % c.weights[3] * c.dilations[1];
+      const bool is_inside = y >= 0 && y < c.input[2] && x >= 0 && x < c.input[3];
+      return std::pair(
+          is_inside ? input.data<T>()[((first_plane + k % channels) * c.input[2] + y) * c.input[3] + x] : 0,
+          weights.data<T>()[(filter * channels + k % channels) * taps + tap]);
+    };
+    result[i] = chunked_sum<T>(taps * channels, term) + bias.data<T>()[filter];
+  }
+  return Tensor::of(result, shape);
+}
+
+Attributes attributes_of(const ConvCase& c) {
+  return {{"strides", c.strides}, {"pads", c.pads}, {"dilations", c.dilations}, {"group", c.input[1] / c.weights[1]}};
+}
+
+Tensor as_float64(const Tensor& x) {
+  return Tensor::of(std::vector<double>(x.values<float>().begin(), x.values<float>().end()), x.shape());
+}
+
+TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
+  for (int64_t rows = 1; rows <= 15; ++rows) {
+    for (const int64_t columns : {1, 16, 23, 48, 64, 81}) {
+      const Tensor a = noise({rows, 5});
+      const Tensor b = noise({5, columns}, 2);
+      EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+    }
+  }
+}
+
+TEST(MatMul, SumsLongRowsInChunks) {
+  const Tensor a = noise({53, 700});
+  const Tensor b = noise({700, 150}, 2);
+  EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+}
+
+TEST(MatMul, MultipliesBatches) {
+  const Tensor a = noise({2, 3, 30, 40});
+  for (const Tensor& b : {noise({2, 3, 40, 32}, 2), noise({2, 3, 40, 70}, 2), noise({40, 9}, 2)})
+    EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+}
+
+TEST(MatMul, BroadcastsBatchesAndTakesVectors) {
+  EXPECT_THAT(run_op("MatMul", {ramp({2, 1, 1, 2}), ramp({2, 2, 1})}), Is(floats({1, 3, 3, 13}, {2, 2, 1, 1})));
+  EXPECT_THAT(run_op("MatMul", {ramp({2}), ramp({2, 2, 2})}), Is(floats({2, 3, 6, 7}, {2, 2})));
+  EXPECT_THAT(run_op("MatMul", {ramp({2, 3}), ramp({3})}), Is(floats({5, 14})));
+  EXPECT_THAT(run_op("MatMul", {ramp({3}), ramp({3})}), Is(Tensor::scalar(5.0F)));
+}
+
+TEST(MatMul, ASumThatUnderflowsIsPositiveZero) {
+  EXPECT_THAT(run_op("MatMul", {floats({-1e-30F}, {1, 1}), floats({1e-30F}, {1, 1})}), Is(floats({0}, {1, 1})));
+}
+
+TEST(MatMul, OfNoTermsIsZero) {
+  EXPECT_THAT(run_op("MatMul", {ramp({2, 0}), ramp({0, 3})}), Is(Tensor::zeros(DataType::float32, {2, 3})));
+}
+
+TEST(MatMul, WrapsIntegersRound) {
+  EXPECT_THAT(run_op("MatMul", {ints({INT64_MAX, 3}), ints({2, 1})}), Is(Tensor::scalar<int64_t>(1)));
+}
+
+TEST(MatMul, RefusesUnequalInnerSizes) {
+  EXPECT_THAT(error_of([] { run_op("MatMul", {ramp({2, 3}), ramp({2, 3})}); }), HasSubstr("inner sizes"));
+}
+
+TEST(Gemm, TransposesAndScales) {
+  const Attributes attributes = {{"transA", 1}, {"transB", 1}, {"alpha", 2.0}, {"beta", 0.5}};
+  EXPECT_THAT(run_op("Gemm", {ramp({2, 2}), ramp({2, 2}), floats({2, 4}, {2, 1})}, attributes),
+              Is(floats({5, 13, 8, 24}, {2, 2})));
+}
+
+TEST(Gemm, IgnoresCWhenBetaIsZero) {
+  EXPECT_THAT(run_op("Gemm", {ramp({1, 2}), ramp({2, 1}), floats({not_a_number})}, {{"beta", 0.0}}),
+              Is(floats({1}, {1, 1})));
+}
+
+TEST(Conv, EqualsTheNaiveLoop) {
+  const std::vector<ConvCase> cases = {
+      {{2, 20, 5, 7}, {33, 20, 1, 1}},
+      {{1, 8, 7, 7}, {5, 8, 1, 1}, {2, 2}},
+      {{1, 2, 2, 2}, {3, 2, 1, 1}, {2, 2}, {1, 1, 1, 1}},
+      {{1, 3, 17, 19}, {16, 3, 7, 7}, {2, 2}, {3, 3, 3, 3}},
+      {{2, 40, 4, 5}, {7, 40, 3, 3}, {1, 1}, {1, 4, 0, 2}},
+      {{1, 70, 6, 5}, {9, 70, 3, 3}, {1, 2}, {1, 2, 1, 2}, {2, 2}},
+      {{1, 12, 6, 6}, {18, 4, 3, 2}, {1, 1}, {1, 1, 1, 0}},
+      {{1, 12, 3, 3}, {6, 4, 1, 1}},
+      {{1, 4, 5, 5}, {8, 1, 3, 3}},
+      {{2, 35, 5, 19}, {35, 1, 3, 3}, {1, 1}, {1, 1, 1, 1}},
+      {{1, 16, 7, 21}, {16, 1, 3, 3}, {2, 2}, {1, 0, 1, 1}},
+      {{1, 17, 6, 11}, {17, 1, 5, 5}, {2, 1}, {2, 2, 2, 2}},
+      {{1, 17, 6, 11}, {17, 1, 5, 5}, {1, 2}, {2, 2, 2, 2}},
+      {{1, 16, 3, 9}, {16, 1, 7, 7}, {1, 1}, {3, 3, 3, 3}},
+      {{1, 300, 2, 40}, {300, 1, 1, 2}, {1, 1}, {0, 1, 0, 0}, {1, 3}},
+      {{1, 2, 17, 18}, {2, 1, 17, 17}},
+  };
+  for (const ConvCase& c : cases) {
+    SCOPED_TRACE(join_text(c.input, " by ", c.weights));
+    std::vector<Tensor> in = {noise(c.input), noise(c.weights, 2), noise({c.weights[0]}, 3)};
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
+    for (Tensor& tensor : in) tensor = as_float64(tensor);
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<double>(c, in[0], in[1], in[2])));
+  }
+}
+
+TEST(Conv, TakesOneAndThreeSpatialAxes) {
+  EXPECT_THAT(run_op("Conv", {ramp({1, 1, 4}), floats({1, 10}, {1, 1, 2})}, {{"auto_pad", "SAME_LOWER"}}),
+              Is(floats({0, 10, 21, 32}, {1, 1, 4})));
+  EXPECT_THAT(run_op("Conv", {ramp({1, 1, 3, 2, 1}), floats({1, 10}, {1, 1, 2, 1, 1})}),
+              Is(floats({20, 31, 42, 53}, {1, 1, 2, 2, 1})));
+}
+
+TEST(Conv, MultipliesPaddingLikeAnyZero) {
+  EXPECT_THAT(run_op("Conv", {floats({1}, {1, 1, 1}), floats({infinity, 1}, {1, 1, 2})}, {{"pads", {1, 0}}}),
+              Is(floats({not_a_number}, {1, 1, 1})));
+}
+
+TEST(Conv, RefusesABiasOfTheWrongLength) {
+  EXPECT_THAT(error_of([] { run_op("Conv", {ramp({1, 1, 3}), ramp({2, 1, 1}), ramp({3})}); }), HasSubstr("biases"));
+}
+
+}  // namespace
+}  // namespace isonnx::test
