@@ -6,6 +6,12 @@ namespace {
 
 OperatorRegistry define_all() {
   OperatorRegistry registry;
+  define_activation(registry);
+  define_arithmetic(registry);
+  define_cast(registry);
+  define_clip(registry);
+  define_logic(registry);
+  define_unary_function(registry);
   define_constant(registry);
   define_conv(registry);
   define_matmul(registry);

@@ -6,6 +6,12 @@
 
 namespace isonnx::ops {
 
+void define_activation(OperatorRegistry& registry);
+void define_arithmetic(OperatorRegistry& registry);
+void define_cast(OperatorRegistry& registry);
+void define_clip(OperatorRegistry& registry);
+void define_logic(OperatorRegistry& registry);
+void define_unary_function(OperatorRegistry& registry);
 void define_constant(OperatorRegistry& registry);
 void define_conv(OperatorRegistry& registry);
 void define_matmul(OperatorRegistry& registry);

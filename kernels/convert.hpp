@@ -1,0 +1,31 @@
+#pragma once
+
+// Conversions between C++'s own number types.
+
+#include <cstdint>
+#include <limits>
+
+#include "kernels/kernel_table.hpp"
+
+namespace isonnx::kernels {
+
+/// A float or double as an integer: toward zero, held to the integer's range, and 0 for a NaN.
+template <class Integer, class Real>
+Integer saturate_to(Real value) {
+  using Limits = std::numeric_limits<Integer>;
+  // The upper bound may round up to a power of two, which is then the first value out of range.
+  if (value >= static_cast<Real>(Limits::max())) return Limits::max();
+  if (value <= static_cast<Real>(Limits::min())) return Limits::min();
+  return value == value ? static_cast<Integer>(value) : 0;
+}
+
+struct ConvertKernels {
+  /// Rounds to nearest.
+  void (*int32_to_float)(const std::int32_t* source, float* target, int64_t count);
+  /// As `saturate_to`.
+  void (*float_to_int32)(const float* source, std::int32_t* target, int64_t count);
+};
+
+ISONNX_DECLARE_KERNEL_TABLE(ConvertKernels);
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,260 @@
+// Add, Sub, Mul, Div, Mod, Pow, PRelu, and Max, Min, Sum and Mean of any number of inputs.
+
+#include "kernels/convert.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/math/binary_operator.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/expression.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+using expression::Traced;
+
+constexpr int64_t division_cost = 10;
+constexpr int64_t power_cost = 40;
+
+DataType arithmetic_type(const InferContext& context) {
+  for (size_t i = 0; i < context.input_count(); ++i) require_type(context, i, is_arithmetic_type);
+  return common_type(context);
+}
+
+template <class T>
+void check_divisor(T divisor) {
+  require(divisor != 0, "integer division by zero");
+}
+
+// The lowest value over -1 overflows, which would be a signal.
+template <class T>
+bool is_minus_one(T divisor) {
+  return std::is_signed_v<T> && divisor == static_cast<T>(-1);
+}
+
+constexpr auto divide = []<class T>(T a, T b) -> T {
+  if constexpr (std::is_integral_v<T>) {
+    check_divisor(b);
+    if (is_minus_one(b)) return scalar::negate(a);
+  }
+  return static_cast<T>(a / b);
+};
+
+class Arithmetic : public BinaryOperator {
+ public:
+  Arithmetic(const Node& node, Opcode opcode) : BinaryOperator(node), opcode_(opcode) {}
+
+  void infer(InferContext& context) const override {
+    context.set_output(0, arithmetic_type(context), result_shape(context));
+  }
+
+  void compute(ComputeContext& context) const override {
+    // On few elements, a plain loop is done before a formula is set up.
+    constexpr int64_t few_elements = 256;
+    const DataType type = context.input(0).type();
+    if (type == DataType::float32 && context.output_shape().count() > few_elements &&
+        compute_by_formula(*this, context))
+      return;
+    if (opcode_ == Opcode::div)
+      return dispatch(NumberTypes(), type, [&]<class T>() { map<T>(context, divide, division_cost); });
+    dispatch(SignlessTypes(), without_sign(type), [&]<class T>() {
+      if (opcode_ == Opcode::add) return map<T>(context, scalar::add);
+      if (opcode_ == Opcode::sub) return map<T>(context, scalar::subtract);
+      map<T>(context, scalar::multiply);
+    });
+  }
+
+ private:
+  std::optional<Term> formula(const FormulaContext& f) const override { return f(opcode_, f.input(0), f.input(1)); }
+
+  Opcode opcode_;
+};
+
+class Mod : public BinaryOperator {
+ public:
+  explicit Mod(const Node& node) : BinaryOperator(node), follows_dividend_(node.get<int64_t>("fmod", 0) != 0) {}
+
+  void infer(InferContext& context) const override {
+    const DataType type = arithmetic_type(context);
+    require(follows_dividend_ || !is_floating(type), "inputs of ", type, " need fmod = 1");
+    context.set_output(0, type, result_shape(context));
+  }
+
+  void compute(ComputeContext& context) const override {
+    dispatch(NumberTypes(), context.input(0).type(),
+             [&]<class T>() { map<T>(context, [this](T a, T b) { return remainder(a, b); }, division_cost); });
+  }
+
+ private:
+  template <class T>
+  T remainder(T a, T b) const {
+    if constexpr (std::is_integral_v<T>) {
+      check_divisor(b);
+      const auto rest = static_cast<T>(is_minus_one(b) ? 0 : a % b);
+      const bool has_other_sign = rest != 0 && std::cmp_less(rest, 0) != std::cmp_less(b, 0);
+      return has_other_sign && !follows_dividend_ ? static_cast<T>(rest + b) : rest;
+    } else {
+      return std::fmod(a, b);
+    }
+  }
+
+  bool follows_dividend_;
+};
+
+// A negative exponent gives the quotient of 1 by the power, toward zero.
+template <class T, class Exponent>
+T whole_power(T base, Exponent exponent) {
+  if (std::cmp_less(exponent, 0)) {
+    check_divisor(base);
+    if (base != 1 && base != -1) return 0;
+  }
+  T result = 1;
+  for (auto bits = static_cast<std::uint64_t>(exponent); bits != 0; bits /= 2, base = scalar::multiply(base, base))
+    if (bits % 2 != 0) result = scalar::multiply(result, base);
+  return result;
+}
+
+template <class T>
+T real_power(T base, double exponent) {
+  if (exponent == 2) return scalar::multiply(base, base);
+  if (exponent == 3) return scalar::multiply(scalar::multiply(base, base), base);
+  const auto x = static_cast<double>(base);
+  const double power = exponent == 0.5 && x > 0 ? std::sqrt(x) : std::pow(x, exponent);
+  if constexpr (std::is_integral_v<T>) {
+    return kernels::saturate_to<T>(power);
+  } else {
+    return static_cast<T>(power);
+  }
+}
+
+class Pow : public BinaryOperator {
+ public:
+  explicit Pow(const Node& node) : BinaryOperator(node) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0,
+                 [](DataType x) { return is_real_type(x) || x == DataType::int32 || x == DataType::int64; });
+    require_type(context, 1, is_arithmetic_type);
+    context.set_output(0, context.type(0), result_shape(context));
+  }
+
+  void compute(ComputeContext& context) const override {
+    if (compute_by_formula(*this, context)) return;
+    const DataType base = context.input(0).type();
+    const Tensor& exponent = context.input(1);
+    if (is_floating(base) || is_floating(exponent.type())) {
+      return dispatch(Types<float, double, std::int32_t, int64_t>(), base, [&]<class T>() {
+        map<T, T, double>(context, converted(context, exponent, DataType::float64), real_power<T>, power_cost);
+      });
+    }
+    dispatch(Types<std::int32_t, int64_t>(), base, [&]<class T>() {
+      if (exponent.type() == DataType::uint64)
+        return map<T, T, std::uint64_t>(context, exponent, whole_power<T, std::uint64_t>, power_cost);
+      map<T, T, int64_t>(context, converted(context, exponent, DataType::int64), whole_power<T, int64_t>, power_cost);
+    });
+  }
+
+ private:
+  std::optional<Term> formula(const FormulaContext& f) const override {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    const Traced x(f, f.input(0));
+    if (f.scalar(1) == 2.0F) return (x * x).term();
+    if (f.scalar(1) == 3.0F) return (x * x * x).term();
+    // A square root in double rounds to the one in float32. `pow` differs from it at -0 and -inf.
+    if (f.scalar(1) == 0.5F) return where(is_equal(x, -infinity), infinity, abs(sqrt(x))).term();
+    return std::nullopt;
+  }
+};
+
+class PRelu : public BinaryOperator {
+ public:
+  // Before opset 7 the slopes were one for each channel.
+  explicit PRelu(const Node& node) : BinaryOperator(node.opset < 7 ? std::optional<int64_t>(1) : std::nullopt) {}
+
+  void infer(InferContext& context) const override {
+    context.set_output(0, arithmetic_type(context), result_shape(context));
+  }
+
+  void compute(ComputeContext& context) const override {
+    if (compute_by_formula(*this, context)) return;
+    using Accepted = Types<float, double, std::int32_t, int64_t, std::uint32_t, std::uint64_t>;
+    dispatch(Accepted(), context.input(0).type(), [&]<class T>() {
+      map<T>(context, [](T x, T slope) { return x < T{0} ? scalar::multiply(slope, x) : x; });
+    });
+  }
+
+ private:
+  std::optional<Term> formula(const FormulaContext& f) const override {
+    const Traced x(f, f.input(0));
+    return where(x < 0, Traced(f, f.input(1)) * x, x).term();
+  }
+};
+
+// Combines its inputs from the first to the last.
+class Fold : public Operator, public Expressible {
+ public:
+  explicit Fold(Opcode opcode, bool averages = false) : opcode_(opcode), averages_(averages) {}
+
+  void infer(InferContext& context) const override {
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      require_valid(context.has_input(i), "input ", i, " may not be omitted");
+      if (opcode_ == Opcode::add) require_type(context, i, is_real_type);
+    }
+    context.set_output(0, arithmetic_type(context), broadcast_inputs(context));
+  }
+
+  void compute(ComputeContext& context) const override {
+    if (context.input_count() == 1) return context.set_output(0, context.input(0));
+    if (compute_by_formula(*this, context)) return;
+    if (opcode_ != Opcode::add) {
+      return dispatch(NumberTypes(), context.input(0).type(), [&]<class T>() {
+        opcode_ == Opcode::max ? fold<T>(context, scalar::maximum) : fold<T>(context, scalar::minimum);
+      });
+    }
+    fold<double>(context, scalar::add);
+    if (!averages_) return;
+    const auto count = static_cast<double>(context.input_count());
+    map_elements<double, double>(context, {&context.output()}, context.output(), [=](double x) { return x / count; });
+  }
+
+  std::optional<Term> express(const FormulaContext& f) const override {
+    Term result = f.input(0);
+    for (size_t i = 1; i < f.input_count(); ++i) result = f(opcode_, result, f.input(i));
+    return averages_ ? f(Opcode::div, result, f.constant(static_cast<float>(f.input_count()))) : result;
+  }
+
+ private:
+  // The output may lie over any input, so only the last step writes there.
+  template <class T, class Function>
+  static void fold(ComputeContext& context, Function function) {
+    const size_t last = context.input_count() - 1;
+    Tensor partial = last > 1 ? context.allocate(data_type_of<T>, context.output_shape()) : Tensor();
+    for (size_t i = 1; i <= last; ++i)
+      map_elements<T, T, T>(context, {i == 1 ? &context.input(0) : &partial, &context.input(i)},
+                            i == last ? context.output() : partial, function);
+  }
+
+  Opcode opcode_;
+  bool averages_;
+};
+
+OperatorDefinition on_elements(std::string name, Arity inputs, int since = 1) {
+  return {.name = std::move(name), .since = since, .inputs = inputs, .widens_halves = true, .works_in_place = true};
+}
+
+}  // namespace
+
+void define_arithmetic(OperatorRegistry& registry) {
+  registry.add<Arithmetic>(on_elements("Add", {2}), Opcode::add);
+  registry.add<Arithmetic>(on_elements("Sub", {2}), Opcode::sub);
+  registry.add<Arithmetic>(on_elements("Mul", {2}), Opcode::mul);
+  registry.add<Arithmetic>(on_elements("Div", {2}), Opcode::div);
+  registry.add<Mod>(on_elements("Mod", {2}, 10));
+  registry.add<Pow>(on_elements("Pow", {2}));
+  registry.add<PRelu>(on_elements("PRelu", {2}));
+  registry.add<Fold>(on_elements("Max", {1, Arity::any}), Opcode::max);
+  registry.add<Fold>(on_elements("Min", {1, Arity::any}), Opcode::min);
+  registry.add<Fold>(on_elements("Sum", {1, Arity::any}), Opcode::add);
+  registry.add<Fold>(on_elements("Mean", {1, Arity::any}), Opcode::add, true);
+}
+
+}  // namespace isonnx::ops
