@@ -24,6 +24,13 @@ OperatorRegistry define_all() {
   define_shape(registry);
   define_slice(registry);
   define_transpose(registry);
+  define_reduce(registry);
+  define_arg(registry);
+  define_softmax(registry);
+  define_batch_normalization(registry);
+  define_layer_normalization(registry);
+  define_pool(registry);
+  define_global_pool(registry);
   define_grid(registry);
   define_non_max_suppression(registry);
   define_resize(registry);

@@ -1,0 +1,260 @@
+#include "kernels/pool.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/device.hpp"
+#include "kernels/reduction.hpp"
+#include "kernels/scratch.hpp"
+#include "kernels/transposition.hpp"
+#include "kernels/window.hpp"
+
+namespace isonnx::kernels {
+namespace {
+
+// Working copies of about this many floats stay in the first-level cache beside their source.
+constexpr int64_t cached_floats = 4096;
+
+// A spatial axis, with the reach of each of its windows. The window's own axes are the last of depth, height and
+// width; any before them have size 1.
+class Axis {
+ public:
+  Axis(Pooling pooling, const Window& window, std::size_t from_last)
+      : input(pick(window.input, from_last, 1)),
+        output(pick(window.output, from_last, 1)),
+        kernel(pick(window.kernel, from_last, 1)),
+        stride(pick(window.strides, from_last, 1)),
+        dilation(pick(window.dilations, from_last, 1)),
+        pad(pick(window.pads_begin, from_last, 0)),
+        reaches_(output) {
+    for (int64_t o = 0; o < output; ++o)
+      reaches_[o] =
+          from_last < window.rank() ? reach_of(pooling, window, window.rank() - 1 - from_last, o) : Reach{.taps = 1};
+  }
+
+  const Reach& operator[](int64_t position) const { return reaches_[position]; }
+  /// The most taps of one window that read the input.
+  int64_t most_taps() const { return std::min(kernel, input); }
+  /// The padded positions that `outputs` windows in a row cover.
+  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
+
+  const int64_t input, output, kernel, stride, dilation, pad;
+
+ private:
+  static int64_t pick(const Shape& values, std::size_t from_last, int64_t fallback) {
+    return from_last < values.size() ? values[values.size() - 1 - from_last] : fallback;
+  }
+
+  Scratch<Reach> reaches_;
+};
+
+struct Pool {
+  Pool(const Device& device, Pooling pooling, const Window& window)
+      : kernels(device.kernels<PoolKernels>()),
+        run(pooling == Pooling::max ? kernels.max : kernels.mean),
+        padding(pooling == Pooling::max ? -std::numeric_limits<float>::infinity() : 0.0F),
+        depth(pooling, window, 2),
+        height(pooling, window, 1),
+        width(pooling, window, 0) {}
+
+  int64_t inputs() const { return depth.input * height.input * width.input; }
+  int64_t outputs() const { return depth.output * height.output * width.output; }
+  int64_t most_taps() const { return depth.most_taps() * height.most_taps() * width.most_taps(); }
+  /// Roughly, for `count` outputs.
+  int64_t cycles(int64_t count) const { return 50 + count / 8 * std::min<int64_t>(most_taps() + 2, 4096); }
+
+  const PoolKernels& kernels;
+  void (*run)(const PoolTile&);
+  float padding;
+  Axis depth;
+  Axis height;
+  Axis width;
+};
+
+// Computes one row of output pixels of a channels-last image. Neighbours whose windows are alike make one tile.
+void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t* offsets, float* y) {
+  const Reach& deep = pool.depth[row / pool.height.output];
+  const Reach& high = pool.height[row % pool.height.output];
+  const int64_t row_size = pool.width.input * channels;
+  for (int64_t begin = 0, end = 0; begin < pool.width.output; begin = end) {
+    const Reach& wide = pool.width[begin];
+    for (end = begin + 1; end < pool.width.output; ++end) {
+      const Reach& next = pool.width[end];
+      if (next.taps != wide.taps || next.weight != wide.weight) break;
+      if (next.first != wide.first + (end - begin) * pool.width.stride) break;
+    }
+    int64_t taps = 0;
+    for (int64_t d = 0; d < deep.taps; ++d) {
+      const int64_t top = (deep.first + d * pool.depth.dilation) * pool.height.input + high.first;
+      for (int64_t h = 0; h < high.taps; ++h)
+        for (int64_t w = 0; w < wide.taps; ++w)
+          offsets[taps++] = (top + h * pool.height.dilation) * row_size + w * pool.width.dilation * channels;
+    }
+    const double weight = static_cast<double>(deep.weight) * static_cast<double>(high.weight);
+    pool.run({.x = image + wide.first * channels,
+              .x_stride = std::min(pool.width.stride, pool.width.input) * channels,
+              .offsets = offsets,
+              .taps = taps,
+              .y = y + begin * channels,
+              .y_stride = channels,
+              .rows = end - begin,
+              .columns = channels,
+              .divisor = static_cast<float>(weight * static_cast<double>(wide.weight))});
+  }
+}
+
+// Vectorizes over planes, by turning a group of them channels-last and the result back. It takes any window.
+void pool_transposed(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
+  const auto transpose = device.kernels<TranspositionKernels>().transpose;
+  const int64_t inputs = pool.inputs();
+  const int64_t outputs = pool.outputs();
+  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(cached_floats / 16 / inputs, 1, 4));
+  const int64_t cost = group * inputs / 4 + pool.cycles(group * outputs);
+  device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {
+    const Scratch<float> image(inputs * group);
+    const Scratch<float> result(outputs * group);
+    const Scratch<int64_t> offsets(pool.most_taps());
+    for (int64_t plane = begin * group; plane < std::min(planes, end * group); plane += group) {
+      const int64_t channels = std::min(group, planes - plane);
+      transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
+      for (int64_t row = 0; row < pool.depth.output * pool.height.output; ++row)
+        pool_pixels(pool, image.data(), channels, row, offsets.data(), &result[row * pool.width.output * channels]);
+      transpose(result.data(), channels, y + plane * outputs, outputs, channels, outputs);
+    }
+  });
+}
+
+// Vectorizes along output rows. The input rows of a band of them are copied with their padding, each split into the
+// phases of the stride: padded position p lies at `p % stride * pitch + p / stride`. Every tap is then a plain load.
+class BandedPool {
+ public:
+  /// Whether the padded copy is about the size of the input, and float32 holds each divisor's factors exactly.
+  static bool suits(const Pool& pool) {
+    const auto is_modest = [](const Axis& axis) {
+      return axis.span(axis.output) + axis.stride <= 2 * axis.input + 16 && axis.kernel <= 256;
+    };
+    return is_modest(pool.depth) && is_modest(pool.height) && is_modest(pool.width);
+  }
+
+  explicit BandedPool(const Pool& pool)
+      : pool_(pool),
+        pitch_(divide_up(pool.width.span(pool.width.output), 16 * pool.width.stride) * 16),
+        row_size_(pitch_ * pool.width.stride),
+        band_(std::min(pool.height.output, 4 * divide_up(cached_floats, 4 * row_size_ * pool.height.stride))),
+        slab_size_(pool.height.span(band_) * row_size_),
+        offsets_(pool.depth.most_taps() * pool.height.kernel * pool.width.kernel),
+        row_divisors_(pool.height.output),
+        column_divisors_(pool.width.output) {
+    int64_t* offset = offsets_.data();
+    for (int64_t d = 0; d < pool.depth.most_taps(); ++d)
+      for (int64_t h = 0; h < pool.height.kernel; ++h)
+        for (int64_t w = 0; w < pool.width.kernel; ++w)
+          *offset++ = d * slab_size_ + h * pool.height.dilation * row_size_ + place_of(w * pool.width.dilation);
+    for (int64_t o = 0; o < pool.height.output; ++o) row_divisors_[o] = static_cast<float>(pool.height[o].weight);
+    for (int64_t o = 0; o < pool.width.output; ++o) column_divisors_[o] = static_cast<float>(pool.width[o].weight);
+  }
+
+  void run(const Device& device, int64_t planes, const float* x, float* y) const {
+    const int64_t bands = divide_up(pool_.height.output, band_);
+    const int64_t cost = slab_size_ / 8 + pool_.cycles(band_ * pool_.width.output);
+    device.parallel_for(planes * pool_.depth.output * bands, cost, [&](int64_t begin, int64_t end) {
+      const Scratch<float> slabs(pool_.depth.most_taps() * slab_size_);
+      std::fill_n(slabs.data(), pool_.depth.most_taps() * slab_size_, pool_.padding);
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t slice = task / bands;
+        const int64_t top = task % bands * band_;
+        pool_band(x + slice / pool_.depth.output * pool_.inputs(), pool_.depth[slice % pool_.depth.output], top,
+                  slabs.data(), y + (slice * pool_.height.output + top) * pool_.width.output);
+      }
+    });
+  }
+
+ private:
+  int64_t place_of(int64_t position) const {
+    return position % pool_.width.stride * pitch_ + position / pool_.width.stride;
+  }
+
+  void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y) const {
+    const int64_t rows = std::min(band_, pool_.height.output - top);
+    for (int64_t d = 0; d < deep.taps; ++d)
+      fill_slab(plane + (deep.first + d * pool_.depth.dilation) * pool_.height.input * pool_.width.input,
+                top * pool_.height.stride - pool_.height.pad, pool_.height.span(rows), slabs + d * slab_size_);
+    pool_.run({.x = slabs,
+               .x_stride = pool_.height.stride * row_size_,
+               .offsets = offsets_.data(),
+               .taps = deep.taps * pool_.height.kernel * pool_.width.kernel,
+               .y = y,
+               .y_stride = pool_.width.output,
+               .rows = rows,
+               .columns = pool_.width.output,
+               .divisor = static_cast<float>(deep.weight),
+               .row_divisors = &row_divisors_[top],
+               .column_divisors = column_divisors_.data()});
+  }
+
+  // The padding beside the rows is never overwritten; that above and below them is written anew.
+  void fill_slab(const float* slice, int64_t first_row, int64_t rows, float* slab) const {
+    const Axis& width = pool_.width;
+    const int64_t begin = std::clamp<int64_t>(-first_row, 0, rows);
+    const int64_t end = std::clamp(pool_.height.input - first_row, begin, rows);
+    std::fill(slab, slab + begin * row_size_, pool_.padding);
+    std::fill(slab + end * row_size_, slab + rows * row_size_, pool_.padding);
+    const int64_t columns = std::min(width.input, row_size_ - width.pad);
+    for (int64_t phase = 0; begin < end && phase < std::min(width.stride, columns); ++phase)
+      pool_.kernels.sample_rows(slice + (first_row + begin) * width.input + phase, width.input, width.stride,
+                                slab + begin * row_size_ + place_of(width.pad + phase), row_size_, end - begin,
+                                divide_up(columns - phase, width.stride));
+  }
+
+  const Pool& pool_;
+  int64_t pitch_;
+  int64_t row_size_;
+  int64_t band_;
+  int64_t slab_size_;
+  Scratch<int64_t> offsets_;
+  Scratch<float> row_divisors_;
+  Scratch<float> column_divisors_;
+};
+
+}  // namespace
+
+Reach reach_of(Pooling pooling, const Window& window, std::size_t axis, int64_t output) {
+  const int64_t dilation = window.dilations[axis];
+  const int64_t start = output * window.strides[axis] - window.pads_begin[axis];
+  const auto taps_before = [&](int64_t position) {
+    const int64_t distance = std::max<int64_t>(0, position - start);
+    return std::min(window.kernel[axis], dilation == 1 ? distance : divide_up(distance, dilation));
+  };
+  const int64_t skipped = taps_before(0);
+  Reach reach = {.taps = taps_before(window.input[axis]) - skipped};
+  if (reach.taps > 0) reach.first = start + skipped * dilation;
+  if (pooling == Pooling::mean) reach.weight = reach.taps;
+  if (pooling == Pooling::padded_mean) reach.weight = taps_before(window.input[axis] + window.pads_end[axis]);
+  return reach;
+}
+
+void pool_channels_first(const Device& device, Pooling pooling, const Window& window, int64_t planes, const float* x,
+                         float* y) {
+  const Pool pool(device, pooling, window);
+  const bool is_global =
+      pool.outputs() == 1 && pool.depth[0].taps * pool.height[0].taps * pool.width[0].taps == pool.inputs();
+  if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
+  const bool rows_fill_vectors = pool.width.output > 16 && pool.width.stride <= 2;
+  if (BandedPool::suits(pool) && (rows_fill_vectors || planes < 8)) return BandedPool(pool).run(device, planes, x, y);
+  pool_transposed(device, pool, planes, x, y);
+}
+
+void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
+                        const float* x, float* y) {
+  const Pool pool(device, pooling, window);
+  const int64_t rows = pool.depth.output * pool.height.output;
+  const int64_t row_size = pool.width.output * channels;
+  device.parallel_for(batch * rows, pool.cycles(row_size), [&](int64_t begin, int64_t end) {
+    const Scratch<int64_t> offsets(pool.most_taps());
+    for (int64_t row = begin; row < end; ++row)
+      pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, offsets.data(),
+                  y + row * row_size);
+  });
+}
+
+}  // namespace isonnx::kernels

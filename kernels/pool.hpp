@@ -1,0 +1,65 @@
+#pragma once
+
+// Pooling of float32 over one to three spatial axes, in either layout.
+
+#include <cstdint>
+
+#include "kernels/kernel_table.hpp"
+
+namespace isonnx::kernels {
+
+class Device;
+struct Window;
+
+inline constexpr int most_pooled_axes = 3;
+
+/// A sum takes the window in row-major order, from +0. A mean divides that by the taps that read the input; a padded
+/// mean, by those that read the input or its padding.
+enum class Pooling : std::uint8_t { max, sum, mean, padded_mean };
+
+/// The taps of one window along one axis that read the input.
+struct Reach {
+  /// The input position of the first; 0 if there is none.
+  int64_t first = 0;
+  int64_t taps = 0;
+  /// This axis' factor of the divisor.
+  int64_t weight = 1;
+};
+
+Reach reach_of(Pooling pooling, const Window& window, std::size_t axis, int64_t output);
+
+/// `y[row * y_stride + column]` pools `x[row * x_stride + column + offset]` over the offsets, in their order.
+struct PoolTile {
+  const float* x = nullptr;
+  int64_t x_stride = 0;
+  const int64_t* offsets = nullptr;
+  int64_t taps = 0;
+  float* y = nullptr;
+  int64_t y_stride = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  /// A sum is divided by the product of these. A null list counts as ones.
+  float divisor = 1;
+  const float* row_divisors = nullptr;
+  const float* column_divisors = nullptr;
+};
+
+struct PoolKernels {
+  void (*max)(const PoolTile& tile);
+  void (*mean)(const PoolTile& tile);
+  /// `y[row * y_stride + column] = x[row * x_stride + column * step]`.
+  void (*sample_rows)(const float* x, int64_t x_stride, int64_t step, float* y, int64_t y_stride, int64_t rows,
+                      int64_t columns);
+};
+
+ISONNX_DECLARE_KERNEL_TABLE(PoolKernels);
+
+/// Pools [planes, spatial axes...]. Neither the input nor the output may be empty.
+void pool_channels_first(const Device& device, Pooling pooling, const Window& window, int64_t planes, const float* x,
+                         float* y);
+
+/// The same for [batch, spatial axes..., channels].
+void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
+                        const float* x, float* y);
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,193 @@
+#include "lib/ops/pool/pool.hpp"
+
+#include "kernels/device.hpp"
+#include "kernels/pool.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/dispatch.hpp"
+#include "lib/ops/fusion.hpp"
+#include "lib/ops/pool/norm_order.hpp"
+#include "lib/ops/reduce/lines.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+using kernels::Pooling;
+using kernels::Window;
+
+// One window of any rank, for the types and outputs that the kernels lack.
+class Taps {
+ public:
+  Taps(Pooling pooling, const Window& window, int64_t output)
+      : window_(window), firsts_(window.input), counts_(window.input) {
+    for (size_t axis = window.rank(); axis-- > 0; output /= window.output[axis]) {
+      const kernels::Reach reach = kernels::reach_of(pooling, window, axis, output % window.output[axis]);
+      firsts_[axis] = reach.first;
+      counts_[axis] = reach.taps;
+      divisor_ *= static_cast<double>(reach.weight);
+    }
+  }
+
+  double divisor() const { return divisor_; }
+
+  /// Visits the offset in its plane of each input element, in row-major order.
+  template <class Visit>
+  void for_each(const Visit& visit, size_t axis = 0, int64_t outer = 0) const {
+    for (int64_t tap = 0; tap < counts_[axis]; ++tap) {
+      const int64_t offset = outer * window_.input[axis] + firsts_[axis] + tap * window_.dilations[axis];
+      if (axis + 1 == window_.rank()) {
+        visit(offset);
+      } else {
+        for_each(visit, axis + 1, offset);
+      }
+    }
+  }
+
+ private:
+  const Window& window_;
+  Shape firsts_;
+  Shape counts_;
+  double divisor_ = 1;
+};
+
+// Calls `body(taps, first element of the input plane, output index)` for each output.
+template <class Body>
+void for_each_window(const ComputeContext& context, Pooling pooling, const Window& window, int64_t planes,
+                     const Body& body) {
+  const int64_t inputs = window.input.count();
+  const int64_t outputs = window.output.count();
+  constexpr int64_t group = 16;  // planes that share the work of finding a window
+  context.parallel_for(kernels::divide_up(planes, group) * outputs, 400, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const Taps taps(pooling, window, task % outputs);
+      const int64_t first = task / outputs * group;
+      for (int64_t plane = first; plane < std::min(planes, first + group); ++plane)
+        body(taps, plane * inputs, plane * outputs + task % outputs);
+    }
+  });
+}
+
+int64_t column_major_offset(int64_t offset, const Shape& shape) {
+  int64_t reversed = 0;
+  for (size_t axis = shape.size(); axis-- > 0; offset /= shape[axis])
+    reversed = reversed * shape[axis] + offset % shape[axis];
+  return reversed;
+}
+
+// MaxPool and AveragePool, and the sums of LpPool.
+class Pool : public Operator, public ChannelsLastCapable {
+ public:
+  Pool(const Node& node, Pooling pooling)
+      : params_(PoolParams::of(node)),
+        pooling_(pooling == Pooling::mean && params_.count_include_pad ? Pooling::padded_mean : pooling) {}
+
+  void infer(InferContext& context) const override {
+    const DataType type = context.type(0);
+    if (pooling_ != Pooling::max || (type != DataType::int8 && type != DataType::uint8))
+      require_type(context, 0, is_real_type);
+    const size_t spatial_rank = params_.kernel.size();
+    require_rank(context, 0, spatial_rank + 2);
+    Dims shape = context.input(0).shape.value_or(Dims(spatial_rank + 2));
+    for (size_t axis = 0; axis < spatial_rank; ++axis)
+      shape[axis + 2] = params_.output_size(axis, shape[axis + 2], params_.kernel[axis]);
+    context.set_output(0, type, shape);
+    context.set_output(1, DataType::int64, std::move(shape));
+  }
+
+  void compute(ComputeContext& context) const override { pool(context, context.input(0), false); }
+
+  bool can_run_channels_last(const InferContext& /*context*/) const override { return has_kernel(); }
+  void compute_channels_last(ComputeContext& context) const override { pool(context, context.input(0), true); }
+
+ protected:
+  void pool(ComputeContext& context, const Tensor& x, bool is_channels_last) const {
+    Tensor& y = context.output();
+    int64_t* indices = context.has_output(1) ? context.output(1).mutable_data<int64_t>() : nullptr;
+    if (y.count() == 0) return;
+    const size_t first = is_channels_last ? 1 : 2;
+    const Window window = params_.resolve(x.shape().slice(first, first + params_.kernel.size()), params_.kernel);
+    const int64_t planes = y.count() / window.output.count();
+    // With an empty input, every window holds padding alone, so the layout makes no difference.
+    const bool fits_kernel = x.type() == DataType::float32 && has_kernel() && !indices && x.count() > 0;
+    if (fits_kernel && is_channels_last) {
+      kernels::pool_channels_last(context.device(), pooling_, window, x.shape()[0], x.shape().back(), x.data<float>(),
+                                  y.mutable_data<float>());
+    } else if (fits_kernel) {
+      kernels::pool_channels_first(context.device(), pooling_, window, planes, x.data<float>(),
+                                   y.mutable_data<float>());
+    } else if (pooling_ == Pooling::max) {
+      take_maxima(context, window, planes, x, y, indices);
+    } else {
+      take_means(context, window, planes, x, y);
+    }
+  }
+
+ private:
+  bool has_kernel() const { return params_.kernel.size() <= kernels::most_pooled_axes; }
+
+  // The index is the one that ArgMax would pick, or -1 where the window holds no element.
+  void take_maxima(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x, Tensor& y,
+                   int64_t* indices) const {
+    dispatch(Types<float, double, std::int8_t, std::uint8_t>(), x.type(), [&]<class T>() {
+      for_each_window(context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t output) {
+        const T* values = x.data<T>() + plane;
+        T best = least_value<T>();
+        int64_t where = -1;
+        taps.for_each([&](int64_t offset) {
+          if (where < 0 || kernels::Contest().overtakes(values[offset], best)) where = offset;
+          best = scalar::maximum(best, values[offset]);
+        });
+        y.mutable_data<T>()[output] = best;
+        if (!indices) return;
+        if (where >= 0) where = plane + (params_.column_major ? column_major_offset(where, window.input) : where);
+        indices[output] = where;
+      });
+    });
+  }
+
+  void take_means(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x,
+                  Tensor& y) const {
+    dispatch(FloatTypes(), x.type(), [&]<class T>() {
+      for_each_window(context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t output) {
+        T sum = 0;
+        taps.for_each([&](int64_t offset) { sum += x.data<T>()[plane + offset]; });
+        y.mutable_data<T>()[output] = sum / static_cast<T>(taps.divisor());
+      });
+    });
+  }
+
+  PoolParams params_;
+  Pooling pooling_;
+};
+
+class LpPool : public Pool {
+ public:
+  explicit LpPool(const Node& node) : Pool(node, Pooling::sum), p_(read_norm_order(node)) {}
+
+  void compute(ComputeContext& context) const override { take_norms(context, false); }
+  void compute_channels_last(ComputeContext& context) const override { take_norms(context, true); }
+
+ private:
+  void take_norms(ComputeContext& context, bool is_channels_last) const {
+    pool(context, absolute_powers(context, context.input(0), p_), is_channels_last);
+    take_roots(context, context.output(), p_);
+  }
+
+  double p_;
+};
+
+}  // namespace
+
+PoolParams PoolParams::of(const Node& node) {
+  PoolParams params = {WindowParams::of(node), node.get<int64_t>("count_include_pad", 0) != 0,
+                       node.get<int64_t>("storage_order", 0) != 0};
+  require_valid(!params.kernel.empty(), "attribute 'kernel_shape' is missing or empty");
+  return params;
+}
+
+void define_pool(OperatorRegistry& registry) {
+  registry.add<Pool>({.name = "MaxPool", .outputs = {1, 2}, .widens_halves = true}, Pooling::max);
+  registry.add<Pool>({.name = "AveragePool", .widens_halves = true}, Pooling::mean);
+  registry.add<LpPool>({.name = "LpPool", .widens_halves = true});
+}
+
+}  // namespace isonnx::ops

@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "lib/ops/arguments.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/evaluate.hpp"
+#include "lib/ops/fusion.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/reduce/lines.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+// LayerNormalization, and RMSNormalization, which does not center. Each step rounds as in the decomposed form that
+// exporters write, so that the two give the same bits.
+class LayerNormalization : public Operator, public Expressible {
+ public:
+  LayerNormalization(const Node& node, bool centers)
+      : axis_(node.get<int64_t>("axis", -1)), epsilon_(node.get<float>("epsilon", 1e-5F)), centers_(centers) {
+    const auto stash = node.get<int64_t>("stash_type", 1);
+    require_valid(is_data_type(stash) && is_real_type(static_cast<DataType>(stash)),
+                  "attribute 'stash_type' must name a float type, got ", stash);
+    stash_type_ = static_cast<DataType>(stash);
+    gives_statistics_ = node.output(1) || node.output(2);
+  }
+
+  void infer(InferContext& context) const override {
+    for (size_t i = 0; i < 3; ++i) require_type(context, i, is_real_type);
+    context.set_output(0, centers_ ? common_type(context) : context.type(1), context.input(0).shape);
+    for (size_t i = 1; i < 3; ++i) context.set_output(i, stash_type_);
+    if (!context.has_shape(0)) return;
+    const Dims& x = context.shape(0);
+    Dims per_row = x;
+    for (size_t axis = normalize_axis(axis_, x.size()); axis < x.size(); ++axis) per_row[axis] = 1;
+    for (size_t i = 1; i < 3; ++i) {
+      context.set_output(i, stash_type_, per_row);
+      if (!context.has_shape(i)) continue;
+      const Dims& given = context.shape(i);
+      const auto fits = [](const Dim& own, const Dim& full) { return may_equal(own, 1) || may_equal(own, full); };
+      require(given.size() <= x.size() && std::equal(given.rbegin(), given.rend(), x.rbegin(), fits), "input ", i,
+              " of shape ", given, " does not broadcast to ", x);
+    }
+  }
+
+  std::optional<Term> express(const FormulaContext& f) const override {
+    const bool is_last_axis = f.rank() > 0 && (axis_ == -1 || axis_ == static_cast<int64_t>(f.rank()) - 1);
+    if (!is_last_axis || gives_statistics_ || stash_type_ == DataType::float64) return std::nullopt;
+    const auto mean = [&](Term rows) { return f(Opcode::div, f(Opcode::row_sum, rows), f(Opcode::row_length, rows)); };
+    const Term x = centers_ ? f(Opcode::sub, f.input(0), mean(f.input(0))) : f.input(0);
+    const Term variance = mean(f(Opcode::mul, x, x));
+    const Term deviation = f(Opcode::sqrt, f(Opcode::add, variance, f.constant(epsilon_)));
+    const Term scaled = f(Opcode::mul, f(Opcode::div, x, deviation), f.input(1));
+    return f.has_input(2) ? f(Opcode::add, scaled, f.input(2)) : scaled;
+  }
+
+  void compute(ComputeContext& context) const override {
+    if (compute_by_formula(*this, context)) return;
+    const Eager op(context);
+    const Tensor& scale = context.input(1);
+    const Tensor normalized = converted(context, standardize(context), context.input(0).type());
+    const Tensor scaled = op("Mul", {converted(context, normalized, scale.type()), scale});
+    context.set_output(0, context.has_input(2) ? op("Add", {scaled, context.input(2)}) : scaled);
+  }
+
+ private:
+  // The formula's steps on whole tensors, in the wider of the input's type and the stash type.
+  Tensor standardize(ComputeContext& context) const {
+    const Eager op(context);
+    Tensor x = context.input(0);
+    if (stash_type_ == DataType::float64) x = converted(context, x, stash_type_);
+    const size_t first = normalize_axis(axis_, x.rank());
+    const auto number = [&](float value) { return converted(context, Tensor::scalar(value), x.type()); };
+    const auto mean = [&](const Tensor& rows) {
+      Shape per_row = rows.shape();
+      std::fill(per_row.begin() + first, per_row.end(), 1);
+      Tensor means = context.allocate(rows.type(), per_row);
+      reduce_lines(context, Reduction::mean, rows, lines_over(rows.shape(), first, rows.rank()), means);
+      return means;
+    };
+    if (centers_) {
+      const Tensor center = mean(x);
+      if (context.has_output(1)) context.set_output(1, converted(context, center, context.output_spec(1).type));
+      x = op("Sub", {x, center});
+    }
+    const Tensor deviation = op("Sqrt", {op("Add", {mean(op("Mul", {x, x})), number(epsilon_)})});
+    if (context.has_output(2))
+      context.set_output(2, converted(context, op("Div", {number(1), deviation}), context.output_spec(2).type));
+    return op("Div", {x, deviation});
+  }
+
+  int64_t axis_;
+  float epsilon_;
+  bool centers_;
+  DataType stash_type_ = DataType::float32;
+  bool gives_statistics_ = false;
+};
+
+}  // namespace
+
+void define_layer_normalization(OperatorRegistry& registry) {
+  registry.add<LayerNormalization>(
+      {.name = "LayerNormalization", .since = 17, .inputs = {2, 3}, .outputs = {1, 3}, .widens_halves = true}, true);
+  registry.add<LayerNormalization>({.name = "RMSNormalization", .since = 23, .inputs = {2}, .widens_halves = true},
+                                   false);
+}
+
+}  // namespace isonnx::ops

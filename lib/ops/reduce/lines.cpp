@@ -1,0 +1,144 @@
+#include "lib/ops/reduce/lines.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/device.hpp"
+#include "kernels/elementwise.hpp"
+#include "kernels/sum_order.hpp"
+#include "lib/ops/dispatch.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+using kernels::sum_block;
+using kernels::sum_lanes;
+
+template <class T>
+T sum_of(const T* x, int64_t length, int64_t stride) {
+  if constexpr (std::is_integral_v<T>) {
+    T sum = 0;
+    for (int64_t i = 0; i < length; ++i) sum = scalar::add(sum, x[i * stride]);
+    return sum;
+  } else if (length > sum_block) {
+    int64_t left = sum_block;
+    while (2 * left < length) left *= 2;
+    return sum_of(x, left, stride) + sum_of(x + left * stride, length - left, stride);
+  } else {
+    T lanes[sum_lanes];
+    std::fill_n(lanes, sum_lanes, -T{0});
+    for (int64_t i = 0; i < length; ++i) lanes[i % sum_lanes] += x[i * stride];
+    for (int half = sum_lanes / 2; half > 0; half /= 2)
+      for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
+    return length > 0 ? lanes[0] : 0;
+  }
+}
+
+template <class T>
+T reduce_line(Reduction reduction, const T* x, int64_t length, int64_t stride) {
+  if (reduction == Reduction::sum || reduction == Reduction::mean) {
+    const T sum = sum_of(x, length, stride);
+    using Count = std::conditional_t<std::is_floating_point_v<T> || std::is_same_v<T, std::uint64_t>, T, int64_t>;
+    return reduction == Reduction::sum ? sum : static_cast<T>(sum / static_cast<Count>(length));
+  }
+  const auto fold = [&](T result, auto combine) {
+    for (int64_t i = 0; i < length; ++i) result = combine(result, x[i * stride]);
+    return result;
+  };
+  if (reduction == Reduction::product) return fold(1, scalar::multiply);
+  return reduction == Reduction::max ? fold(least_value<T>(), scalar::maximum)
+                                     : fold(greatest_value<T>(), scalar::minimum);
+}
+
+void reduce_floats(const kernels::Device& device, Reduction reduction, const float* x, const Lines& lines, float* y) {
+  using kernels::Fold;
+  const Fold fold = reduction == Reduction::max ? Fold::max : reduction == Reduction::min ? Fold::min : Fold::sum;
+  kernels::fold_lines(device, fold, x, lines, y);
+  if (reduction != Reduction::mean) return;
+  const auto count = static_cast<float>(lines.length);
+  const kernels::TileOperand operands[] = {{y, 0, false}, {&count, 0, true}};
+  device.kernels<kernels::ElementwiseKernels>().apply(kernels::Opcode::div, operands, {y, 0, 1, lines.count()});
+}
+
+template <class T>
+void raise_to(const T* x, int64_t count, double p, T* y) {
+  if constexpr (std::is_integral_v<T>) {
+    for (int64_t i = 0; i < count; ++i)
+      y[i] = p == 2 ? scalar::multiply(x[i], x[i]) : x[i] > 0 ? x[i] : scalar::negate(x[i]);
+  } else if (p == 1) {
+    for (int64_t i = 0; i < count; ++i) y[i] = std::abs(x[i]);
+  } else if (p == 2) {
+    for (int64_t i = 0; i < count; ++i) y[i] = x[i] * x[i];
+  } else {
+    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(std::pow(std::abs(double{x[i]}), p));
+  }
+}
+
+}  // namespace
+
+void reduce_lines(const ComputeContext& context, Reduction reduction, const Tensor& x, const Lines& lines, Tensor& y) {
+  if (lines.count() == 0) return;
+  if (x.type() == DataType::float32 && reduction != Reduction::product && lines.length > 0)
+    return reduce_floats(context.device(), reduction, x.data<float>(), lines, y.mutable_data<float>());
+  require(reduction != Reduction::mean || lines.length > 0 || !is_integer(x.type()),
+          "the mean of no integers is a division by zero");
+  const bool is_bool = x.type() == DataType::boolean;
+  dispatch(NumberTypes(), is_bool ? DataType::uint8 : x.type(), [&]<class T>() {
+    context.parallel_for(lines.count(), 30 + lines.length, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const T* first = x.data<T>() + (lines.length > 0 ? lines.start(line) : 0);
+        const T result = reduce_line(reduction, first, lines.length, lines.inner);
+        y.mutable_data<T>()[line] = is_bool ? static_cast<T>(result != 0) : result;
+      }
+    });
+  });
+}
+
+void search_lines(const ComputeContext& context, kernels::Contest contest, const Tensor& x, const Lines& lines,
+                  int64_t* y) {
+  if (lines.count() == 0) return;
+  if (x.type() == DataType::float32 && lines.length <= INT32_MAX)
+    return kernels::search_lines(context.device(), contest, x.data<float>(), lines, y);
+  dispatch(NumberTypes(), x.type(), [&]<class T>() {
+    context.parallel_for(lines.count(), 30 + 2 * lines.length, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const T* values = x.data<T>() + lines.start(line);
+        T best = values[0];
+        y[line] = 0;
+        for (int64_t i = 1; i < lines.length; ++i) {
+          if (!contest.overtakes(values[i * lines.inner], best)) continue;
+          best = values[i * lines.inner];
+          y[line] = i;
+        }
+      }
+    });
+  });
+}
+
+Tensor absolute_powers(const ComputeContext& context, const Tensor& x, double p) {
+  Tensor powers = context.allocate(x.type(), x.shape());
+  dispatch(NumberTypes(), x.type(), [&]<class T>() {
+    context.parallel_for(x.count(), p == 1 || p == 2 ? 1 : 60, [&](int64_t begin, int64_t end) {
+      raise_to(x.data<T>() + begin, end - begin, p, powers.mutable_data<T>() + begin);
+    });
+  });
+  return powers;
+}
+
+void take_roots(const ComputeContext& context, Tensor& sums, double p) {
+  if (p == 1) return;
+  dispatch(FloatTypes(), sums.type(), [&]<class T>() {
+    T* y = sums.mutable_data<T>();
+    context.parallel_for(sums.count(), p == 2 ? 4 : 60, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        y[i] = p == 2 ? std::sqrt(y[i]) : static_cast<T>(std::pow(double{y[i]}, 1 / p));
+    });
+  });
+}
+
+void norm_of_lines(const ComputeContext& context, const Tensor& x, const Lines& lines, double p, Tensor& y) {
+  reduce_lines(context, Reduction::sum, absolute_powers(context, x, p), lines, y);
+  take_roots(context, y, p);
+}
+
+}  // namespace isonnx::ops
