@@ -12,6 +12,11 @@ OperatorRegistry define_all() {
   define_clip(registry);
   define_logic(registry);
   define_unary_function(registry);
+  define_cumulative(registry);
+  define_determinant(registry);
+  define_fourier(registry);
+  define_random(registry);
+  define_spectral_weights(registry);
   define_constant(registry);
   define_conv(registry);
   define_matmul(registry);

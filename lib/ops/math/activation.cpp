@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/unary_function.hpp"
 
@@ -81,10 +82,7 @@ class Biased : public UnaryFunction {
 };
 
 UnaryFunction gelu_of(const Node& node) {
-  const auto approximate = node.get<std::string>("approximate", "none");
-  if (approximate == "none") return UnaryFunction(gelu);
-  require_valid(approximate == "tanh", "approximate must be none or tanh, got '", approximate, "'");
-  return UnaryFunction(gelu_by_tanh);
+  return read_keyword<bool>(node, "approximate", {"none", "tanh"}) ? UnaryFunction(gelu_by_tanh) : UnaryFunction(gelu);
 }
 
 UnaryFunction selu_of(const Node& node) {

@@ -4,6 +4,7 @@
 
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/fusion.hpp"
+#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
@@ -13,11 +14,7 @@ namespace {
 bool is_complex(DataType type) { return type == DataType::complex64 || type == DataType::complex128; }
 
 DataType target_type(const Node& node) {
-  if (node.opset >= 6) {
-    const auto number = node.get<int64_t>("to");
-    require_valid(is_data_type(number), "attribute 'to' must be an element type, got ", number);
-    return static_cast<DataType>(number);
-  }
+  if (node.opset >= 6) return type_attribute(node, "to");
   // The first version names the type. These are in the order of their numbers.
   constexpr std::string_view names[] = {"FLOAT",  "UINT8", "INT8",    "UINT16", "INT16",  "INT32", "INT64",
                                         "STRING", "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64"};
@@ -25,13 +22,6 @@ DataType target_type(const Node& node) {
   const auto* found = std::ranges::find(names, name);
   require_valid(found != std::end(names), "attribute 'to' must name an element type, got '", name, "'");
   return static_cast<DataType>(found - names + 1);
-}
-
-kernels::PowerRounding power_rounding(const std::string& mode) {
-  if (mode == "up") return kernels::PowerRounding::up;
-  if (mode == "down") return kernels::PowerRounding::down;
-  require_valid(mode == "nearest", "round_mode must be up, down or nearest, got '", mode, "'");
-  return kernels::PowerRounding::nearest;
 }
 
 class Cast : public Operator, public Expressible {
@@ -115,11 +105,18 @@ class BitCast : public Operator {
 
 }  // namespace
 
+DataType type_attribute(const Node& node, std::string_view name, std::optional<DataType> fallback) {
+  if (fallback && !node.attribute(name)) return *fallback;
+  const auto number = node.get<int64_t>(name);
+  require_valid(is_data_type(number), "attribute '", name, "' must be an element type, got ", number);
+  return static_cast<DataType>(number);
+}
+
 CastParams CastParams::of(const Node& node) {
   return {.to = node.op_type == "CastLike" ? DataType::undefined : target_type(node),
           .rules = {.saturate = node.get<int64_t>("saturate", 1) != 0,
                     .saturate_infinity = node.opset >= 24,
-                    .rounding = power_rounding(node.get<std::string>("round_mode", "up"))}};
+                    .rounding = read_keyword<kernels::PowerRounding>(node, "round_mode", {"up", "down", "nearest"})}};
 }
 
 void define_cast(OperatorRegistry& registry) {

@@ -5,6 +5,7 @@
 #include "lib/ops/fusion.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/math/scalar_input.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -32,11 +33,7 @@ class Clip : public Operator, public Expressible {
   void infer(InferContext& context) const override {
     require_type(context, 0, is_arithmetic_type);
     context.set_output(0, common_type(context), context.input(0).shape);
-    for (const size_t bound : {1, 2}) {
-      if (!context.has_shape(bound)) continue;
-      const Dims& shape = context.shape(bound);
-      require(may_equal(product(shape), 1), "input ", bound, " must be a scalar, got shape ", shape);
-    }
+    for (const size_t bound : {1, 2}) require_scalar(context, bound);
   }
 
   void compute(ComputeContext& context) const override {

@@ -159,6 +159,11 @@ void convert_elements(const ComputeContext& context, const Tensor& source, Tenso
   });
 }
 
+void set_converted_output(ComputeContext& context, const Tensor& values) {
+  if (values.type() == context.output_spec().type) return context.set_output(0, values);
+  convert_elements(context, values, context.output());
+}
+
 Tensor converted(const ComputeContext& context, const Tensor& source, DataType type) {
   if (source.type() == type) return source;
   Tensor target = context.allocate(type, source.shape());

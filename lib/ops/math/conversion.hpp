@@ -23,6 +23,9 @@ void convert_elements(const ComputeContext& context, const Tensor& source, Tenso
 /// The tensor itself if it has this type; otherwise a temporary with its converted elements.
 Tensor converted(const ComputeContext& context, const Tensor& source, DataType type);
 
+/// Gives output 0 the elements of `values`, converted to its type.
+void set_converted_output(ComputeContext& context, const Tensor& values);
+
 /// Numbers as the shortest decimal text that reads back the same, or "NaN", "INF" and "-INF".
 Tensor numbers_to_strings(const ComputeContext& context, const Tensor& numbers);
 

@@ -1,0 +1,72 @@
+// CumSum and CumProd, in index order from the first element itself.
+
+#include <algorithm>
+
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/math/broadcast_map.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/math/scalar_input.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+template <auto combine, int identity>
+class Cumulative : public Operator {
+ public:
+  explicit Cumulative(const Node& node)
+      : is_exclusive_(node.get<int64_t>("exclusive", 0) != 0), is_reversed_(node.get<int64_t>("reverse", 0) != 0) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0,
+                 [](DataType type) { return is_real_type(type) || (is_integer(type) && bit_width(type) >= 32); });
+    const Dim axis = scalar_input(context, 1);
+    if (axis.is_number() && context.has_shape(0)) normalize_axis(axis.number(), context.shape(0).size());
+    context.set_output_like(0, 0);
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& input = context.input(0);
+    Tensor& output = context.output();
+    if (output.count() == 0) return;
+    const size_t axis = normalize_axis(read_int(context.input(1)), input.rank());
+    const int64_t length = input.shape()[axis];
+    const int64_t stride = input.shape().count(axis + 1, input.rank());
+    dispatch(Types<float, double, std::uint32_t, std::uint64_t>(), without_sign(input.type()), [&]<class T>() {
+      context.parallel_for(input.count() / length, 2 * length, [&](int64_t begin, int64_t end) {
+        while (begin < end) {
+          const int64_t width = std::min(end - begin, stride - begin % stride);
+          const int64_t first = (begin / stride * length + (is_reversed_ ? length - 1 : 0)) * stride + begin % stride;
+          scan(input.data<T>() + first, output.mutable_data<T>() + first, length, is_reversed_ ? -stride : stride,
+               width);
+          begin += width;
+        }
+      });
+    });
+  }
+
+ private:
+  // Scans `width` neighbouring lines at once.
+  template <class T>
+  void scan(const T* input, T* output, int64_t length, int64_t step, int64_t width) const {
+    if (is_exclusive_) {
+      std::fill_n(output, width, T{identity});
+      if (--length == 0) return;
+      output += step;
+    }
+    std::copy_n(input, width, output);
+    for (int64_t i = 1; i < length; ++i)
+      map_dense(output + i * step, width, combine, output + (i - 1) * step, input + i * step);
+  }
+
+  bool is_exclusive_;
+  bool is_reversed_;
+};
+
+}  // namespace
+
+void define_cumulative(OperatorRegistry& registry) {
+  registry.add<Cumulative<scalar::add, 0>>({.name = "CumSum", .since = 11, .inputs = {2}, .widens_halves = true});
+  registry.add<Cumulative<scalar::multiply, 1>>({.name = "CumProd", .since = 26, .inputs = {2}, .widens_halves = true});
+}
+
+}  // namespace isonnx::ops
