@@ -18,8 +18,18 @@ OperatorRegistry define_all() {
   define_random(registry);
   define_spectral_weights(registry);
   define_constant(registry);
+  define_conv_transpose(registry);
+  define_fused_matmul(registry);
+  define_fused_attention(registry);
+  define_recurrent(registry);
   define_conv(registry);
   define_matmul(registry);
+  define_deform_conv(registry);
+  define_einsum(registry);
+  define_attention(registry);
+  define_fused_normalization(registry);
+  define_rotary_embedding(registry);
+  define_stateful(registry);
   define_concat(registry);
   define_expand(registry);
   define_gather(registry);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
+#include "kernels/odometer.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/image/filters.hpp"
@@ -96,15 +98,14 @@ void copy_nearest(ComputeContext& context, const Sampling& sampling, std::span<c
     for (int64_t i = 0; axis.place <= last && i < axis.output; ++i)
       offsets(axis.place)[i] = nearest_index(sampling, axis, i) * strides[axis.place];
 
+  const Shape rows = shape.slice(0, last);
   const int64_t block = strides[last];
   const int64_t row_size = shape[last] * block;
   dispatch_size(x.type(), [&]<class T>() {
-    context.parallel_for(shape.count(0, last), 20 + row_size / 4, [&](int64_t begin, int64_t end) {
-      Shape index = Shape::filled(last, 0);
-      int64_t rest = begin;
-      for (size_t place = last; place-- > 0; rest /= shape[place]) index[place] = rest % shape[place];
+    context.parallel_for(rows.count(), 20 + row_size / 4, [&](int64_t begin, int64_t end) {
+      kernels::Odometer index(rows, begin);
       int64_t previous = -1;
-      for (int64_t row = begin; row < end; ++row) {
+      for (int64_t row = begin; row < end; ++row, index.advance()) {
         int64_t source = 0;
         for (size_t place = 0; place < last; ++place) source += offsets(place)[index[place]];
         T* target = y.mutable_data<T>() + row * row_size;
@@ -113,7 +114,6 @@ void copy_nearest(ComputeContext& context, const Sampling& sampling, std::span<c
         } else {
           gather_blocks(x.data<T>() + source, offsets(last), shape[last], block, target);
         }
-        for (size_t place = last; place-- > 0 && ++index[place] == shape[place];) index[place] = 0;
       }
     });
   });

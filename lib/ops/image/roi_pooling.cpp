@@ -8,15 +8,12 @@
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/keyword.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-// IEEE 754 `maximum`.
-template <class T>
-T larger(T a, T b) {
-  return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b;
-}
+using scalar::maximum;
 
 // Checks the images and the regions, which are rows of `columns` numbers, and describes the output.
 void infer_pooled(InferContext& context, int64_t columns, const Shape& bins) {
@@ -139,7 +136,7 @@ class RoiAlign : public Operator {
         const T b = y.low_weight * x.high_weight * plane[y.low * width + x.high];
         const T c = y.high_weight * x.low_weight * plane[y.high * width + x.low];
         const T d = y.high_weight * x.high_weight * plane[y.high * width + x.high];
-        result = mode_ == Mode::max ? larger(result, larger(larger(a, b), larger(c, d))) : result + (a + b + c + d);
+        result = mode_ == Mode::max ? maximum(result, maximum(maximum(a, b), maximum(c, d))) : result + (a + b + c + d);
       }
     }
     return mode_ == Mode::max ? result : result / static_cast<T>(std::max<int64_t>(samples, 1));
@@ -219,7 +216,7 @@ class MaxRoiPool : public Operator {
         T best = is_empty ? 0 : -std::numeric_limits<T>::infinity();
         for (int64_t y = rows.begin; !is_empty && y < rows.end; ++y)
           for (int64_t x = columns.begin; x < columns.end; ++x)
-            best = larger(best, image[(channel * shape[2] + y) * shape[3] + x]);
+            best = maximum(best, image[(channel * shape[2] + y) * shape[3] + x]);
         target[channel * bin_count + bin] = best;
       }
     }

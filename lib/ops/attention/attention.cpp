@@ -1,0 +1,118 @@
+#include <cmath>
+#include <limits>
+
+#include "lib/ops/attention/heads.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/evaluate.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+constexpr float hidden = -std::numeric_limits<float>::infinity();
+
+class Attention : public Operator {
+ public:
+  explicit Attention(const Node& node)
+      : query_heads_(node.get<int64_t>("q_num_heads", 0)),
+        key_heads_(node.get<int64_t>("kv_num_heads", 0)),
+        is_causal_(node.get<int64_t>("is_causal", 0) != 0),
+        pads_every_short_mask_(node.opset >= 24) {
+    if (node.attribute("scale")) scale_ = node.get<float>("scale");
+    attention_.softcap = node.get<float>("softcap", 0);
+    const auto stage = node.get<int64_t>("qk_matmul_output_mode", 0);
+    require_valid(stage >= 0 && stage <= 3, "attribute 'qk_matmul_output_mode' must be 0 to 3, got ", stage);
+    if (node.output(3)) attention_.kept_stage = static_cast<DotProductAttention::Stage>(stage);
+    if (const auto precision = node.get<int64_t>("softmax_precision", 0); precision != 0) {
+      require_valid(is_data_type(precision) && is_floating(static_cast<DataType>(precision)),
+                    "attribute 'softmax_precision' must name a floating-point type, got ", precision);
+      attention_.softmax_type = static_cast<DataType>(precision);
+    }
+  }
+
+  void infer(InferContext& context) const override {
+    for (const size_t input : {0, 2}) require_type(context, input, is_floating);
+    require_type(context, lengths_input, {DataType::int64});
+    const DataType type = common_type(context, 0, 2);
+    HeadDims query = HeadDims::of(context, 0, query_heads_);
+    HeadDims key = HeadDims::of(context, 1, key_heads_);
+    HeadDims value = HeadDims::of(context, 2, key_heads_);
+    unify_heads(query, key, value);
+    infer_cached(context, past_input, key, value);
+    require_shape(context, lengths_input, {query.batch});
+    if (context.has_shape(mask_input) && !context.shape(mask_input).empty()) {
+      const Dim& covered = context.shape(mask_input).back();
+      require(!covered.is_number() || !key.length.is_number() || covered.number() <= key.length.number(),
+              "the mask covers ", covered, " keys, but there are ", key.length);
+      require_broadcasts_to(context, mask_input, {query.batch, query.heads, query.length, Dim()});
+    }
+
+    const HeadDims output = {query.batch, query.heads, query.length, value.size};
+    context.set_output(0, type);
+    if (context.has_shape(0))
+      context.set_output(0, type, context.shape(0).size() == 3 ? output.merged() : output.split());
+    context.set_output(1, type, key.split());
+    context.set_output(2, context.type(2), value.split());
+    context.set_output(3, type, Dims{query.batch, query.heads, query.length, key.length});
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor query = split_heads(context, context.input(0), query_heads_);
+    const Tensor key = append_to_cache(context, past_input, split_heads(context, context.input(1), key_heads_));
+    const Tensor value = append_to_cache(context, past_input + 1, split_heads(context, context.input(2), key_heads_));
+    DotProductAttention attention = attention_;
+    attention.query_scale = attention.key_scale = std::sqrt(scale_.value_or(default_scale(query.shape()[3])));
+    attention.bias = bias(context, query.shape()[2], key.shape()[2]);
+    attention.merges_heads = context.input(0).rank() == 3;
+    const auto [output, scores] = attention(context, query, key, value);
+    context.set_output(0, output);
+    if (context.has_output(1)) context.set_output(1, key);
+    if (context.has_output(2)) context.set_output(2, value);
+    context.set_output(3, scores);
+  }
+
+ private:
+  static constexpr size_t mask_input = 3;
+  static constexpr size_t past_input = 4;
+  static constexpr size_t lengths_input = 6;
+
+  Tensor bias_of_mask(const ComputeContext& context, int64_t keys) const {
+    const Eager op(context);
+    Tensor mask = context.input(mask_input);
+    if (mask.type() == DataType::boolean) mask = op("Where", {mask, Tensor::scalar(0.0F), Tensor::scalar(hidden)});
+    mask = converted(context, mask, context.input(0).type());
+    const int64_t covered = mask.rank() > 0 ? mask.shape().back() : keys;
+    if (covered == keys || (covered == 1 && !pads_every_short_mask_)) return mask;
+    return op("Pad", {mask, Tensor::of<int64_t>({0, keys - covered}),
+                      converted(context, Tensor::scalar(hidden), mask.type()), Tensor::of<int64_t>({-1})});
+  }
+
+  Tensor bias(const ComputeContext& context, int64_t queries, int64_t keys) const {
+    Tensor sum = context.has_input(mask_input) ? bias_of_mask(context, keys) : Tensor();
+    if (is_causal_) {
+      const int64_t past = context.has_input(past_input) ? context.input(past_input).shape()[2] : 0;
+      sum = add_biases(context, sum, causal_bias(context, queries, keys, past));
+    }
+    if (const Tensor* lengths = context.optional_input(lengths_input)) {
+      const auto is_real = [&](int64_t sample, int64_t, int64_t key) { return key < lengths->data<int64_t>()[sample]; };
+      sum = add_biases(context, sum, mask_bias(context, lengths->count(), 1, keys, hidden, is_real));
+    }
+    return sum;
+  }
+
+  int64_t query_heads_;
+  int64_t key_heads_;
+  bool is_causal_;
+  // Before opset 24, a mask of one column broadcasts.
+  bool pads_every_short_mask_;
+  std::optional<float> scale_;
+  DotProductAttention attention_;
+};
+
+}  // namespace
+
+void define_attention(OperatorRegistry& registry) {
+  registry.add<Attention>(
+      {.name = "Attention", .since = 23, .inputs = {3, 7}, .outputs = {1, 4}, .widens_halves = true});
+}
+
+}  // namespace isonnx::ops

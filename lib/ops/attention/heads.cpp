@@ -1,0 +1,129 @@
+#include "lib/ops/attention/heads.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "lib/ops/evaluate.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+Tensor scalar_like(const ComputeContext& context, float value, const Tensor& like) {
+  return converted(context, Tensor::scalar(value), like.type());
+}
+
+Tensor scaled(const ComputeContext& context, const Tensor& x, float scale) {
+  return scale == 1 ? x : Eager(context)("Mul", {x, scalar_like(context, scale, x)});
+}
+
+Tensor swap_middle_axes(const ComputeContext& context, const Tensor& x) {
+  return Eager(context)("Transpose", {x}, {{"perm", {0, 2, 1, 3}}});
+}
+
+Tensor merge_heads(const ComputeContext& context, const Tensor& x) {
+  return swap_middle_axes(context, x).reshaped({x.shape()[0], x.shape()[2], x.shape()[1] * x.shape()[3]});
+}
+
+// The heads of `a` that share a head of `b` are stacked, and so make one product with it.
+Tensor multiply_heads(const ComputeContext& context, const Tensor& a, const Tensor& b) {
+  const Shape& shape = a.shape();
+  const int64_t groups = b.shape()[1];
+  const Tensor stacked = a.reshaped({shape[0], groups, shape[1] / groups * shape[2], shape[3]});
+  return Eager(context)("MatMul", {stacked, b}).reshaped({shape[0], shape[1], shape[2], b.shape()[3]});
+}
+
+}  // namespace
+
+Dim head_size(const Dim& width, int64_t heads) {
+  require_valid(heads > 0, "the number of heads must be given and positive, got ", heads);
+  require_multiple(width, heads, "the width of all heads");
+  return floor_div(width, heads);
+}
+
+HeadDims HeadDims::of(const InferContext& context, size_t input, int64_t heads) {
+  if (!context.has_shape(input)) return {};
+  const Dims& shape = context.shape(input);
+  if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3]};
+  require(shape.size() == 3, "input ", input, " must have rank 3 or 4, got shape ", shape);
+  return {shape[0], heads, shape[1], head_size(shape[2], heads)};
+}
+
+void unify_heads(HeadDims& query, HeadDims& key, HeadDims& value) {
+  query.batch = key.batch = value.batch = unify(unify(query.batch, key.batch, "the batch sizes of queries and keys"),
+                                                value.batch, "the batch sizes of queries and values");
+  query.size = key.size = unify(query.size, key.size, "the head sizes of queries and keys");
+  key.heads = value.heads = unify(key.heads, value.heads, "the numbers of key heads and value heads");
+  key.length = value.length = unify(key.length, value.length, "the numbers of keys and values");
+  if (!query.heads.is_number() || !key.heads.is_number()) return;
+  require(key.heads.number() > 0 && query.heads.number() % key.heads.number() == 0, "the ", query.heads,
+          " query heads must be a multiple of the ", key.heads, " key heads");
+}
+
+void infer_cached(const InferContext& context, size_t input, HeadDims& key, HeadDims& value) {
+  require_valid(context.has_input(input) == context.has_input(input + 1), "past_key and past_value go together");
+  if (!context.has_input(input)) return;
+  require_shape(context, input, {key.batch, key.heads, Dim(), key.size});
+  const Dim past = HeadDims::of(context, input, 0).length;
+  require_shape(context, input + 1, {value.batch, value.heads, past, value.size});
+  key.length = value.length = past + key.length;
+}
+
+Tensor split_heads(const ComputeContext& context, const Tensor& x, int64_t heads) {
+  if (x.rank() == 4) return x;
+  return swap_middle_axes(context, x.reshaped({x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}));
+}
+
+Tensor append_to_cache(const ComputeContext& context, size_t input, const Tensor& fresh) {
+  return context.has_input(input) ? Eager(context)("Concat", {context.input(input), fresh}, {{"axis", -2}}) : fresh;
+}
+
+Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b) {
+  if (a && b) return Eager(context)("Add", {a, b});
+  return a ? a : b;
+}
+
+Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, int64_t keys, float fill,
+                 FunctionRef<bool(int64_t, int64_t, int64_t)> attends) {
+  Tensor bias = context.allocate(DataType::float32, {batch, 1, queries, keys});
+  context.parallel_for(keys > 0 ? batch * queries : 0, 4 * keys, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t sample = row / queries;
+      float* target = bias.mutable_data<float>() + row * keys;
+      for (int64_t key = 0; key < keys; ++key) target[key] = attends(sample, row - sample * queries, key) ? 0 : fill;
+    }
+  });
+  return converted(context, bias, context.input(0).type());
+}
+
+Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past) {
+  return mask_bias(context, 1, queries, keys, -std::numeric_limits<float>::infinity(),
+                   [&](int64_t /*sample*/, int64_t query, int64_t key) { return key - past <= query; });
+}
+
+DotProductAttention::Result DotProductAttention::operator()(const ComputeContext& context, const Tensor& query,
+                                                            const Tensor& key, const Tensor& value) const {
+  const Eager op(context);
+  Result result;
+  Tensor scores = multiply_heads(context, scaled(context, query, query_scale),
+                                 op("Transpose", {scaled(context, key, key_scale)}, {{"perm", {0, 1, 3, 2}}}));
+  if (kept_stage == Stage::product) result.scores = scores;
+  if (softcap > 0) {
+    const Tensor cap = scalar_like(context, softcap, scores);
+    scores = op("Mul", {op("Tanh", {op("Div", {scores, cap})}), cap});
+  }
+  if (kept_stage == Stage::capped) result.scores = scores;
+  // A bias of zeros only turns -0 into +0, which Softmax cannot tell apart.
+  if (bias || kept_stage == Stage::biased) scores = op("Add", {scores, bias ? bias : scalar_like(context, 0, scores)});
+  if (kept_stage == Stage::biased) result.scores = scores;
+  if (softmax_type != DataType::undefined) scores = converted(context, scores, softmax_type);
+  scores = converted(context, op("Softmax", {scores}), query.type());
+  if (kept_stage == Stage::normalized) result.scores = scores;
+  result.output =
+      converted(context, multiply_heads(context, converted(context, scores, value.type()), value), query.type());
+  if (merges_heads) result.output = merge_heads(context, result.output);
+  return result;
+}
+
+float default_scale(int64_t size) { return 1 / std::sqrt(static_cast<float>(size)); }
+
+}  // namespace isonnx::ops

@@ -1,0 +1,83 @@
+#pragma once
+
+// What the attention operators share: heads, masks, and scaled dot-product attention itself.
+
+#include <isonnx/operator.hpp>
+
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/shape_checks.hpp"
+
+namespace isonnx::ops {
+
+/// The sizes of queries, keys or values.
+struct HeadDims {
+  Dim batch{};
+  Dim heads{};
+  Dim length{};
+  Dim size{};
+
+  /// Of an input that is [batch, heads, length, size], or [batch, length, heads * size] with this many `heads`. Those
+  /// that its shape does not tell are unknown.
+  static HeadDims of(const InferContext& context, size_t input, int64_t heads);
+
+  Dims split() const { return {batch, heads, length, size}; }
+  Dims merged() const { return {batch, length, heads * size}; }
+};
+
+/// The share of `width` that each of `heads` heads has. Throws unless they divide it.
+Dim head_size(const Dim& width, int64_t heads);
+
+/// Checks that keys and values fit the queries and each other, and makes their common sizes as well known as can be.
+void unify_heads(HeadDims& query, HeadDims& key, HeadDims& value);
+
+/// Checks the caches of keys and values at `input` and the next, if given, and adds their length to `key` and `value`.
+void infer_cached(const InferContext& context, size_t input, HeadDims& key, HeadDims& value);
+
+/// From [batch, length, heads * size] to [batch, heads, length, size]. A tensor of rank 4 is that already.
+Tensor split_heads(const ComputeContext& context, const Tensor& x, int64_t heads);
+
+/// The cache at `input` followed by `fresh`, or `fresh` alone if there is no cache.
+Tensor append_to_cache(const ComputeContext& context, size_t input, const Tensor& fresh);
+
+/// The sum of two biases, either of which may be no tensor.
+Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b);
+
+/// A bias of [batch, 1, queries, keys] in the type of input 0: 0 where `attends(sample, query, key)`, else `fill`.
+Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, int64_t keys, float fill,
+                 FunctionRef<bool(int64_t, int64_t, int64_t)> attends);
+
+/// The bias that hides from query i the keys after `past + i`.
+Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past);
+
+/// Softmax(cap((Q * query_scale) (K * key_scale)^T) + bias) V, each step a standard operator.
+struct DotProductAttention {
+  /// The points at which the scores can be looked at.
+  enum class Stage { product, capped, biased, normalized, none };
+
+  float query_scale = 1;
+  float key_scale = 1;
+  /// If positive, cap(x) is tanh(x / softcap) * softcap.
+  float softcap = 0;
+  /// The type that Softmax works in, if not that of the scores.
+  DataType softmax_type = DataType::undefined;
+  /// Nothing, or what broadcasts to the scores: [batch, heads, queries, keys].
+  Tensor bias{};
+  Stage kept_stage = Stage::none;
+  /// Whether the output is [batch, queries, heads * size].
+  bool merges_heads = false;
+
+  struct Result {
+    Tensor output;
+    /// The scores at `kept_stage`.
+    Tensor scores;
+  };
+
+  /// All tensors are split into heads. Consecutive heads of `query` share one of `key` and `value`, if those have
+  /// fewer.
+  Result operator()(const ComputeContext& context, const Tensor& query, const Tensor& key, const Tensor& value) const;
+};
+
+/// 1 / sqrt(size) in float32.
+float default_scale(int64_t size);
+
+}  // namespace isonnx::ops

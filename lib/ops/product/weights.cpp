@@ -1,0 +1,62 @@
+#include "lib/ops/product/weights.hpp"
+
+#include "kernels/plain_product.hpp"
+#include "lib/ops/dispatch.hpp"
+
+namespace isonnx::ops {
+
+Weights::Weights(const kernels::Device& device, const Tensor& source, const Layout& layout, Host* host)
+    : layout_(layout) {
+  if (source.count() == 0) layout_ = {layout.shape, 0, 0};
+  if (source.type() == DataType::float64) {
+    memory_ = source;
+    return;
+  }
+  if (source.type() != DataType::float32) reject_type(source.type());
+  if (host) memory_ = host->allocate(DataType::float32, {kernels::PackedMatrix::storage_size(device, layout.shape)});
+  packed_ = {device,
+             {source.data<float>() + layout_.offset, layout_.row_stride, layout_.column_stride},
+             layout.shape,
+             memory_.mutable_data<float>()};
+}
+
+void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const float> a, const float* bias,
+                       Block<float> c) const {
+  kernels::gemm(device, rows, {a.data, a.stride}, packed_, c.data, c.stride, bias);
+}
+
+void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const double> a, const double* bias,
+                       Block<double> c) const {
+  const kernels::WeightShape& shape = layout_.shape;
+  device.parallel_for(rows * shape.groups, 4 * shape.depth * shape.columns, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % shape.groups * shape.columns;
+      const double* factors = a.from(i / shape.groups, i % shape.groups * shape.depth).data;
+      double* totals = c.from(i / shape.groups, column).data;
+      kernels::plain_product_row([&](int64_t k) { return factors[k]; },
+                                 memory_.data<double>() + layout_.offset + column * layout_.column_stride,
+                                 layout_.row_stride, layout_.column_stride, shape.depth, shape.columns, totals);
+      for (int64_t j = 0; bias && j < shape.columns; ++j) totals[j] += bias[column + j];
+    }
+  });
+}
+
+Tensor Weights::multiply(const ComputeContext& context, const Tensor& a, const Tensor* bias) const {
+  Shape shape = a.shape();
+  shape.back() = layout_.shape.columns;
+  Tensor c = context.allocate(a.type(), shape);
+  if (c.count() == 0) return c;
+  dispatch(FloatTypes(), a.type(), [&]<class T>() {
+    multiply(context.device(), c.count() / shape.back(), Block<const T>{a.data<T>(), a.shape().back()},
+             bias ? bias->data<T>() : nullptr, Block<T>{c.mutable_data<T>(), shape.back()});
+  });
+  return c;
+}
+
+const Tensor* packable_constant(const PrepareContext& context, size_t input, size_t least_rank, size_t most_rank) {
+  const Tensor* constant = context.constant(input);
+  if (!constant || constant->type() != DataType::float32 || constant->count() == 0) return nullptr;
+  return constant->rank() >= least_rank && constant->rank() <= most_rank ? constant : nullptr;
+}
+
+}  // namespace isonnx::ops
