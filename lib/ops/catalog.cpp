@@ -22,6 +22,9 @@ OperatorRegistry define_all() {
   define_fused_matmul(registry);
   define_fused_attention(registry);
   define_recurrent(registry);
+  define_col2im(registry);
+  define_scatter(registry);
+  define_selection(registry);
   define_conv(registry);
   define_matmul(registry);
   define_deform_conv(registry);

@@ -12,4 +12,8 @@ struct GatherParams {
   int64_t axis = 0;
 };
 
+/// Fills `output` with the positions `picks` of an axis of `data`. They must be in range, and may count from the end.
+void gather_along(const ComputeContext& context, const Tensor& data, size_t axis, std::span<const int64_t> picks,
+                  Tensor& output);
+
 }  // namespace isonnx::ops

@@ -1,14 +1,25 @@
 // Operators that make a tensor from a few numbers.
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "kernels/strided_copy.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/tensor/indices.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
 namespace {
+
+// The only element of an integer input.
+Dim scalar_of(const InferContext& context, size_t index) {
+  const std::optional<Dims> elements = context.elements(index);
+  return elements && elements->size() == 1 ? elements->front() : Dim();
+}
 
 class ConstantOfShape : public Operator {
  public:
@@ -58,10 +69,9 @@ class RangeOf : public Operator {
 
  private:
   static Dim integer_count(const InferContext& context) {
-    const auto scalar = [&](size_t index) { return context.elements(index).value_or(Dims(1)).at(0); };
-    const Dim start = scalar(0);
-    const Dim limit = scalar(1);
-    const Dim delta = scalar(2);
+    const Dim start = scalar_of(context, 0);
+    const Dim limit = scalar_of(context, 1);
+    const Dim delta = scalar_of(context, 2);
     require(delta != 0, "the delta cannot be 0");
     if (!delta.is_number()) return {};
     const bool ascends = delta.number() > 0;
@@ -89,11 +99,101 @@ class RangeOf : public Operator {
   [[noreturn]] static void reject_length() { fail(ErrorCode::limit_exceeded, "the range is too long"); }
 };
 
+class EyeLike : public Operator {
+ public:
+  explicit EyeLike(const Node& node) : diagonal_(node.get<int64_t>("k", 0)) {
+    if (!node.attribute("dtype")) return;
+    const auto number = node.get<int64_t>("dtype");
+    require_valid(is_data_type(number), "dtype ", number, " is not an element type");
+    type_ = static_cast<DataType>(number);
+  }
+
+  void infer(InferContext& context) const override {
+    require_rank(context, 0, 2);
+    const DataType type = type_.value_or(context.type(0));
+    if (type != DataType::undefined && type != DataType::boolean && !is_arithmetic_type(type)) reject_type(type);
+    context.set_output(0, type, context.input(0).shape.value_or(Dims(2)));
+  }
+
+  void compute(ComputeContext& context) const override {
+    Tensor& output = context.output();
+    const Tensor one = converted(context, Tensor::scalar(1.0F), output.type());
+    kernels::fill(context.device(), nullptr, output.mutable_bytes(), one.byte_size(), output.count());
+    const int64_t rows = output.shape()[0];
+    const int64_t columns = output.shape()[1];
+    if (output.count() == 0 || diagonal_ <= -rows || diagonal_ >= columns) return;
+    const int64_t row = std::max<int64_t>(0, -diagonal_);
+    const int64_t column = std::max<int64_t>(0, diagonal_);
+    std::byte* first = output.mutable_bytes() + static_cast<size_t>(row * columns + column) * one.byte_size();
+    kernels::strided_copy(context.device(), one.bytes(), {0}, first, {columns + 1}, one.byte_size(),
+                          {std::min(rows - row, columns - column)});
+  }
+
+ private:
+  int64_t diagonal_;
+  std::optional<DataType> type_;
+};
+
+class OneHot : public Operator {
+ public:
+  explicit OneHot(const Node& node) : axis_(node.get<int64_t>("axis", -1)), counts_from_end_(node.opset >= 11) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0, is_arithmetic_type);
+    require_type(context, 1, is_arithmetic_type);
+    require(!context.has_shape(1) || may_equal(product(context.shape(1)), 1), "the depth must be a scalar");
+    require(!context.has_shape(2) || may_equal(product(context.shape(2)), 2), "the values must be two");
+    std::optional<Dims> shape = context.input(0).shape;
+    if (shape) {
+      const auto axis = static_cast<std::ptrdiff_t>(normalize_axis(axis_, shape->size() + 1));
+      shape->insert(shape->begin() + axis, depth(context));
+      require_sizes(*shape, "the depth");
+    }
+    context.set_output(0, context.type(2), std::move(shape));
+  }
+
+  void compute(ComputeContext& context) const override {
+    Tensor& output = context.output();
+    const size_t size = element_size(output.type());
+    const std::byte* off_and_on = context.input(2).bytes();
+    kernels::fill(context.device(), off_and_on, output.mutable_bytes(), size, output.count());
+    if (output.count() == 0) return;
+
+    const bool has_sign = is_floating(context.input(0).type()) || is_signed_integer(context.input(0).type());
+    const Tensor indices = converted(context, context.input(0), DataType::int64);
+    const size_t axis = normalize_axis(axis_, output.rank());
+    const int64_t classes = output.shape()[axis];
+    const int64_t lowest = counts_from_end_ && has_sign ? -classes : 0;
+    const int64_t inner = output.shape().count(axis + 1, output.rank());
+    for (int64_t i = 0; i < indices.count(); ++i) {
+      const int64_t index = indices.data<int64_t>()[i];
+      if (index < lowest || index >= classes) continue;
+      const int64_t place = (i / inner * classes + from_start(index, classes)) * inner + i % inner;
+      std::memcpy(output.mutable_bytes() + static_cast<size_t>(place) * size, off_and_on + size, size);
+    }
+  }
+
+ private:
+  static Dim depth(const InferContext& context) {
+    if (is_integer(context.type(1))) return scalar_of(context, 1);
+    const Tensor* given = context.constant(1);
+    if (!given) return {};
+    const double number = read_number(*given);
+    require(number >= 0 && number < 0x1p63, "the depth must be a size, got ", number);
+    return static_cast<int64_t>(number);
+  }
+
+  int64_t axis_;
+  bool counts_from_end_;
+};
+
 }  // namespace
 
 void define_generators(OperatorRegistry& registry) {
   registry.add<ConstantOfShape>({.name = "ConstantOfShape", .since = 9});
   registry.add<RangeOf>({.name = "Range", .since = 11, .inputs = {3}, .widens_halves = true});
+  registry.add<EyeLike>({.name = "EyeLike", .since = 9});
+  registry.add<OneHot>({.name = "OneHot", .since = 9, .inputs = {3}});
 }
 
 }  // namespace isonnx::ops

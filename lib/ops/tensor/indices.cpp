@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/odometer.hpp"
+
 namespace isonnx::ops {
 
 Tensor wide_indices(const ComputeContext& context, size_t index) {
@@ -18,9 +20,59 @@ void reject_index(int64_t index, int64_t size) {
 
 Tensor checked_indices(const ComputeContext& context, size_t index, int64_t size) {
   Tensor indices = wide_indices(context, index);
-  for (const int64_t each : indices.values<int64_t>())
-    if (!is_in_range(each, size)) reject_index(each, size);
+  for (const int64_t each : indices.values<int64_t>()) checked_from_start(each, size);
   return indices;
+}
+
+TupleLocator::TupleLocator(const Shape& data, const Tensor& indices, size_t batch_axes)
+    : indices_(indices.data<int64_t>()),
+      sizes_(data.slice(batch_axes, batch_axes + static_cast<size_t>(indices.shape().back()))),
+      tuples_(indices.shape().count(0, indices.rank() - 1)),
+      tuples_per_batch_(indices.shape().count(batch_axes, indices.rank() - 1)) {}
+
+void TupleLocator::operator()(int64_t first, int64_t count, int64_t* places) const {
+  const int64_t depth = std::ssize(sizes_);
+  for (int64_t i = 0, batch = first / tuples_per_batch_; i < count; ++batch) {
+    const int64_t end = std::min(count, (batch + 1) * tuples_per_batch_ - first);
+    std::fill(places + i, places + end, batch);
+    i = end;
+  }
+  for (int64_t axis = 0; axis < depth; ++axis) {
+    const int64_t size = sizes_[static_cast<size_t>(axis)];
+    const int64_t* indices = indices_ + first * depth + axis;
+    for (int64_t i = 0; i < count; ++i) places[i] = places[i] * size + checked_from_start(indices[i * depth], size);
+  }
+}
+
+void ElementLocator::check(const Dims& data, const Dims& indices, int64_t axis) {
+  require(data.size() == indices.size(), "the data ", data, " and the indices ", indices, " must have one rank");
+  const size_t indexed = normalize_axis(axis, data.size());
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (i == indexed || !data[i].is_number() || !indices[i].is_number()) continue;
+    require(indices[i].number() <= data[i].number(), "the indices ", indices, " are larger than the data ", data,
+            " on axis ", i);
+  }
+}
+
+ElementLocator::ElementLocator(const Shape& data, const Tensor& indices, size_t axis)
+    : indices_(indices),
+      rows_(indices.shape().slice(0, indices.rank() - 1)),
+      strides_(data.strides()),
+      axis_size_(data[axis]),
+      axis_stride_(std::exchange(strides_[axis], 0)) {}
+
+void ElementLocator::operator()(int64_t first, int64_t count, int64_t* places) const {
+  const int64_t width = indices_.shape().back();
+  const int64_t* indices = indices_.data<int64_t>() + first;
+  const int64_t size = axis_size_;
+  const int64_t stride = axis_stride_;
+  const int64_t step = strides_.back();
+  kernels::Odometer row(rows_, first / width);
+  for (int64_t i = 0, column = first % width; i < count; column = 0, row.advance()) {
+    int64_t offset = row.offset(strides_) + column * step;
+    for (const int64_t end = std::min(count, i + width - column); i < end; ++i, offset += step)
+      places[i] = offset + checked_from_start(indices[i], size) * stride;
+  }
 }
 
 }  // namespace isonnx::ops

@@ -5,18 +5,15 @@
 #include "kernels/half.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/fusion.hpp"
+#include "lib/ops/keyword.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
 namespace {
 
 PadMode mode_of(const Node& node) {
-  const auto mode = node.get<std::string>("mode", "constant");
-  if (mode == "constant") return PadMode::constant;
-  if (mode == "reflect") return PadMode::reflect;
-  if (mode == "edge") return PadMode::edge;
-  require_valid(mode == "wrap", "mode must be constant, reflect, edge or wrap, got '", mode, "'");
-  return PadMode::wrap;
+  return read_keyword<PadMode>(node, "mode", {"constant", "reflect", "edge", "wrap"});
 }
 
 IntsArgument pads_of(const Node& node) {
@@ -169,7 +166,7 @@ Shape PadParams::pads_for(size_t rank) const { return spread_pads(pads, axes, ra
 std::optional<double> PadParams::fill_number() const {
   if (!value) return 0.0;
   const DataType type = value.type();
-  const bool is_plain = is_integer(type) || type == DataType::boolean || (is_floating(type) && bit_width(type) >= 16);
+  const bool is_plain = is_integer(type) || type == DataType::boolean || is_real_type(type);
   return is_plain ? std::optional(read_number(value)) : std::nullopt;
 }
 

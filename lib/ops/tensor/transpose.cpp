@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/keyword.hpp"
+#include "lib/ops/permutation.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
 
@@ -39,9 +41,7 @@ class Transpose : public Operator {
   void infer(InferContext& context) const override {
     std::optional<Dims> output;
     if (context.has_shapes()) {
-      const Dims& input = context.shape(0);
-      output.emplace().reserve(input.size());
-      for (const int64_t axis : params_.permutation(input.size())) output->push_back(input[static_cast<size_t>(axis)]);
+      output = permuted(context.shape(0), params_.permutation(context.shape(0).size()));
     } else if (!params_.perm.empty()) {
       output.emplace(params_.perm.size());
     }
@@ -79,11 +79,8 @@ class BlockShuffle : public Operator {
 
 class DepthToSpace : public BlockShuffle {
  public:
-  explicit DepthToSpace(const Node& node) : BlockShuffle(node) {
-    const auto mode = node.get<std::string>("mode", "DCR");
-    require_valid(mode == "DCR" || mode == "CRD", "mode must be DCR or CRD, got '", mode, "'");
-    blocks_come_first_ = mode == "DCR";
-  }
+  explicit DepthToSpace(const Node& node)
+      : BlockShuffle(node), order_(read_keyword<Order>(node, "mode", {"DCR", "CRD"})) {}
 
   void infer(InferContext& context) const override {
     const Dims x = image_shape(context);
@@ -94,7 +91,7 @@ class DepthToSpace : public BlockShuffle {
     const Tensor& input = context.input(0);
     const Shape& x = input.shape();
     const int64_t depth = context.output_shape()[1];
-    if (blocks_come_first_) {
+    if (order_ == Order::blocks_first) {
       set_transposed_output(context, input, {x[0], block_, block_, depth, x[2], x[3]}, {0, 3, 4, 1, 5, 2});
     } else {
       set_transposed_output(context, input, {x[0], depth, block_, block_, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
@@ -102,7 +99,9 @@ class DepthToSpace : public BlockShuffle {
   }
 
  private:
-  bool blocks_come_first_;
+  enum class Order { blocks_first, depth_first };
+
+  Order order_;
 };
 
 class SpaceToDepth : public BlockShuffle {

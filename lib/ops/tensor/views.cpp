@@ -1,6 +1,7 @@
 #include "lib/ops/tensor/views.hpp"
 
 #include "kernels/strided_copy.hpp"
+#include "lib/ops/permutation.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -25,14 +26,7 @@ void set_strided_output(ComputeContext& context, size_t index, const Tensor& sou
 
 void set_transposed_output(ComputeContext& context, const Tensor& source, const Shape& shape, const Shape& perm) {
   if (source.count() == 0) return context.set_output(0, source.reshaped(context.output_shape()));
-  const Shape strides = shape.strides();
-  Shape moved_shape = shape;
-  Shape moved_strides = strides;
-  for (size_t axis = 0; axis < perm.size(); ++axis) {
-    moved_shape[axis] = shape[static_cast<size_t>(perm[axis])];
-    moved_strides[axis] = strides[static_cast<size_t>(perm[axis])];
-  }
-  set_strided_output(context, 0, source, 0, moved_strides, moved_shape);
+  set_strided_output(context, 0, source, 0, permuted(shape.strides(), perm), permuted(shape, perm));
 }
 
 }  // namespace isonnx::ops

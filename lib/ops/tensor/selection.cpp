@@ -1,0 +1,270 @@
+// Operators that keep some of their input's elements.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "kernels/cells.hpp"
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/dispatch.hpp"
+#include "lib/ops/halves.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/tensor/gather.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+// The bits of which one is set unless a number is zero: all but the signs of floating-point parts.
+std::uint64_t magnitude_bits(DataType type) {
+  if (type == DataType::complex64) return 0x7fffffff7fffffff;
+  if (type == DataType::complex128) return 0x7fffffffffffffff;
+  return is_floating(type) ? (std::uint64_t{1} << (bit_width(type) - 1)) - 1 : ~std::uint64_t{0};
+}
+
+// The row-major numbers of the elements that are not zero, false or empty. Takes two passes, to allocate no more.
+Tensor find_non_zeros(const ComputeContext& context, const Tensor& input) {
+  Tensor found;
+  dispatch_size(input.type(), [&]<class T>() {
+    const auto is_set = [&input, mask = magnitude_bits(input.type())](int64_t i) {
+      if constexpr (std::is_same_v<T, Bytes16>) {
+        if (input.type() == DataType::string) return !input.data<std::string_view>()[i].empty();
+        return ((input.data<T>()[i].low | input.data<T>()[i].high) & mask) != 0;
+      } else {
+        return (input.data<T>()[i] & static_cast<T>(mask)) != 0;
+      }
+    };
+    int64_t count = 0;
+    for (int64_t i = 0; i < input.count(); ++i) count += is_set(i) ? 1 : 0;
+    found = context.allocate(DataType::int64, {count});
+    int64_t* numbers = found.mutable_data<int64_t>();
+    for (int64_t i = 0, next = 0; next < count; ++i) {
+      numbers[next] = i;
+      next += is_set(i) ? 1 : 0;
+    }
+  });
+  return found;
+}
+
+class NonZero : public Operator {
+ public:
+  void infer(InferContext& context) const override {
+    require_type(context, 0, [](DataType type) { return !is_floating(type) || is_real_type(type); });
+    context.set_output(0, DataType::int64, Dims{context.has_shapes() ? context.shape(0).size() : Dim(), Dim()});
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Shape& shape = context.input(0).shape();
+    const Tensor found = find_non_zeros(context, context.input(0));
+    const int64_t count = found.count();
+    const int64_t rank = std::ssize(shape);
+    int64_t* output = context.allocate_output(0, DataType::int64, {rank, count}).mutable_data<int64_t>();
+    if (rank == 0) return;
+    context.parallel_for(count, 10 * rank, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        int64_t number = found.data<int64_t>()[i];
+        for (int64_t axis = rank - 1; axis > 0; --axis) {
+          const int64_t size = shape[static_cast<size_t>(axis)];
+          output[axis * count + i] = number % size;
+          number /= size;
+        }
+        output[i] = number;
+      }
+    });
+  }
+};
+
+// An operator that keeps some positions of one axis or, if it is given none, of its flattened input.
+class AxisSelection : public Operator {
+ protected:
+  explicit AxisSelection(const Node& node) {
+    if (node.attribute("axis")) axis_ = node.get<int64_t>("axis");
+  }
+
+  void infer_selection(InferContext& context) const {
+    std::optional<Dims> shape = axis_ ? context.input(0).shape : Dims(1);
+    if (shape) (*shape)[axis_for(shape->size())] = Dim();
+    context.set_output(0, context.type(0), std::move(shape));
+  }
+
+  Tensor data_of(const ComputeContext& context) const {
+    const Tensor& input = context.input(0);
+    return axis_ ? input : input.reshaped({input.count()});
+  }
+
+  size_t axis_for(size_t rank) const { return normalize_axis(axis_.value_or(0), rank); }
+
+  void select(ComputeContext& context, std::span<const int64_t> picks) const {
+    const Tensor data = data_of(context);
+    const size_t axis = axis_for(data.rank());
+    Shape shape = data.shape();
+    shape[axis] = std::ssize(picks);
+    gather_along(context, data, axis, picks, context.allocate_output(0, data.type(), shape));
+  }
+
+ private:
+  std::optional<int64_t> axis_;
+};
+
+class Compress : public AxisSelection {
+ public:
+  explicit Compress(const Node& node) : AxisSelection(node) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 1, {DataType::boolean});
+    require_rank(context, 1, 1);
+    infer_selection(context);
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor data = data_of(context);
+    const int64_t size = data.shape()[axis_for(data.rank())];
+    const Tensor found = find_non_zeros(context, context.input(1));
+    const std::span<const int64_t> picks = found.values<int64_t>();
+    require(picks.empty() || picks.back() < size, "the condition is true past the end of an axis of size ", size);
+    select(context, picks);
+  }
+};
+
+// Negative, zero or positive. The two zeros are equal, and NaNs are equal and come last.
+template <class T>
+int compare_elements(const Tensor& data, int64_t first, int64_t second) {
+  const T a = data.data<T>()[first];
+  const T b = data.data<T>()[second];
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(a) || std::isnan(b)) return int{std::isnan(a)} - int{std::isnan(b)};
+  }
+  return a < b ? -1 : b < a ? 1 : 0;
+}
+
+// Compares the slices at two positions of an axis, element by element in row-major order.
+class SliceOrder {
+ public:
+  SliceOrder(Tensor data, size_t axis)
+      : data_(std::move(data)),
+        size_(data_.shape()[axis]),
+        inner_(data_.shape().count(axis + 1, data_.rank())),
+        compare_(compare_elements<std::string_view>) {
+    if (data_.type() == DataType::string) return;
+    const DataType type = data_.type() == DataType::boolean ? DataType::uint8 : data_.type();
+    dispatch(NumberTypes(), type, [&]<class T>() { compare_ = compare_elements<T>; });
+  }
+
+  int operator()(int64_t a, int64_t b) const {
+    for (int64_t block = 0; block < data_.count(); block += size_ * inner_)
+      for (int64_t i = block; i < block + inner_; ++i)
+        if (const int order = compare_(data_, i + a * inner_, i + b * inner_)) return order;
+    return 0;
+  }
+
+ private:
+  Tensor data_;
+  int64_t size_;
+  int64_t inner_;
+  int (*compare_)(const Tensor&, int64_t, int64_t);
+};
+
+class Unique : public AxisSelection {
+ public:
+  explicit Unique(const Node& node) : AxisSelection(node), sorts_(node.get<int64_t>("sorted", 1) != 0) {}
+
+  void infer(InferContext& context) const override {
+    infer_selection(context);
+    for (size_t i = 1; i < 4; ++i) context.set_output(i, DataType::int64, Dims(1));
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor data = data_of(context);
+    const size_t axis = axis_for(data.rank());
+    const int64_t size = data.shape()[axis];
+    const SliceOrder compare(widen_half(context.host(), data), axis);
+    const auto list = [&](int64_t count) { return context.allocate(DataType::int64, {count}); };
+
+    Tensor order = list(size);
+    int64_t* sorted = order.mutable_data<int64_t>();
+    std::iota(sorted, sorted + size, 0);
+    std::sort(sorted, sorted + size, [&](int64_t a, int64_t b) {
+      const int result = compare(a, b);
+      return result != 0 ? result < 0 : a < b;
+    });
+
+    // First each position learns where its value first occurs; then those places are numbered.
+    Tensor inverse = list(size);
+    int64_t* groups = inverse.mutable_data<int64_t>();
+    int64_t count = 0;
+    for (int64_t i = 0; i < size; ++i) {
+      const int64_t position = sorted[i];
+      if (count == 0 || compare(sorted[count - 1], position) != 0) sorted[count++] = position;
+      groups[position] = sorted[count - 1];
+    }
+    if (!sorts_) std::sort(sorted, sorted + count);
+    Tensor numbers = list(size);
+    Tensor firsts = list(count);
+    Tensor counts = list(count);
+    for (int64_t i = 0; i < count; ++i) {
+      numbers.mutable_data<int64_t>()[sorted[i]] = i;
+      firsts.mutable_data<int64_t>()[i] = sorted[i];
+      counts.mutable_data<int64_t>()[i] = 0;
+    }
+    for (int64_t i = 0; i < size; ++i) {
+      groups[i] = numbers.data<int64_t>()[groups[i]];
+      ++counts.mutable_data<int64_t>()[groups[i]];
+    }
+
+    select(context, firsts.values<int64_t>());
+    context.set_output(1, std::move(firsts));
+    context.set_output(2, std::move(inverse));
+    context.set_output(3, std::move(counts));
+  }
+
+ private:
+  bool sorts_;
+};
+
+class Trilu : public Operator {
+ public:
+  explicit Trilu(const Node& node) : keeps_upper_(node.get<int64_t>("upper", 1) != 0) {}
+
+  void infer(InferContext& context) const override {
+    context.set_output_like(0, 0);
+    require_type(context, 1, {DataType::int64});
+    if (context.has_shape(0))
+      require(context.shape(0).size() >= 2, "the input must be a stack of matrices, got shape ", context.shape(0));
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& input = context.input(0);
+    std::byte* output = context.output().mutable_bytes();
+    if (input.count() == 0) return;
+    const int64_t rows = input.shape()[input.rank() - 2];
+    const int64_t columns = input.shape().back();
+    const int64_t diagonal = context.has_input(1) ? std::clamp(read_int(context.input(1)), -rows, columns) : 0;
+    const auto size = static_cast<int64_t>(element_size(input.type()));
+    const int64_t cost = 10 + kernels::cycles_to_move(columns * size);
+    context.parallel_for(input.count() / columns, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t cut = std::clamp<int64_t>(row % rows + diagonal + (keeps_upper_ ? 0 : 1), 0, columns);
+        const int64_t left = row * columns * size;
+        const int64_t right = left + cut * size;
+        const int64_t kept = keeps_upper_ ? columns - cut : cut;
+        const int64_t first = keeps_upper_ ? right : left;
+        std::memcpy(output + first, input.bytes() + first, static_cast<size_t>(kept * size));
+        std::memset(output + (keeps_upper_ ? left : right), 0, static_cast<size_t>((columns - kept) * size));
+      }
+    });
+  }
+
+ private:
+  bool keeps_upper_;
+};
+
+}  // namespace
+
+void define_selection(OperatorRegistry& registry) {
+  registry.add<NonZero>({.name = "NonZero", .since = 9});
+  registry.add<Compress>({.name = "Compress", .since = 9, .inputs = {2}});
+  registry.add<Unique>({.name = "Unique", .since = 11, .outputs = {1, 4}});
+  registry.add<Trilu>({.name = "Trilu", .since = 14, .inputs = {1, 2}});
+}
+
+}  // namespace isonnx::ops
