@@ -59,6 +59,8 @@ OperatorRegistry define_all() {
   define_optional(registry);
   define_strings(registry);
   define_tf_idf(registry);
+  define_quantize(registry);
+  define_quantized_products(registry);
   return registry;
 }
 

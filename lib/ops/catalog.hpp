@@ -59,5 +59,7 @@ void define_sequence(OperatorRegistry& registry);
 void define_optional(OperatorRegistry& registry);
 void define_strings(OperatorRegistry& registry);
 void define_tf_idf(OperatorRegistry& registry);
+void define_quantize(OperatorRegistry& registry);
+void define_quantized_products(OperatorRegistry& registry);
 
 }  // namespace isonnx::ops

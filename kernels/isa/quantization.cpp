@@ -1,0 +1,155 @@
+#include "kernels/quantization.hpp"
+
+#include "kernels/simd/bytes.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+// Calls `step(i, lanes)` for each vector of a run, with a constant `lanes` for the whole ones.
+template <class Step>
+ISONNX_INLINE void for_each_vector(int64_t count, Step step) {
+  int64_t i = 0;
+  for (; i + width <= count; i += width) step(i, width);
+  if (i < count) step(i, count - i);
+}
+
+ISONNX_INLINE Floats read_bytes(const std::uint8_t* source, int64_t lanes, Ints sign_bit) {
+  return to_floats((load_bytes_up_to(source, lanes) ^ sign_bit) - sign_bit);
+}
+
+// Calls `step(i, lanes, scale, zero_point)` for each vector of a run.
+template <class Step>
+ISONNX_INLINE void with_parameters(int64_t count, const RunParameters parameters, Step step) {
+  const std::uint8_t* zero_points = parameters.zero_points;
+  if (parameters.is_per_element) {
+    for_each_vector(count, [&](int64_t i, int64_t lanes) {
+      step(i, lanes, load_up_to(parameters.scales + i, lanes),
+           zero_points ? read_bytes(zero_points + i, lanes, parameters.is_signed ? 0x80 : 0) : 0.0F);
+    });
+    return;
+  }
+  const int byte = zero_points ? *zero_points : 0;
+  const Floats zero_point = static_cast<float>(parameters.is_signed ? static_cast<std::int8_t>(byte) : byte);
+  const Floats scale = *parameters.scales;
+  for_each_vector(count, [&](int64_t i, int64_t lanes) { step(i, lanes, scale, zero_point); });
+}
+
+[[gnu::flatten]] void quantize(const float* x, int64_t count, const RunParameters& parameters, float low, float high,
+                               std::uint8_t* y) {
+  with_parameters(count, parameters, [=](int64_t i, int64_t lanes, Floats scale, Floats zero_point) {
+    const Floats level = round(load_up_to(x + i, lanes) / scale) + zero_point;
+    const Floats held = lesser_or_second(greater_or_second(level, low), high);
+    store_bytes_up_to(y + i, to_ints(select(is_nan(level), 0.0F, held)), lanes);
+  });
+}
+
+[[gnu::flatten]] void dequantize(const std::uint8_t* x, int64_t count, const RunParameters& parameters, float* y) {
+  const Ints sign_bit = parameters.is_signed ? 0x80 : 0;
+  with_parameters(count, parameters, [=](int64_t i, int64_t lanes, Floats scale, Floats zero_point) {
+    store_up_to(y + i, (read_bytes(x + i, lanes, sign_bit) - zero_point) * scale, lanes);
+  });
+}
+
+void widen_range(const float* x, int64_t count, float* range) {
+  constexpr int chains = 4;
+  Floats lows[chains] = {range[0], range[0], range[0], range[0]};
+  Floats highs[chains] = {range[1], range[1], range[1], range[1]};
+  int64_t i = 0;
+  for (; i + chains * width <= count; i += chains * width) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < chains; ++chain) {
+      const Floats values = load(x + i + chain * width);
+      lows[chain] = lesser_or_second(values, lows[chain]);
+      highs[chain] = greater_or_second(values, highs[chain]);
+    }
+  }
+  float lanes[2 * width];
+  store(lanes, lesser_or_second(lesser_or_second(lows[0], lows[1]), lesser_or_second(lows[2], lows[3])));
+  store(lanes + width, greater_or_second(greater_or_second(highs[0], highs[1]), greater_or_second(highs[2], highs[3])));
+  float low = range[0];
+  float high = range[1];
+  const auto take_in = [&](float value) {
+    low = value < low ? value : low;
+    high = value > high ? value : high;
+  };
+  for (const float lane : lanes) take_in(lane);
+  for (; i < count; ++i) take_in(x[i]);
+  range[0] = low;
+  range[1] = high;
+}
+
+class Rounder {
+ public:
+  ISONNX_INLINE explicit Rounder(const ByteRounding& rounding)
+      : low_(static_cast<float>(rounding.low - rounding.zero_point)),
+        high_(static_cast<float>(rounding.high - rounding.zero_point)),
+        zero_point_(rounding.zero_point) {}
+
+  // Next to 1.5 * 2^23 floats lie 1 apart, so the addition rounds, and leaves the integer in the low byte.
+  ISONNX_INLINE Ints operator()(Floats x) const {
+    return to_bits(lesser_or_second(greater_or_second(x, low_), high_) + 0x1.8p23F) + zero_point_;
+  }
+
+ private:
+  Floats low_;
+  Floats high_;
+  Ints zero_point_;
+};
+
+// Calls `put(row, column, lanes, value)` with each vector of scaled sums.
+template <class Put>
+ISONNX_INLINE void scale_sums(const SumTile sums, const float* factors, const float* offsets, Put put) {
+  for_each_vector(sums.columns, [&](int64_t column, int64_t lanes) {
+    const Floats factor = factors ? load_up_to(factors + column, lanes) : 1.0F;
+    const Floats offset = offsets ? load_up_to(offsets + column, lanes) : 0.0F;
+    for (int64_t row = 0; row < sums.rows; ++row)
+      put(row, column, lanes, fma(to_floats(load(sums.data + row * sums.row_stride + column)), factor, offset));
+  });
+}
+
+[[gnu::flatten]] void requantize(const SumTile& sums, const float* factors, const float* offsets,
+                                 const ByteRounding& rounding, std::uint8_t* y, int64_t row_stride) {
+  const Rounder to_bytes(rounding);
+  scale_sums(sums, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
+    store_bytes_up_to(y + row * row_stride + column, to_bytes(value), lanes);
+  });
+}
+
+[[gnu::flatten]] void sums_to_floats(const SumTile& sums, const float* factors, const float* offsets, float* y,
+                                     int64_t row_stride) {
+  scale_sums(sums, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
+    store_up_to(y + row * row_stride + column, value, lanes);
+  });
+}
+
+[[gnu::flatten]] void add(const std::uint8_t* a, const std::uint8_t* b, int64_t count, const ByteSum& terms,
+                          const ByteRounding& rounding, std::uint8_t* y) {
+  const Rounder to_bytes(rounding);
+  const ByteSum sum = terms;
+  for_each_vector(count, [&](int64_t i, int64_t lanes) {
+    const Floats partial = fma(to_floats(load_bytes_up_to(b + i, lanes) ^ sum.b_flip), sum.b_factor, sum.offset);
+    const Floats total = fma(to_floats(load_bytes_up_to(a + i, lanes) ^ sum.a_flip), sum.a_factor, partial);
+    store_bytes_up_to(y + i, to_bytes(total), lanes);
+  });
+}
+
+void copy_flipped(const std::uint8_t* x, int64_t count, std::uint8_t flip, std::uint8_t* y) {
+  const Ints flips = Ints(flip) * 0x01010101;
+  int64_t i = 0;
+  for (; i + 4 * width <= count; i += 4 * width) store_quads(y + i, load_quads(x + i) ^ flips);
+  for (; i < count; ++i) y[i] = x[i] ^ flip;
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const QuantizationKernels& kernel_table<QuantizationKernels, simd::isa>() {
+  static constexpr QuantizationKernels table = {simd::quantize,    simd::dequantize,     simd::widen_range,
+                                                simd::requantize,  simd::sums_to_floats, simd::add,
+                                                simd::copy_flipped};
+  return table;
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,171 @@
+#pragma once
+
+// 8-bit integers: one to a lane, for conversions, or four to a lane (a quad), for products.
+
+#include <cstdint>
+
+#include "kernels/simd/vector.hpp"
+
+#if defined(ISONNX_ISA_AVX512) || defined(ISONNX_ISA_AVX2)
+#include <cpuid.h>
+#endif
+
+namespace isonnx::kernels::simd {
+namespace {
+
+/// `width` quads, from any address.
+ISONNX_INLINE Ints load_quads(const std::uint8_t* source) {
+  Ints quads;
+  __builtin_memcpy(static_cast<void*>(&quads), source, sizeof quads);
+  return quads;
+}
+ISONNX_INLINE void store_quads(std::uint8_t* target, Ints quads) { __builtin_memcpy(target, &quads, sizeof quads); }
+
+/// One quad in every lane.
+ISONNX_INLINE Ints repeat_quad(const std::uint8_t* source) {
+  std::int32_t quad = 0;
+  __builtin_memcpy(&quad, source, sizeof quad);
+  return quad;
+}
+
+/// Quads with their bytes widened to 16 bits: bytes 0 and 2 of each lane, and bytes 1 and 3.
+struct WideQuads {
+  Ints even;
+  Ints odd;
+};
+
+// Each backend defines these:
+//   load_bytes, store_bytes       `width` bytes, zero-extended to a lane each; the low byte of each lane
+//   greater_bytes                 the unsigned maximum of each byte
+//   widen_unsigned, widen_signed  quads as `WideQuads`
+//   add_products                  a sum plus the four products of an unsigned and a signed quad, without saturation
+//   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that
+#if defined(ISONNX_ISA_AVX512)
+
+ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
+  return IntBatch(_mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(source))));
+}
+ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints x) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(target), _mm512_maskz_cvtepi32_epi8(0xffff, x.raw));
+}
+ISONNX_INLINE Ints greater_bytes(Ints a, Ints b) { return IntBatch(_mm512_max_epu8(a.raw, b.raw)); }
+ISONNX_INLINE WideQuads widen_unsigned(Ints x) { return {x & 0x00ff00ff, IntBatch(_mm512_srli_epi16(x.raw, 8))}; }
+ISONNX_INLINE WideQuads widen_signed(Ints x) {
+  return {IntBatch(_mm512_srai_epi16(_mm512_slli_epi16(x.raw, 8), 8)), IntBatch(_mm512_srai_epi16(x.raw, 8))};
+}
+ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b) {
+  return sum + IntBatch(_mm512_madd_epi16(a.even.raw, b.even.raw)) + IntBatch(_mm512_madd_epi16(a.odd.raw, b.odd.raw));
+}
+
+// VNNI is written as assembly, so that the compiler cannot use it anywhere else.
+inline bool has_dot() { return __builtin_cpu_supports("avx512vnni"); }
+ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
+  __m512i result = sum.raw;
+  asm("vpdpbusd %2, %1, %0" : "+v"(result) : "v"(__m512i(a.raw)), "v"(__m512i(b.raw)));
+  return IntBatch(result);
+}
+
+#elif defined(ISONNX_ISA_AVX2)
+
+ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
+  return IntBatch(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(source))));
+}
+ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints x) {
+  const __m256i low = _mm256_shuffle_epi8(x.raw, _mm256_set1_epi32(0x0c080400));
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(target),
+                   _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+}
+ISONNX_INLINE Ints greater_bytes(Ints a, Ints b) { return IntBatch(_mm256_max_epu8(a.raw, b.raw)); }
+ISONNX_INLINE WideQuads widen_unsigned(Ints x) { return {x & 0x00ff00ff, IntBatch(_mm256_srli_epi16(x.raw, 8))}; }
+ISONNX_INLINE WideQuads widen_signed(Ints x) {
+  return {IntBatch(_mm256_srai_epi16(_mm256_slli_epi16(x.raw, 8), 8)), IntBatch(_mm256_srai_epi16(x.raw, 8))};
+}
+ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b) {
+  return sum + IntBatch(_mm256_madd_epi16(a.even.raw, b.even.raw)) + IntBatch(_mm256_madd_epi16(a.odd.raw, b.odd.raw));
+}
+
+// AVX-VNNI, which not every compiler's __builtin_cpu_supports knows.
+inline bool has_dot() {
+  unsigned registers[4] = {};
+  return __get_cpuid_count(7, 1, registers, registers + 1, registers + 2, registers + 3) && (registers[0] >> 4 & 1);
+}
+ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
+  __m256i result = sum.raw;
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(result) : "x"(__m256i(a.raw)), "x"(__m256i(b.raw)));
+  return IntBatch(result);
+}
+
+#else
+
+#if defined(ISONNX_ISA_NEON)
+
+ISONNX_INLINE int16x8_t as_shorts(Ints x) { return vreinterpretq_s16_s32(x.raw); }
+ISONNX_INLINE uint8x16_t as_bytes(Ints x) { return vreinterpretq_u8_s32(x.raw); }
+ISONNX_INLINE Ints as_ints(int16x8_t x) { return IntBatch(vreinterpretq_s32_s16(x)); }
+
+ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
+  return IntBatch(vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vget_low_u8(as_bytes(repeat_quad(source))))))));
+}
+ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints x) {
+  const int16x4_t shorts = vmovn_s32(x.raw);
+  const std::int32_t quad = vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(shorts, shorts))), 0);
+  __builtin_memcpy(target, &quad, sizeof quad);
+}
+ISONNX_INLINE Ints greater_bytes(Ints a, Ints b) {
+  return IntBatch(vreinterpretq_s32_u8(vmaxq_u8(as_bytes(a), as_bytes(b))));
+}
+ISONNX_INLINE WideQuads widen_unsigned(Ints x) { return {x & 0x00ff00ff, x >> 8 & 0x00ff00ff}; }
+ISONNX_INLINE WideQuads widen_signed(Ints x) {
+  return {as_ints(vshrq_n_s16(vshlq_n_s16(as_shorts(x), 8), 8)), as_ints(vshrq_n_s16(as_shorts(x), 8))};
+}
+// One product of an unsigned and a signed byte fits in 16 bits.
+ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b) {
+  const int32x4_t half = vpadalq_s16(sum.raw, vmulq_s16(as_shorts(a.even), as_shorts(b.even)));
+  return IntBatch(vpadalq_s16(half, vmulq_s16(as_shorts(a.odd), as_shorts(b.odd))));
+}
+
+#else
+
+ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) { return *source; }
+ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints x) { *target = static_cast<std::uint8_t>(x.raw); }
+ISONNX_INLINE Ints greater_bytes(Ints a, Ints b) {
+  Ints result = 0;
+  for (int shift = 0; shift < 32; shift += 8)
+    result = result | Ints(static_cast<std::int32_t>(greater(a.raw >> shift & 0xff, b.raw >> shift & 0xff))) << shift;
+  return result;
+}
+ISONNX_INLINE WideQuads widen_unsigned(Ints x) { return {x & 0x00ff00ff, x >> 8 & 0x00ff00ff}; }
+ISONNX_INLINE WideQuads widen_signed(Ints x) {
+  const auto extend = [](Ints bytes) { return bytes | (bytes & 0x00800080) * 0x1fe; };
+  return {extend(widen_unsigned(x).even), extend(widen_unsigned(x).odd)};
+}
+ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b) {
+  const auto pair = [](Ints x, Ints y) { return (x & 0xffff) * (y << 16 >> 16) + (x >> 16) * (y >> 16); };
+  return sum + pair(a.even, b.even) + pair(a.odd, b.odd);
+}
+
+#endif
+
+inline bool has_dot() { return false; }
+ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) { return add_products(sum, widen_unsigned(a), widen_signed(b)); }
+
+#endif
+
+/// Loads `count` bytes, at most `width`. The other lanes are 0.
+ISONNX_INLINE Ints load_bytes_up_to(const std::uint8_t* source, int64_t count) {
+  if (count >= width) return load_bytes(source);
+  std::uint8_t bytes[width] = {};
+  for (int i = 0; i < count; ++i) bytes[i] = source[i];
+  return load_bytes(bytes);
+}
+
+/// Stores the low bytes of `count` lanes, at most `width`.
+ISONNX_INLINE void store_bytes_up_to(std::uint8_t* target, Ints x, int64_t count) {
+  if (count >= width) return store_bytes(target, x);
+  std::uint8_t bytes[width];
+  store_bytes(bytes, x);
+  for (int i = 0; i < count; ++i) target[i] = bytes[i];
+}
+
+}  // namespace
+}  // namespace isonnx::kernels::simd
