@@ -11,7 +11,7 @@ constexpr int64_t cache_line = 64;
 
 // The two ways to multiply quads. Widened operands take twice the registers, which leaves room for fewer rows.
 struct ByDot {
-  static constexpr int tile_rows = 6;
+  [[maybe_unused]] static constexpr int tile_rows = 6;
   using Operand = Ints;
   ISONNX_INLINE static Ints left(Ints quads) { return quads; }
   ISONNX_INLINE static Ints right(Ints quads) { return quads; }

@@ -1,0 +1,121 @@
+#include "lib/ops/text/regex.hpp"
+#include "tests/support/support.hpp"
+
+namespace isonnx::test {
+namespace {
+
+Tensor words(const std::vector<std::string>& texts) { return Tensor::strings(texts, {std::ssize(texts)}); }
+
+TEST(StringConcat, Broadcasts) {
+  EXPECT_THAT(run_op("StringConcat", {words({"a", ""}).reshaped({2, 1}), words({"x", "yé"})}),
+              Is(words({"ax", "ayé", "x", "yé"}).reshaped({2, 2})));
+}
+
+TEST(StringSplit, KeepsEmptyPiecesBetweenDelimiters) {
+  EXPECT_THAT(run_node("StringSplit", {words({"a----b", "c"})}, {{"delimiter", "--"}}, 2),
+              ElementsAre(Is(words({"a", "", "b", "c", "", ""}).reshaped({2, 3})), Is(ints({3, 1}))));
+}
+
+TEST(StringSplit, TakesARunOfWhitespaceAsOneDelimiter) {
+  EXPECT_THAT(run_node("StringSplit", {words({" a \t b c ", "  "})}, {{"maxsplit", 1}}, 2),
+              ElementsAre(Is(words({"a", "b c", "", ""}).reshaped({2, 2})), Is(ints({2, 0}))));
+}
+
+TEST(StringNormalizer, DropsStopwordsAndChangesCaseBeyondAscii) {
+  EXPECT_THAT(run_op("StringNormalizer", {words({"Été", "Čaj", "мир", "λόγος", "中文😀"})},
+                     {{"stopwords", {"éTÉ"}}, {"case_change_action", "UPPER"}}),
+              Is(words({"ČAJ", "МИР", "ΛΌΓΟΣ", "中文😀"})));
+}
+
+TEST(StringNormalizer, GivesOneEmptyStringWhenAllAreDropped) {
+  EXPECT_THAT(run_op("StringNormalizer", {words({"a", "a"}).reshaped({1, 2})}, {{"stopwords", {"a"}}}),
+              Is(words({""}).reshaped({1, 1})));
+}
+
+TEST(StringNormalizer, RejectsMalformedUtf8) {
+  for (const char* text : {"\x80", "\xc3", "\xc0\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
+    EXPECT_THAT(error_of([&] { run_op("StringNormalizer", {words({text})}, {{"case_change_action", "LOWER"}}); }),
+                HasSubstr("not valid UTF-8"));
+}
+
+Attributes vectorizer(const char* mode, int64_t skips) {
+  return {{"mode", mode},
+          {"min_gram_length", 1},
+          {"max_gram_length", 2},
+          {"max_skip_count", skips},
+          {"pool_strings", {"a", "a", "b"}},
+          {"ngram_counts", {0, 1}},
+          {"ngram_indexes", {0, 1}},
+          {"weights", {0.5, 4.0}}};
+}
+
+TEST(TfIdfVectorizer, CountsSkipGramsButEachWordOnce) {
+  const Tensor text = words({"a", "a", "b", "c"});
+  EXPECT_THAT(run_op("TfIdfVectorizer", {text}, vectorizer("TF", 0)), Is(floats({2, 1})));
+  EXPECT_THAT(run_op("TfIdfVectorizer", {text}, vectorizer("TFIDF", INT64_MAX)), Is(floats({1, 8})));
+  EXPECT_THAT(run_op("TfIdfVectorizer", {text.reshaped({2, 2})}, vectorizer("IDF", 1)),
+              Is(floats({0.5, 0, 0, 0}, {2, 2})));
+}
+
+TEST(TfIdfVectorizer, RejectsCountsBeyondThePool) {
+  Attributes attributes = vectorizer("TF", 0);
+  attributes[5] = {"ngram_counts", {0, 5}};
+  EXPECT_THAT(error_of([&] { run_op("TfIdfVectorizer", {words({"a"})}, attributes); }), HasSubstr("ngram_counts"));
+}
+
+TEST(RegexFullMatch, MatchesWholeStringsOnly) {
+  EXPECT_THAT(run_op("RegexFullMatch", {words({"ab", "abc", ""})}, {{"pattern", "a.|"}}),
+              Is(Tensor::of<bool>({true, false, true})));
+}
+
+TEST(Regex, FollowsTheSyntaxOfRe2) {
+  const struct {
+    const char* pattern;
+    const char* match;
+    const char* mismatch;
+  } cases[] = {
+      {"(ab|c)+d?", "abcab", "abb"},
+      {"a{2,3}b{2,}c{0}", "aabbbb", "aaaabb"},
+      {"(?:a*?)*b", "aab", "aa"},
+      {"a{,2}", "a{,2}", "aa"},
+      {"[]a-c-]+", "]b-", "d"},
+      {"[^\\d\\s]", "é", "7"},
+      {"[[:upper:][:^ascii:]]\\W", "é!", "a!"},
+      {".", "😀", "\n"},
+      {"(?s).", "\n", "ab"},
+      {"(?i:é[^k])b", "ÉXb", "ÉKb"},
+      {"(a(?i)b)c", "aBc", "aBC"},
+      {"(?P<x>\\x41\\x{3b1}\\101\\t\\.)", "AαA\t.", "AαA\tx"},
+      {"\\Q(a*\\E+", "(a**", "(aa"},
+      {"(?m)^a$\\s^b\\z", "a\nb", "a b"},
+      {"a\\b.\\B.", "a  ", "a b"},
+  };
+  for (const auto& each : cases) {
+    EXPECT_TRUE(ops::Regex(each.pattern).matches(each.match)) << each.pattern;
+    EXPECT_FALSE(ops::Regex(each.pattern).matches(each.mismatch)) << each.pattern;
+  }
+}
+
+TEST(Regex, TakesLinearTimeWhereBacktrackingWouldNot) {
+  EXPECT_FALSE(ops::Regex("(a|a*)*b").matches(std::string(100'000, 'a')));
+}
+
+TEST(Regex, SaysWhatIsWrongWithAPattern) {
+  const std::pair<std::string, const char*> cases[] = {{"(a", "no closing ')'"},
+                                                       {"a)", "unmatched"},
+                                                       {"[a", "no closing ']'"},
+                                                       {"a**", "repetition of nothing"},
+                                                       {"a{1001}", "repetition count"},
+                                                       {"[b-a]", "backward"},
+                                                       {"(a)\\1", "backreference"},
+                                                       {"(?=a)", "lookaround"},
+                                                       {"\\p{Greek}", "not supported"},
+                                                       {"\\", "unexpected end"},
+                                                       {"\\x{110000}", "hexadecimal"},
+                                                       {"(a{1000}){1000}", "too large"},
+                                                       {std::string(1000, '('), "too deep"}};
+  for (const auto& each : cases) EXPECT_THAT(error_of([&] { ops::Regex regex(each.first); }), HasSubstr(each.second));
+}
+
+}  // namespace
+}  // namespace isonnx::test
