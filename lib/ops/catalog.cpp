@@ -25,6 +25,10 @@ OperatorRegistry define_all() {
   define_col2im(registry);
   define_scatter(registry);
   define_selection(registry);
+  define_top_k(registry);
+  define_normalizations(registry);
+  define_loss(registry);
+  define_max_unpool(registry);
   define_conv(registry);
   define_matmul(registry);
   define_deform_conv(registry);

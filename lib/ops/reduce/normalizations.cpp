@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+
+#include "lib/ops/catalog.hpp"
+#include "lib/ops/dispatch.hpp"
+#include "lib/ops/evaluate.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/reduce/lines.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+// The output is like the input, which has floats over a batch axis, a channel axis and any others.
+void infer_like_image(InferContext& context) {
+  require_type(context, 0, is_real_type);
+  context.set_output(0, common_type(context), context.input(0).shape);
+  if (context.has_shape(0))
+    require(context.shape(0).size() >= 2, "input 0 needs a batch and a channel axis, got shape ", context.shape(0));
+}
+
+// GroupNormalization, and InstanceNormalization, whose groups are single channels.
+class GroupNormalization : public Operator {
+ public:
+  explicit GroupNormalization(const Node& node)
+      : epsilon_(node.get<float>("epsilon", 1e-5F)), stash_type_(node.get<int64_t>("stash_type", 1)) {
+    if (node.is("InstanceNormalization")) return;
+    groups_ = node.get<int64_t>("num_groups");
+    require_valid(*groups_ > 0, "attribute 'num_groups' must be positive, got ", *groups_);
+    scales_groups_ = node.opset < 21;
+  }
+
+  void infer(InferContext& context) const override {
+    infer_like_image(context);
+    const Dim channels = context.has_shape(0) ? context.shape(0)[1] : Dim();
+    if (groups_ && channels.is_number())
+      require(channels.number() % *groups_ == 0, channels, " channels do not divide into ", *groups_, " groups");
+    for (size_t i = 1; i < 3; ++i) {
+      require_rank(context, i, 1);
+      if (!context.has_shape(i)) continue;
+      const Dim expected = groups_ && scales_groups_ ? Dim(*groups_) : channels;
+      require(may_equal(context.shape(i)[0], expected), "input ", i, " must hold ", expected, " values, got ",
+              context.shape(i)[0]);
+    }
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& x = context.input(0);
+    if (x.count() == 0) return context.set_output(0, x);
+    const Eager op(context);
+    const auto in_parts = [&](const Tensor& image, int64_t parts) {
+      return image.reshaped({x.shape()[0], parts, x.count() / x.shape()[0] / parts});
+    };
+    const int64_t scales = context.input(1).count();
+    const Tensor scale = context.input(1).reshaped({scales, 1});
+    const Tensor bias = context.input(2).reshaped({scales, 1});
+    const Tensor groups = in_parts(x, groups_.value_or(scales));
+    const Attributes settings = {{"epsilon", epsilon_}, {"stash_type", stash_type_}};
+    Tensor y;
+    if (groups.shape()[1] == scales) {
+      y = op("LayerNormalization", {groups, scale, bias}, settings);
+    } else {
+      y = op("LayerNormalization", {groups, converted(context, Tensor::scalar(1.0F), x.type())}, settings);
+      y = op("Add", {op("Mul", {in_parts(y, scales), scale}), bias});
+    }
+    context.set_output(0, y.reshaped(x.shape()));
+  }
+
+ private:
+  float epsilon_;
+  int64_t stash_type_;
+  std::optional<int64_t> groups_;
+  bool scales_groups_ = false;
+};
+
+class LpNormalization : public Operator {
+ public:
+  explicit LpNormalization(const Node& node) : axis_(node.get<int64_t>("axis", -1)), p_(node.get<int64_t>("p", 2)) {
+    require_valid(p_ == 1 || p_ == 2, "attribute 'p' must be 1 or 2, got ", p_);
+  }
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0, is_real_type);
+    context.set_output_like(0, 0);
+    if (context.has_shapes()) normalize_axis(axis_, context.shape(0).size());
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& x = context.input(0);
+    if (x.count() == 0) return context.set_output(0, x);
+    const size_t axis = normalize_axis(axis_, x.rank());
+    Shape per_line = x.shape();
+    per_line[axis] = 1;
+    Tensor norms = context.allocate(x.type(), per_line);
+    norm_of_lines(context, x, lines_over(x.shape(), axis, axis + 1), static_cast<double>(p_), norms);
+    // A line whose norm is zero becomes zeros, not NaNs.
+    dispatch(FloatTypes(), x.type(), [&]<class T>() {
+      std::replace(norms.mutable_data<T>(), norms.mutable_data<T>() + norms.count(), T{0}, greatest_value<T>());
+    });
+    context.set_output(0, Eager(context)("Div", {x, norms}));
+  }
+
+ private:
+  int64_t axis_;
+  int64_t p_;
+};
+
+class MeanVarianceNormalization : public Operator {
+ public:
+  explicit MeanVarianceNormalization(const Node& node) : axes_(node.get<Attribute::Ints>("axes", {0, 2, 3})) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0, is_real_type);
+    context.set_output_like(0, 0);
+    if (context.has_shapes()) normalize_axes(axes_, context.shape(0).size());
+  }
+
+  void compute(ComputeContext& context) const override {
+    const Eager op(context);
+    const Tensor& x = context.input(0);
+    const Tensor axes = Tensor::of(axes_);
+    const Tensor centered = op("Sub", {x, op("ReduceMean", {x, axes})});
+    const Tensor deviation = op("Sqrt", {op("ReduceMean", {op("Mul", {centered, centered}), axes})});
+    const Tensor epsilon = converted(context, Tensor::scalar(1e-9F), x.type());
+    context.set_output(0, op("Div", {centered, op("Add", {deviation, epsilon})}));
+  }
+
+ private:
+  Attribute::Ints axes_;
+};
+
+class LocalResponseNormalization : public Operator {
+ public:
+  explicit LocalResponseNormalization(const Node& node)
+      : size_(node.get<int64_t>("size")),
+        alpha_(node.get<float>("alpha", 1e-4F)),
+        beta_(node.get<float>("beta", 0.75F)),
+        bias_(node.get<float>("bias", 1)) {
+    require_valid(size_ > 0, "attribute 'size' must be positive, got ", size_);
+  }
+
+  void infer(InferContext& context) const override { infer_like_image(context); }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& x = context.input(0);
+    Tensor& y = context.output();
+    if (x.count() == 0) return;
+    const Lines channels = lines_over(x.shape(), 1, 2);
+    dispatch(FloatTypes(), x.type(), [&]<class T>() {
+      context.parallel_for(channels.outer * channels.length, 30 * channels.inner, [&](int64_t begin, int64_t end) {
+        for (int64_t plane = begin; plane < end; ++plane)
+          normalize_plane(x.data<T>() + plane * channels.inner, plane % channels.length, channels,
+                          y.mutable_data<T>() + plane * channels.inner);
+      });
+    });
+  }
+
+ private:
+  template <class T>
+  void normalize_plane(const T* x, int64_t channel, const Lines& channels, T* y) const {
+    const int64_t area = channels.inner;
+    const int64_t last = std::min(size_ / 2, channels.length - 1 - channel);
+    std::fill_n(y, area, T{0});
+    for (int64_t shift = -std::min((size_ - 1) / 2, channel); shift <= last; ++shift)
+      for (int64_t i = 0; i < area; ++i) y[i] += x[shift * area + i] * x[shift * area + i];
+    const T factor = T{alpha_} / static_cast<T>(size_);
+    for (int64_t i = 0; i < area; ++i) {
+      const T base = bias_ + factor * y[i];
+      // Nearly every network has the default exponent, for which two roots are much faster.
+      y[i] = x[i] / (beta_ == 0.75F ? std::sqrt(base) * std::sqrt(std::sqrt(base))
+                                    : static_cast<T>(std::pow(double{base}, double{beta_})));
+    }
+  }
+
+  int64_t size_;
+  float alpha_;
+  float beta_;
+  float bias_;
+};
+
+}  // namespace
+
+void define_normalizations(OperatorRegistry& registry) {
+  registry.add<GroupNormalization>({.name = "InstanceNormalization", .inputs = {3}, .widens_halves = true});
+  registry.add<GroupNormalization>({.name = "GroupNormalization", .since = 18, .inputs = {3}, .widens_halves = true});
+  registry.add<LpNormalization>({.name = "LpNormalization", .widens_halves = true});
+  registry.add<MeanVarianceNormalization>({.name = "MeanVarianceNormalization", .since = 9, .widens_halves = true});
+  registry.add<LocalResponseNormalization>({.name = "LRN", .widens_halves = true});
+}
+
+}  // namespace isonnx::ops
