@@ -1,2 +1,82 @@
+# oneTBB and protobuf come from the system. xsimd and ONNX's definitions are newer than most systems have: an installed
+# copy is taken if there is one, else one from conda-forge if a conda client is on the PATH, else the upstream release.
+include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/FindProtobufLite.cmake)
+
+set(isonnx_xsimd_version 14.2.0)
+set(isonnx_onnx_version 1.22.0)
+
 find_package(TBB REQUIRED)
-find_package(xsimd 14 REQUIRED HINTS ${PROJECT_SOURCE_DIR}/.deps)
+isonnx_find_protobuf(REQUIRED)
+if(TARGET protobuf::protoc AND NOT CMAKE_CROSSCOMPILING)
+  set(ISONNX_PROTOC protobuf::protoc)
+else()
+  find_program(ISONNX_PROTOC protoc REQUIRED)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(default_prefix ${PROJECT_SOURCE_DIR}/.deps)
+else()
+  set(default_prefix ${PROJECT_BINARY_DIR}/deps)
+endif()
+set(ISONNX_DEPS_DIR ${default_prefix} CACHE PATH "Where packages from conda-forge are put")
+set(ISONNX_ONNX_DIR "" CACHE PATH "The folder of ONNX ${isonnx_onnx_version} that holds onnx-ml.proto")
+
+# Sets ISONNX_ONNX_DIR to the first installed ONNX that has the newest element types and, for the tests, their data.
+function(isonnx_find_onnx)
+  set(patterns)
+  foreach(prefix IN LISTS ISONNX_DEPS_DIR CMAKE_PREFIX_PATH CMAKE_SYSTEM_PREFIX_PATH ITEMS $ENV{CONDA_PREFIX})
+    list(APPEND patterns ${prefix}/lib/python3*/site-packages/onnx ${prefix}/include/onnx)
+  endforeach()
+  foreach(pattern IN LISTS patterns)
+    file(GLOB folders ${pattern})
+    list(SORT folders ORDER DESCENDING)
+    foreach(folder IN LISTS folders)
+      if(NOT EXISTS ${folder}/onnx-data.proto OR NOT EXISTS ${folder}/onnx-ml.proto
+         OR (ISONNX_BUILD_TESTS AND NOT EXISTS ${folder}/backend/test/data/node))
+        continue()
+      endif()
+      file(STRINGS ${folder}/onnx-ml.proto newest_type REGEX "INT2 = 26")
+      if(newest_type)
+        set(ISONNX_ONNX_DIR ${folder} PARENT_SCOPE)
+        return()
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+macro(isonnx_find_installed)
+  find_package(xsimd 14 QUIET HINTS ${ISONNX_DEPS_DIR} NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT ISONNX_ONNX_DIR)
+    isonnx_find_onnx()
+  endif()
+endmacro()
+
+isonnx_find_installed()
+if(NOT xsimd_FOUND OR NOT ISONNX_ONNX_DIR)
+  find_program(ISONNX_CONDA NAMES micromamba mamba conda)
+  if(ISONNX_CONDA)
+    message(STATUS "Fetching xsimd and ONNX from conda-forge into ${ISONNX_DEPS_DIR}")
+    execute_process(COMMAND ${ISONNX_CONDA} create -y -q -p ${ISONNX_DEPS_DIR} --override-channels -c conda-forge
+                            --no-deps xsimd=${isonnx_xsimd_version} onnx=${isonnx_onnx_version})
+    isonnx_find_installed()
+  endif()
+endif()
+
+# Only files are wanted of these, so SOURCE_SUBDIR names a folder without a CMakeLists.txt.
+if(NOT xsimd_FOUND)
+  FetchContent_Declare(isonnx_xsimd GIT_REPOSITORY https://github.com/xtensor-stack/xsimd.git
+                       GIT_TAG ${isonnx_xsimd_version} GIT_SHALLOW ON SOURCE_SUBDIR include)
+  FetchContent_MakeAvailable(isonnx_xsimd)
+  add_library(isonnx_xsimd INTERFACE IMPORTED)
+  target_include_directories(isonnx_xsimd INTERFACE ${isonnx_xsimd_SOURCE_DIR}/include)
+  set(isonnx_xsimd_target isonnx_xsimd)
+else()
+  set(isonnx_xsimd_target xsimd)
+endif()
+if(NOT ISONNX_ONNX_DIR)
+  FetchContent_Declare(isonnx_onnx GIT_REPOSITORY https://github.com/onnx/onnx.git GIT_TAG v${isonnx_onnx_version}
+                       GIT_SHALLOW ON GIT_SUBMODULES "" SOURCE_SUBDIR docs)
+  FetchContent_MakeAvailable(isonnx_onnx)
+  set(ISONNX_ONNX_DIR ${isonnx_onnx_SOURCE_DIR}/onnx)
+endif()

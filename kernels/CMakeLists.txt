@@ -23,7 +23,7 @@ foreach(isa IN LISTS isas)
   target_compile_definitions(isonnx_kernels_${isa} PRIVATE ISONNX_ISA_${upper})
   # Optimized in every build type: a function of xsimd's that is not inlined could be linked into baseline code.
   target_compile_options(isonnx_kernels_${isa} PRIVATE -O2 ${${isa}_flags})
-  target_link_libraries(isonnx_kernels_${isa} PRIVATE xsimd)
+  target_link_libraries(isonnx_kernels_${isa} PRIVATE ${isonnx_xsimd_target})
   list(APPEND objects $<TARGET_OBJECTS:isonnx_kernels_${isa}>)
 endforeach()
 

@@ -3,8 +3,10 @@
 // All of the library but its GoogleTest helpers.
 
 #include <isonnx/builder.hpp>
+#include <isonnx/compare.hpp>
 #include <isonnx/inference.hpp>
 #include <isonnx/io.hpp>
 #include <isonnx/operator.hpp>
 #include <isonnx/optimize.hpp>
+#include <isonnx/seeded_inputs.hpp>
 #include <isonnx/session.hpp>

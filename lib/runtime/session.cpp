@@ -1,5 +1,4 @@
 #include <isonnx/inference.hpp>
-#include <isonnx/io.hpp>
 #include <isonnx/optimize.hpp>
 #include <isonnx/session.hpp>
 #include <mutex>
@@ -61,6 +60,9 @@ class Session::Engine {
         limits_(options.limits) {
     const OperatorRegistry& operators = options.operators ? *options.operators : builtin_operators();
     limits_.memory = memory_budget(limits_);
+    validate(model, limits_, operators);
+    if (const std::vector<std::string> missing = unsupported_operators(model, operators); !missing.empty())
+      fail(ErrorCode::unsupported, "the model uses operators that are not supported: ", missing);
     add_outputs(*model.graph, options.extra_outputs);
     inputs = ports_of(model.graph->inputs());
     outputs = ports_of(model.graph->outputs());

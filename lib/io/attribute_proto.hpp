@@ -1,0 +1,17 @@
+#pragma once
+
+#include <isonnx/attribute.hpp>
+
+#include "lib/io/tensor_proto.hpp"
+
+namespace isonnx::io {
+
+/// The attribute's type: as declared, or in the oldest files, by the field that is set. Throws if the two disagree.
+proto::AttributeProto::AttributeType type_of(const proto::AttributeProto& proto);
+
+/// Reads any attribute but a graph. A sparse tensor becomes dense.
+Attribute take_attribute(proto::AttributeProto& proto, TensorReader& tensors);
+
+void write_attribute(const Attribute& attribute, proto::AttributeProto& proto, TensorWriter& tensors);
+
+}  // namespace isonnx::io

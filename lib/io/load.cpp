@@ -1,0 +1,343 @@
+#include <charconv>
+#include <isonnx/io.hpp>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "lib/io/attribute_proto.hpp"
+#include "lib/io/descriptions.hpp"
+#include "lib/io/file_kind.hpp"
+#include "lib/io/node_order.hpp"
+
+namespace isonnx {
+namespace io {
+namespace {
+
+using proto::AttributeProto;
+template <class T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
+std::string normal_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+std::vector<OpsetImport> take_opsets(Repeated<proto::OperatorSetIdProto>& imports) {
+  std::vector<OpsetImport> opsets;
+  for (const auto& each : imports) {
+    if (each.version() < 0 || each.version() > std::numeric_limits<int>::max())
+      fail(ErrorCode::invalid_model, "the opset version ", each.version(), " is out of range");
+    opsets.push_back({normal_domain(each.domain()), static_cast<int>(each.version())});
+  }
+  imports.Clear();
+  return opsets;
+}
+
+// The values of one graph by name. Its keys view the names of the values.
+class Scope {
+ public:
+  explicit Scope(const Scope* outer) : outer_(outer), depth_(outer ? outer->depth_ + 1 : 0) {}
+
+  std::size_t depth() const { return depth_; }
+
+  void define(Value* value) {
+    if (value->name.empty()) fail(ErrorCode::invalid_model, "an input or initializer has no name");
+    if (!values_.try_emplace(value->name, value).second)
+      fail(ErrorCode::invalid_model, "the value '", value->name, "' is defined twice");
+  }
+
+  Value* find_local(std::string_view name) const {
+    const auto found = values_.find(name);
+    return found == values_.end() ? nullptr : found->second;
+  }
+
+  Value* find(std::string_view name, std::string_view role) const {
+    for (const Scope* scope = this; scope; scope = scope->outer_)
+      if (Value* value = scope->find_local(name)) return value;
+    fail(ErrorCode::invalid_model, role, " '", name, "' is not defined: no input, initializer or node gives it");
+  }
+
+ private:
+  const Scope* outer_;
+  std::size_t depth_;
+  std::unordered_map<std::string_view, Value*> values_;
+};
+
+// The first description of a value counts.
+void describe_value(proto::ValueInfoProto& info, Value& value) {
+  if (value.declared.kind != ValueType::Kind::unknown) return;
+  if (info.has_type()) value.declared = take_type(*info.mutable_type());
+  info.clear_name();
+  info.clear_type();
+  const std::string passenger = std::move(value.annotations.opaque);
+  value.annotations = take_annotations(info);
+  value.annotations.opaque += passenger;
+}
+
+void describe_values(Repeated<proto::ValueInfoProto>& infos, const Scope& scope) {
+  for (proto::ValueInfoProto& info : infos)
+    if (Value* value = scope.find_local(info.name())) describe_value(info, *value);
+  infos.Clear();
+}
+
+// Gives Constant one form. A reference to a function's attribute has to wait until the function is inlined.
+void normalize_constant(Attribute& attribute) {
+  if (std::holds_alternative<AttributeReference>(attribute.content)) return;
+  const std::string& name = attribute.name;
+  if (name == "value_int") {
+    attribute.content = Tensor::scalar(attribute.as<std::int64_t>());
+  } else if (name == "value_ints") {
+    attribute.content = Tensor::of(attribute.as<Attribute::Ints>());
+  } else if (name == "value_float") {
+    attribute.content = Tensor::scalar(attribute.as<float>());
+  } else if (name == "value_floats") {
+    attribute.content = Tensor::of(attribute.as<Attribute::Floats>());
+  } else if (name == "value_string") {
+    attribute.content = Tensor::strings({attribute.as<std::string>()}, {});
+  } else if (name == "value_strings") {
+    const auto& texts = attribute.as<Attribute::Strings>();
+    attribute.content = Tensor::strings(texts, {std::ssize(texts)});
+  } else if (name != "sparse_value") {
+    return;
+  }
+  attribute.name = "value";
+}
+
+void check_attribute_names(const proto::NodeProto& node) {
+  if (node.attribute_size() < 2) return;
+  std::vector<std::string_view> names;
+  for (const AttributeProto& attribute : node.attribute()) names.emplace_back(attribute.name());
+  std::ranges::sort(names);
+  if (const auto twin = std::ranges::adjacent_find(names); twin != names.end())
+    fail(ErrorCode::invalid_model, "attribute '", *twin, "' is given twice");
+}
+
+void assign_id(Node& node) {
+  const auto first = std::ranges::find_if(node.outputs(), [](const Value* output) { return output != nullptr; });
+  if (first != node.outputs().end()) node.id = node_id_for((*first)->name);
+  std::erase_if(node.annotations.metadata, [&](const auto& entry) {
+    const auto& [key, text] = entry;
+    return key == node_id_key && std::from_chars(text.data(), text.data() + text.size(), node.id).ec == std::errc();
+  });
+}
+
+class ModelReader {
+ public:
+  ModelReader(TensorReader& tensors, const Limits& limits) : tensors_(tensors), limits_(limits) {}
+
+  Model read(proto::ModelProto& proto) {
+    model_.ir_version = proto.ir_version();
+    model_.opsets = take_opsets(*proto.mutable_opset_import());
+    if (model_.opsets.empty() && model_.ir_version > 0 && model_.ir_version < 3) model_.opsets = {{"", 1}};
+    if (model_.opsets.empty())
+      fail(ErrorCode::invalid_model, "the model imports no opset; the file may be truncated or incomplete");
+    model_.producer_name = proto.producer_name();
+    model_.producer_version = proto.producer_version();
+    model_.domain = proto.domain();
+    if (proto.has_model_version()) model_.model_version = proto.model_version();
+    import_opsets(model_.opsets, model_versions_);
+    read_graph(*proto.mutable_graph(), *model_.graph, nullptr);
+    for (proto::FunctionProto& each : *proto.mutable_functions()) {
+      Function& function = model_.functions.emplace_back();
+      naming([&] { return join_text("function '", function.name, "'"); }, [&] { read_function(each, function); });
+    }
+    proto.clear_ir_version();
+    proto.clear_producer_name();
+    proto.clear_producer_version();
+    proto.clear_domain();
+    proto.clear_model_version();
+    proto.clear_graph();
+    proto.clear_functions();
+    model_.annotations = take_annotations(proto);
+    return std::move(model_);
+  }
+
+ private:
+  using Versions = std::unordered_map<std::string, int>;
+
+  static void import_opsets(const std::vector<OpsetImport>& opsets, Versions& versions) {
+    versions = {};
+    for (const OpsetImport& each : opsets) versions[each.domain] = std::max(versions[each.domain], each.version);
+  }
+
+  int version_of(const std::string& domain) const {
+    for (const Versions* versions : {&function_versions_, &model_versions_})
+      if (const auto found = versions->find(domain); found != versions->end() && found->second > 0)
+        return found->second;
+    fail(ErrorCode::invalid_model, "the model imports no opset for the domain '", domain.empty() ? "ai.onnx" : domain,
+         "'");
+  }
+
+  void read_function(proto::FunctionProto& proto, Function& function) {
+    function.name = proto.name();
+    function.domain = normal_domain(proto.domain());
+    function.overload = proto.overload();
+    function.opsets = take_opsets(*proto.mutable_opset_import());
+    import_opsets(function.opsets, function_versions_);
+    function.attribute_names.assign(proto.attribute().begin(), proto.attribute().end());
+    for (AttributeProto& each : *proto.mutable_attribute_proto())
+      function.attribute_defaults.push_back(take_attribute(each, tensors_));
+    Graph& body = *function.body;
+    body.name = function.name;
+    Scope scope(nullptr);
+    for (const std::string& name : proto.input()) scope.define(body.add_input(name));
+    read_nodes(*proto.mutable_node(), body, scope);
+    for (const std::string& name : proto.output()) body.add_output(scope.find(name, "output"));
+    describe_values(*proto.mutable_value_info(), scope);
+    proto.clear_name();
+    proto.clear_domain();
+    proto.clear_overload();
+    proto.clear_attribute();
+    proto.clear_attribute_proto();
+    proto.clear_input();
+    proto.clear_output();
+    function.annotations = take_annotations(proto);
+  }
+
+  void read_graph(proto::GraphProto& proto, Graph& graph, const Scope* outer) {
+    Scope scope(outer);
+    if (scope.depth() > limits_.nesting)
+      fail(ErrorCode::limit_exceeded, "subgraphs are nested too deep; the limit is ", limits_.nesting, " levels");
+    graph.name = proto.name();
+    read_inputs(proto, graph, scope);
+    read_nodes(*proto.mutable_node(), graph, scope);
+    for (const proto::ValueInfoProto& output : proto.output()) graph.add_output(scope.find(output.name(), "output"));
+    describe_values(*proto.mutable_input(), scope);
+    describe_values(*proto.mutable_output(), scope);
+    describe_values(*proto.mutable_value_info(), scope);
+    proto.clear_name();
+    proto.clear_initializer();
+    proto.clear_sparse_initializer();
+    graph.annotations = take_annotations(proto);
+  }
+
+  void read_inputs(proto::GraphProto& proto, Graph& graph, Scope& scope) {
+    std::unordered_set<std::string_view> constants;
+    if (model_.ir_version < 4)
+      for (const proto::TensorProto& tensor : proto.initializer()) constants.insert(tensor.name());
+    for (const proto::ValueInfoProto& input : proto.input())
+      if (!constants.contains(input.name())) scope.define(graph.add_input(input.name()));
+    const auto read_initializer = [&](auto& stored, proto::TensorProto& about) {
+      const std::string name = about.name();
+      Tensor tensor =
+          naming([&] { return join_text("initializer '", name, "'"); }, [&] { return tensors_.take(stored); });
+      Value* value = scope.find_local(name);
+      if (value && !value->initializer) {
+        value->initializer = std::move(tensor);
+      } else {
+        value = graph.add_initializer(name, std::move(tensor));
+        scope.define(value);
+      }
+      about.clear_name();
+      value->annotations.opaque = as_passenger<proto::ValueInfoProto>(about);
+    };
+    for (proto::TensorProto& each : *proto.mutable_initializer()) read_initializer(each, each);
+    for (proto::SparseTensorProto& each : *proto.mutable_sparse_initializer())
+      read_initializer(each, *each.mutable_values());
+  }
+
+  void read_nodes(NodeProtos& nodes, Graph& graph, Scope& scope) {
+    node_count_ += static_cast<std::size_t>(nodes.size());
+    if (node_count_ > limits_.nodes)
+      fail(ErrorCode::limit_exceeded, "the model has more nodes than the limit of ", limits_.nodes);
+    for (const int index : sorted_order(nodes)) {
+      proto::NodeProto& proto = nodes[index];
+      Node& node = graph.add_node(proto.op_type());
+      naming([&] { return describe(proto); }, [&] { read_node(proto, node, scope); });
+      proto.clear_op_type();
+      proto.clear_domain();
+      proto.clear_overload();
+      proto.clear_name();
+      proto.clear_input();
+      proto.clear_output();
+      proto.clear_attribute();
+      node.annotations = take_annotations(proto);
+      assign_id(node);
+      proto::NodeProto().Swap(&proto);  // frees what clearing keeps
+    }
+    nodes.Clear();
+  }
+
+  void read_node(proto::NodeProto& proto, Node& node, Scope& scope) {
+    if (node.op_type.empty()) fail(ErrorCode::invalid_model, "its op_type is empty");
+    node.name = proto.name();
+    node.domain = normal_domain(proto.domain());
+    node.overload = proto.overload();
+    node.opset = version_of(node.domain);
+    for (const std::string& name : proto.input())
+      node.set_input(node.inputs().size(), name.empty() ? nullptr : scope.find(name, "input"));
+    check_attribute_names(proto);
+    for (AttributeProto& attribute : *proto.mutable_attribute()) {
+      const std::string name = attribute.name();
+      naming([&] { return join_text("attribute '", name, "'"); }, [&] { read_attribute(attribute, node, scope); });
+    }
+    if (node.is("Constant")) {
+      if (node.attributes.size() != 1)
+        fail(ErrorCode::invalid_model, "expected one attribute with its value, got ", node.attributes.size());
+      normalize_constant(node.attributes[0]);
+    }
+    for (const std::string& name : proto.output()) {
+      if (name.empty()) {
+        node.add_omitted_output();
+      } else {
+        scope.define(node.add_output(name));
+      }
+    }
+  }
+
+  void read_attribute(AttributeProto& proto, Node& node, const Scope& scope) {
+    const auto type = proto.ref_attr_name().empty() ? type_of(proto) : AttributeProto::UNDEFINED;
+    if (type == AttributeProto::GRAPHS) {
+      for (proto::GraphProto& each : *proto.mutable_graphs())
+        read_graph(each, node.add_subgraph(proto.name(), true), &scope);
+    } else if (type == AttributeProto::GRAPH) {
+      Graph& graph = node.add_subgraph(proto.name());
+      read_graph(*proto.mutable_g(), graph, &scope);
+      proto.clear_name();
+      proto.clear_type();
+      proto.clear_g();
+      graph.annotations.opaque += as_passenger<proto::GraphProto>(proto);
+    } else {
+      node.attributes.push_back(take_attribute(proto, tensors_));
+    }
+  }
+
+  TensorReader& tensors_;
+  const Limits& limits_;
+  Model model_;
+  Versions model_versions_;
+  Versions function_versions_;
+  std::size_t node_count_ = 0;
+};
+
+Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
+  proto::ModelProto proto;
+  parse_skeleton(source, Message::model, limits, proto);
+  if (!proto.has_graph()) {
+    const std::string_view kind = mistaken_kind(source);
+    fail(ErrorCode::invalid_model,
+         kind.empty()
+             ? "the file has no graph: it is truncated, or not an ONNX model (a tensor, or a TensorFlow graph?)"
+             : kind);
+  }
+  TensorReader tensors(source, files, limits);
+  return ModelReader(tensors, limits).read(proto);
+}
+
+}  // namespace
+}  // namespace io
+
+Model load(const std::filesystem::path& path, const LoadOptions& options) {
+  return io::naming_file(path, [&] {
+    io::Source source(path);
+    const std::filesystem::path& folder = options.external_data_folder;
+    io::ExternalFiles files(folder.empty() ? io::folder_of(path) : folder, path);
+    return io::read_model(source, files, options.limits);
+  });
+}
+
+Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return io::naming_file("the model in memory", [&] {
+    io::Source source(bytes);
+    io::ExternalFiles files(options.external_data_folder, {});
+    return io::read_model(source, files, options.limits);
+  });
+}
+
+}  // namespace isonnx

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <filesystem>
+#include <isonnx/options.hpp>
+#include <isonnx/tensor.hpp>
+#include <span>
+#include <string>
+
+namespace isonnx::io {
+
+/// Bytes that can be read at any offset: a regular file, or the caller's memory.
+class Source {
+ public:
+  explicit Source(const std::filesystem::path& path);
+  explicit Source(std::span<const std::byte> bytes);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source();
+
+  /// The longest `peek`.
+  static constexpr std::size_t window_size = 16 << 10;
+
+  std::uint64_t size() const { return size_; }
+  /// Up to `count` bytes, fewer at the end. They are good until the next call.
+  std::string_view peek(std::uint64_t offset, std::size_t count);
+  /// Copies bytes that lie within `size()`.
+  void read(std::uint64_t offset, std::size_t count, void* target);
+  /// Maps bytes that lie within `size()`. Null where that cannot be done.
+  std::shared_ptr<const void> map(std::uint64_t offset, std::size_t count) const;
+
+ private:
+  void read_file(std::uint64_t offset, std::size_t count, char* target) const;
+
+  int descriptor_ = -1;
+  std::uint64_t size_ = 0;
+  std::string buffer_;
+  std::string_view window_;
+  std::uint64_t window_offset_ = 0;
+};
+
+/// Gives out the tensors of one load, within its limits.
+class TensorBudget {
+ public:
+  explicit TensorBudget(const Limits& limits) : rank_(limits.rank), budget_(memory_budget(limits)) {}
+
+  /// Throws if the dimensions are too many or negative, or if their product overflows.
+  Shape checked_shape(std::span<const std::int64_t> dims) const;
+  /// Counts a tensor against the budget.
+  void charge(DataType type, const Shape& shape);
+  /// Counts and allocates a tensor. A large one has pages of its own, which go back to the system when it is freed.
+  Tensor allocate(DataType type, const Shape& shape);
+
+ private:
+  std::size_t rank_;
+  std::size_t budget_;
+  std::size_t used_ = 0;
+};
+
+/// From this size on, a tensor is worth a mapping of its own.
+inline constexpr std::size_t large_tensor_bytes = 128 << 10;
+
+/// Makes every byte of a bool tensor 0 or 1.
+void normalize_bools(Tensor& tensor);
+
+/// Runs `action`, and puts `place()` in front of the message of any error. Running out of memory becomes an `Error`.
+template <class Place, class Action>
+auto naming(const Place& place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.within(place());
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorCode::limit_exceeded, "out of memory").within(place());
+  }
+}
+
+/// The same for work on a file.
+template <class Action>
+auto naming_file(const std::filesystem::path& path, const Action& action) {
+  return naming([&] { return path.string(); }, action);
+}
+
+}  // namespace isonnx::io

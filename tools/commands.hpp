@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tools/command_line.hpp"
+
+namespace isonnx::tool {
+
+Command run_command();
+Command optimize_command();
+Command test_command();
+Command bench_command();
+Command inspect_command();
+
+}  // namespace isonnx::tool

@@ -1,0 +1,132 @@
+#include "tools/flags.hpp"
+
+#include <charconv>
+#include <isonnx/io.hpp>
+#include <isonnx/seeded_inputs.hpp>
+#include <limits>
+
+#include "tools/terminal.hpp"
+
+namespace isonnx::tool {
+namespace {
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  for (const char *at = text.data(), *end = at + text.size(); at != end;) {
+    if (!shape.empty() && *at == 'x') ++at;
+    std::int64_t dim = 0;
+    const auto [next, error] = std::from_chars(at, end, dim);
+    if (error != std::errc() || *at == '-')
+      fail(ErrorCode::invalid_argument, "--shape takes sizes such as 1x3x224x224, got '", text, "'");
+    shape.push_back(dim);
+    at = next;
+  }
+  return shape;
+}
+
+// Both a name and a path may hold '=', so the model's own names decide where `NAME=FILE` is split.
+std::pair<const Port*, std::string> split_input(const std::string& text, const std::vector<Port>& ports) {
+  std::vector<std::string_view> names;
+  const Port* match = nullptr;
+  for (const Port& port : ports) {
+    names.emplace_back(port.name);
+    if (text.starts_with(port.name + "=") && (!match || port.name.size() > match->name.size())) match = &port;
+  }
+  if (match) return {match, text.substr(match->name.size() + 1)};
+  if (ports.size() == 1 && text.find('=') == std::string::npos) return {&ports.front(), text};
+  fail(ErrorCode::invalid_argument, "--input takes NAME=FILE with one of the names ", names, ", got '", text, "'");
+}
+
+}  // namespace
+
+Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Options CommonFlags::options() {
+  return {
+      {"--json", &json, "", "Print one JSON object"},
+      {"--max-memory", &memory_mb_, "MIB", "The most memory for tensors (default: the machine's or the cgroup's)"},
+      {"--max-nesting", &nesting_, "N",
+       join_text("How deep subgraphs and functions may nest (default: ", nesting_, ")")},
+      {"--max-rank", &rank_, "N", join_text("The most axes of a tensor (default: ", rank_, ")")},
+      {"--max-nodes", &nodes_, "N", join_text("The most nodes once functions are inlined (default: ", nodes_, ")")}};
+}
+
+Limits CommonFlags::limits() const {
+  return {.nesting = nesting_,
+          .rank = rank_,
+          .nodes = nodes_,
+          .memory = std::min<std::uint64_t>(memory_mb_, 1ULL << 40) << 20};
+}
+
+Level parse_level(std::string_view name) {
+  return name == "none" ? Level::none : name == "relaxed" ? Level::relaxed : Level::exact;
+}
+
+Option ShapeFlags::option(std::string help) { return {"--shape", &assignments_, "NAME=1x3x224x224", std::move(help)}; }
+
+std::map<std::string, Shape> ShapeFlags::shapes() const {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& text : assignments_) {
+    const std::size_t equals = text.rfind('=');
+    if (equals == std::string::npos)
+      fail(ErrorCode::invalid_argument, "--shape takes NAME=1x3x224x224, got '", text, "'");
+    shapes[text.substr(0, equals)] = parse_shape(std::string_view(text).substr(equals + 1));
+  }
+  return shapes;
+}
+
+Options SessionFlags::options() {
+  return {{"--level", &level_, "none|exact|relaxed", "How far the model may be rewritten (default: exact)"},
+          {"--threads", &threads_, "N", "How many threads to use (default: one for each core)"},
+          {"--isa", &isa_, "scalar|avx2|avx512|neon", "The instruction set (default: the fastest that the CPU has)"},
+          {"--seed", &seed_, "N", "The seed of random operators and of made-up inputs (default: 0)"}};
+}
+
+SessionOptions SessionFlags::session_options(const Limits& limits) {
+  SessionOptions options{
+      .level = parse_level(level_),
+      .threads = static_cast<int>(std::min<std::uint64_t>(threads_, std::numeric_limits<int>::max())),
+      .seed = seed_,
+      .limits = limits};
+  for (const Isa isa : {Isa::scalar, Isa::avx2, Isa::avx512, Isa::neon})
+    if (to_string(isa) == isa_) options.isa = isa;
+  if (threads_ > 1 && !parallelism_)
+    parallelism_.emplace(tbb::global_control::max_allowed_parallelism, std::min<std::uint64_t>(threads_, 4096));
+  return options;
+}
+
+Options InputFlags::options() {
+  return {{"--input", &files_, "NAME=FILE", "An input, from a .npy file or a TensorProto .pb"},
+          {"--inputs", &folder_, "DIR", "The inputs, from input_0.pb, input_1.pb, ..."},
+          shapes.option("The shape of a made-up input")};
+}
+
+Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits) const {
+  Inputs inputs = folder_.empty() ? Inputs() : load_data_set(folder_, "input", ports, limits);
+  const std::size_t from_folder = inputs.size();
+  for (const std::string& text : files_) {
+    const auto [port, file] = split_input(text, ports);
+    const auto same = std::ranges::find(inputs, port->name, &NamedDatum::name);
+    const bool overrides_folder = static_cast<std::size_t>(same - inputs.begin()) < from_folder;
+    (overrides_folder ? *same : inputs.emplace_back()) = {port->name, load_datum(file, port->type, limits).datum};
+  }
+  return inputs;
+}
+
+Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options) const {
+  const std::map<std::string, Shape> wanted = shapes.shapes();
+  Inputs given = read(ports, options.limits);
+  if (names_files() && wanted.empty()) return given;
+  const std::size_t given_count = given.size();
+  Inputs inputs = seeded_inputs(ports, {options.seed, wanted, options.limits}, std::move(given));
+  std::string made;
+  for (const NamedDatum& input : std::span(inputs).first(inputs.size() - given_count))
+    made += join_text(made.empty() ? "" : ", ", input.name, " ", input.datum);
+  if (!made.empty()) print_notice(join_text("using seeded inputs (seed ", options.seed, "): ", made));
+  return inputs;
+}
+
+}  // namespace isonnx::tool

@@ -1,0 +1,75 @@
+#pragma once
+
+// The flags that several commands share.
+
+#include <oneapi/tbb/global_control.h>
+
+#include <isonnx/session.hpp>
+#include <map>
+
+#include "tools/command_line.hpp"
+
+namespace isonnx::tool {
+
+/// `first`, followed by `second`.
+Options operator+(Options first, const Options& second);
+
+/// What every command takes: `--json`, and the limits.
+struct CommonFlags {
+  Options options();
+  Limits limits() const;
+
+  bool json = false;
+
+ private:
+  std::uint64_t memory_mb_ = 0;
+  std::uint64_t nesting_ = Limits().nesting;
+  std::uint64_t rank_ = Limits().rank;
+  std::uint64_t nodes_ = Limits().nodes;
+};
+
+Level parse_level(std::string_view name);
+
+/// `--shape`.
+class ShapeFlags {
+ public:
+  Option option(std::string help);
+  std::map<std::string, Shape> shapes() const;
+
+ private:
+  std::vector<std::string> assignments_;
+};
+
+/// How a model runs: `--level`, `--threads`, `--isa` and `--seed`.
+class SessionFlags {
+ public:
+  Options options();
+  /// Also lets oneTBB start that many threads, for as long as this object lives.
+  SessionOptions session_options(const Limits& limits);
+
+ private:
+  std::string level_ = "exact";
+  std::uint64_t threads_ = 0;
+  std::string isa_;
+  std::uint64_t seed_ = 0;
+  std::optional<tbb::global_control> parallelism_;
+};
+
+/// What a model runs on: `--input`, `--inputs` and `--shape`.
+class InputFlags {
+ public:
+  Options options();
+  /// The inputs in the files that were named.
+  Inputs read(const std::vector<Port>& ports, const Limits& limits) const;
+  /// Those; or if no file was named, seeded ones, with a notice.
+  Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options) const;
+  bool names_files() const { return !files_.empty() || !folder_.empty(); }
+
+  ShapeFlags shapes;
+
+ private:
+  std::vector<std::string> files_;
+  std::string folder_;
+};
+
+}  // namespace isonnx::tool

@@ -1,0 +1,228 @@
+#include <isonnx/inference.hpp>
+#include <isonnx/io.hpp>
+#include <isonnx/optimize.hpp>
+
+#include "tools/census.hpp"
+#include "tools/commands.hpp"
+#include "tools/flags.hpp"
+#include "tools/terminal.hpp"
+
+namespace isonnx::tool {
+namespace {
+
+using Counts = std::map<std::string, std::size_t>;
+
+void fix_shape(Graph& graph, const std::string& name, const Shape& shape) {
+  const auto input = std::ranges::find(graph.inputs(), name, &Value::name);
+  if (input == graph.inputs().end()) fail(ErrorCode::invalid_argument, "--shape: the model has no input '", name, "'");
+  ValueType& declared = (*input)->declared;
+  const auto fits = [](const DeclaredDim& dim, std::int64_t size) { return !dim.is_fixed() || dim.size == size; };
+  if (declared.kind != ValueType::Kind::tensor || (declared.shape && !std::ranges::equal(*declared.shape, shape, fits)))
+    fail(ErrorCode::invalid_argument, "--shape: input '", name, "' is ", declared, ", which cannot be ", shape);
+  if (!declared.shape) declared.shape.emplace(shape.size());
+  for (std::size_t axis = 0; DeclaredDim & dim : *declared.shape) {
+    dim.size = shape[axis++];
+    dim.name.clear();
+  }
+}
+
+Counts count_by_pass(const std::vector<Report::Entry>& entries) {
+  Counts counts;
+  for (const Report::Entry& entry : entries) ++counts[entry.pass];
+  return counts;
+}
+
+Json counts_json(const Counts& counts) {
+  Json::Object object;
+  for (const auto& [name, count] : counts) object.push_back({name, count});
+  return object;
+}
+
+Json entries_json(const std::vector<Report::Entry>& entries) {
+  Json::Array list;
+  for (const Report::Entry& entry : entries)
+    list.emplace_back(Json::Object{{"pass", entry.pass},
+                                   {"place", entry.place},
+                                   {"reason", entry.reason},
+                                   {"needs_relaxed", entry.needs_relaxed}});
+  return list;
+}
+
+void print_counts(const Counts& counts) {
+  Table table("rl");
+  for (const auto& [name, count] : counts) table.row(join_text("  ", count), name);
+  table.print();
+}
+
+void print_explanation(const Report& report) {
+  for (std::size_t number = 0; const Report::Entry& entry : report.applied)
+    print("rewrite ", ++number, ": ", entry.pass, " at ", entry.place, entry.reason.empty() ? "" : ": ", entry.reason);
+  for (const Report::Entry& entry : report.declined)
+    print(entry.needs_relaxed ? "needs relaxed: " : "declined: ", entry.pass, " at ", entry.place, ": ", entry.reason);
+  if (!report.applied.empty() || !report.declined.empty()) print();
+}
+
+// All that the command tells of its work.
+struct Summary {
+  Census before;
+  Census after;
+  std::uint64_t file_before = 0;
+  std::uint64_t file_after = 0;
+  Report report{};
+  // What `relaxed` would do next, and the nodes that it would leave.
+  Counts relaxed_rewrites{};
+  std::size_t relaxed_nodes = 0;
+
+  void print_table() const {
+    std::map<std::string, std::pair<std::size_t, std::size_t>> operators;
+    for (const auto& [name, count] : before.operators) operators[name].first = count;
+    for (const auto& [name, count] : after.operators) operators[name].second = count;
+    Table table("lrrr");
+    const auto counts = [&](std::string_view name, std::size_t was, std::size_t is) {
+      table.row(name, was, is, is == was ? "" : is > was ? join_text("+", is - was) : join_text("-", was - is));
+    };
+    table.row("", "before", "after");
+    for (const auto& [name, pair] : operators) counts(name, pair.first, pair.second);
+    table.row("");
+    counts("nodes", before.nodes, after.nodes);
+    counts("initializers", before.initializers, after.initializers);
+    table.row("tensor data", size_text(before.tensor_bytes), size_text(after.tensor_bytes));
+    table.row("model file", size_text(file_before), size_text(file_after));
+    table.print();
+  }
+
+  void print_text(bool explain) const {
+    if (explain) print_explanation(report);
+    print_table();
+    print();
+    print(report.applied.size(), " rewrites, ", report.declined.size(), " declined",
+          explain || report.declined.empty() ? "" : " (--explain says why)");
+    print_counts(count_by_pass(report.applied));
+    if (relaxed_rewrites.empty()) return;
+    print("--level relaxed, which may change rounding, would leave ", relaxed_nodes,
+          " nodes, by these further rewrites");
+    print_counts(relaxed_rewrites);
+  }
+
+  void print_json(bool explain) const {
+    const auto side = [](const Census& census, std::uint64_t file_bytes) {
+      Json::Object object = census.json();
+      object.push_back({"file_bytes", file_bytes});
+      return object;
+    };
+    Json::Object object = {{"before", side(before, file_before)},
+                           {"after", side(after, file_after)},
+                           {"applied", counts_json(count_by_pass(report.applied))},
+                           {"declined", counts_json(count_by_pass(report.declined))},
+                           {"relaxed_would_add", counts_json(relaxed_rewrites)}};
+    if (explain) {
+      object.push_back({"rewrites", entries_json(report.applied)});
+      object.push_back({"refusals", entries_json(report.declined)});
+    }
+    print(Json(object).dump());
+  }
+};
+
+class Optimize {
+ public:
+  Options options() {
+    return Options{{"IN", &in_, "", "An ONNX file"},
+                   {"OUT", &out_, "", "The file to write, which may be IN"},
+                   {"--level", &level_, "exact|relaxed", "Whether rounding may change (default: exact, so it may not)"},
+                   {"--passes", &chosen_.passes, "A,B", "Run only these passes"},
+                   {"--skip", &chosen_.skip, "A,B", "Leave these passes out"},
+                   {"--list", &list_, "", "List the passes"},
+                   {"--explain", &explain_, "", "Give every rewrite and every refusal, with its reason"},
+                   shapes_.option("Fix the dimensions of an input"),
+                   {"--max-rewrites", &max_rewrites_, "N", "Stop after so many rewrites"},
+                   {"--external-data", &external_data_, "", "Put the weights in OUT.data, as is done above 2 GiB"}} +
+           common_.options();
+  }
+
+  Status operator()() {
+    if (list_) return list();
+    if (out_.empty()) fail(ErrorCode::invalid_argument, "optimize needs IN and OUT; see --help");
+    chosen_.level = parse_level(level_);
+    chosen_.limits = common_.limits();
+    chosen_.max_rewrites = max_rewrites_;
+    for (const std::string& name : chosen_.passes)
+      if (builtin_pass(name).level > chosen_.level) print_notice(name + " does nothing without --level relaxed");
+
+    Progress progress("loading " + in_);
+    Model model = read();
+    Summary summary{Census(model), Census(Model()), std::filesystem::file_size(in_)};
+    progress.show("optimizing");
+    summary.report = optimize(model, chosen_);
+    progress.show("writing " + out_);
+    save(model, out_, {.external_data = external_data_, .source = in_});
+    summary.after = Census(model);
+    summary.file_after = std::filesystem::file_size(out_);
+    if (chosen_.level == Level::exact && summary.report.applied.size() < max_rewrites_) {
+      progress.show("trying relaxed");
+      try_relaxed(model, summary);
+    }
+    progress.clear();
+    if (common_.json) {
+      summary.print_json(explain_);
+    } else {
+      summary.print_text(explain_);
+    }
+    return success;
+  }
+
+ private:
+  Model read() const {
+    Model model = load(in_, {.limits = chosen_.limits});
+    for (const auto& [name, shape] : shapes_.shapes()) fix_shape(*model.graph, name, shape);
+    try {
+      validate(model, chosen_.limits);
+    } catch (const Error& error) {
+      throw error.within(in_);
+    }
+    return model;
+  }
+
+  // Only running the passes tells what one rewrite opens up for the next. The model has been saved by now.
+  void try_relaxed(Model& model, Summary& summary) const {
+    OptimizeOptions relaxed = chosen_;
+    relaxed.level = Level::relaxed;
+    try {
+      summary.relaxed_rewrites = count_by_pass(optimize(model, relaxed).applied);
+      summary.relaxed_nodes = Census(model).nodes;
+    } catch (const Error& error) {
+      print_notice(join_text("--level relaxed would fail: ", error.what()));
+    }
+  }
+
+  Status list() const {
+    Json::Array list;
+    Table table("lll");
+    for (const Pass& pass : builtin_passes()) {
+      list.emplace_back(Json::Object{{"name", pass.name}, {"level", to_string(pass.level)}, {"summary", pass.summary}});
+      table.row(pass.name, pass.level, pass.summary);
+    }
+    if (common_.json) {
+      print(Json(Json::Object{{"passes", list}}).dump());
+    } else {
+      table.print();
+    }
+    return success;
+  }
+
+  std::string in_;
+  std::string out_;
+  std::string level_ = "exact";
+  OptimizeOptions chosen_;
+  std::uint64_t max_rewrites_ = OptimizeOptions().max_rewrites;
+  bool list_ = false;
+  bool explain_ = false;
+  bool external_data_ = false;
+  ShapeFlags shapes_;
+  CommonFlags common_;
+};
+
+}  // namespace
+
+Command optimize_command() { return command_of<Optimize>("optimize", "Simplify a model without changing its outputs"); }
+
+}  // namespace isonnx::tool

@@ -1,0 +1,128 @@
+#include <cmath>
+#include <isonnx/compare.hpp>
+#include <isonnx/io.hpp>
+
+#include "tools/commands.hpp"
+#include "tools/flags.hpp"
+#include "tools/json.hpp"
+#include "tools/terminal.hpp"
+
+namespace isonnx::tool {
+namespace {
+
+std::int64_t shown_count(const Tensor& tensor) { return std::min<std::int64_t>(tensor.count(), 10); }
+
+std::string first_values(const Tensor& tensor) {
+  std::string text;
+  for (std::int64_t i = 0; i < shown_count(tensor); ++i) text += join_text(i > 0 ? ", " : "", element_text(tensor, i));
+  return join_text("[", text, tensor.count() > shown_count(tensor) ? ", ...]" : "]");
+}
+
+// What a JSON number cannot hold exactly stays text.
+Json element_json(const Tensor& tensor, std::int64_t position) {
+  const DataType type = tensor.type();
+  if (type == DataType::string) return tensor.data<std::string_view>()[position];
+  if (type == DataType::complex64 || type == DataType::complex128) return element_text(tensor, position);
+  const double value = element_value(tensor, position);
+  if (type == DataType::boolean) return value != 0;
+  if (is_floating(type) && std::isfinite(value)) return value;
+  if (is_integer(type) && std::abs(value) < 0x1p53) return static_cast<std::int64_t>(value);
+  return element_text(tensor, position);
+}
+
+Json::Object tensor_json(const Tensor& tensor) {
+  Json::Array values;
+  for (std::int64_t i = 0; i < shown_count(tensor); ++i) values.push_back(element_json(tensor, i));
+  return {{"type", to_string(tensor.type())},
+          {"shape", Json::Array(tensor.shape().begin(), tensor.shape().end())},
+          {"first_values", values}};
+}
+
+Json output_json(const NamedDatum& output) {
+  const Datum& datum = output.datum;
+  Json::Object object = datum.is_tensor() ? tensor_json(datum.tensor())
+                                          : Json::Object{{"type", datum.is_sequence() ? "sequence" : "nothing"}};
+  if (datum.is_sequence()) {
+    Json::Array tensors;
+    for (const Tensor& tensor : datum.tensors()) tensors.emplace_back(tensor_json(tensor));
+    object.push_back({"tensors", tensors});
+  }
+  object.insert(object.begin(), {"name", output.name});
+  object.push_back({"digest", digest(datum)});
+  return object;
+}
+
+void print_output(const NamedDatum& output) {
+  print(output.name, ": ", output.datum, "  digest ", digest(output.datum));
+  if (output.datum.is_tensor()) print("  ", first_values(output.datum.tensor()));
+  if (output.datum.is_sequence())
+    for (const Tensor& tensor : output.datum.tensors()) print("  ", tensor, " ", first_values(tensor));
+}
+
+class Run {
+ public:
+  Options options() {
+    return Options{{"MODEL", &model_, "", "An ONNX file", true},
+                   {"--output-dir", &folder_, "DIR", "Write output_0, output_1, ... there"},
+                   {"--format", &format_, "npy|pb", "The format of those files (default: npy)"},
+                   {"--timeout", &timeout_, "SECONDS", "Give up on a run that takes longer"}} +
+           inputs_.options() + session_.options() + common_.options();
+  }
+
+  Status operator()() {
+    const SessionOptions options = session_.session_options(common_.limits());
+    Progress progress("loading " + model_);
+    const Session session(model_, options);
+    progress.clear();
+    const Inputs inputs = inputs_.read_or_make(session.inputs(), options);
+    progress.show("running");
+    RunOptions run;
+    if (timeout_)
+      run.deadline =
+          std::chrono::steady_clock::now() + std::chrono::microseconds(std::llround(1e6 * std::min(*timeout_, 1e9)));
+    const Outputs outputs = session.run(inputs, run);
+    progress.clear();
+    if (!folder_.empty()) write(outputs, session.outputs());
+    if (common_.json) {
+      Json::Array list;
+      for (const NamedDatum& output : outputs) list.push_back(output_json(output));
+      print(Json(Json::Object{{"seeded_inputs", !inputs_.names_files()}, {"outputs", list}}).dump());
+    } else {
+      for (const NamedDatum& output : outputs) print_output(output);
+    }
+    return success;
+  }
+
+ private:
+  // Files are named by position, so that no name from a model reaches the file system.
+  void write(const Outputs& outputs, const std::vector<Port>& ports) const {
+    std::error_code error;
+    std::filesystem::create_directories(folder_, error);
+    if (error) fail(ErrorCode::io, folder_, ": cannot make the folder: ", error.message());
+    for (std::size_t i = 0; const NamedDatum& output : outputs) {
+      const std::filesystem::path path = std::filesystem::path(folder_) / join_text("output_", i, ".", format_);
+      if (format_ == "pb") {
+        save_datum(output, path, ports[i].type);
+      } else if (output.datum.is_tensor()) {
+        save_npy(output.datum.tensor(), path);
+      } else {
+        fail(ErrorCode::unsupported, "output '", output.name, "' is ", output.datum, "; that needs --format pb");
+      }
+      ++i;
+    }
+  }
+
+  std::string model_;
+  std::string folder_;
+  std::string format_ = "npy";
+  std::optional<double> timeout_;
+  InputFlags inputs_;
+  SessionFlags session_;
+  CommonFlags common_;
+};
+
+}  // namespace
+
+Command run_command() { return command_of<Run>("run", "Run a model, and print or write its outputs"); }
+
+}  // namespace isonnx::tool

@@ -1,0 +1,102 @@
+#include "tools/terminal.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace isonnx::tool {
+namespace {
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// The bytes of the character that starts `text`; 0 unless it is well-formed and harmless.
+std::size_t harmless_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
+  const std::size_t length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
+  if (length == 0 || text.size() < length) return 0;
+  std::uint32_t letter = lead & (0x7fU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (!is_continuation(byte)) return 0;
+    letter = letter << 6 | (static_cast<unsigned char>(byte) & 0x3fU);
+  }
+  constexpr std::uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+  const bool is_character = letter >= least[length] && letter <= 0x10ffff && (letter < 0xd800 || letter > 0xdfff);
+  const bool changes_layout = (letter >= 0x2028 && letter <= 0x202e) || (letter >= 0x2066 && letter <= 0x2069);
+  return is_character && !changes_layout ? length : 0;
+}
+
+std::size_t width_of(std::string_view text) {
+  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = harmless_length(text);
+    result += text.substr(0, length);
+    if (length == 0) {
+      char escape[8];
+      std::snprintf(escape, sizeof escape, "\\x%02x", static_cast<unsigned char>(text.front()));
+      result += escape;
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+void print_line(std::string_view line) { std::puts(printable(line).c_str()); }
+
+void print_notice(std::string_view line) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "isonnx: %s\n", printable(line).c_str());
+}
+
+std::string fixed(double number, int decimals) {
+  char text[64];
+  std::snprintf(text, sizeof text, "%.*f", decimals, number);
+  return text;
+}
+
+std::string size_text(std::uint64_t bytes) {
+  if (bytes < 1024) return join_text(bytes, " B");
+  auto size = static_cast<double>(bytes) / 1024;
+  std::string_view prefixes = "KMGT";
+  for (; size >= 1024 && prefixes.size() > 1; size /= 1024) prefixes.remove_prefix(1);
+  return join_text(fixed(size, 1), " ", prefixes.front(), "iB");
+}
+
+void Table::print() const {
+  // One very long name should not push all other rows off the screen.
+  constexpr std::size_t widest_padded = 48;
+  std::vector<std::size_t> widths(alignment_.size());
+  for (const std::vector<std::string>& row : rows_)
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(width_of(row[i]), widths[i], widest_padded);
+  for (const std::vector<std::string>& row : rows_) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - std::min(widths[i], width_of(row[i])), ' ');
+      line += alignment_[i] == 'r' ? padding + row[i] : row[i] + padding;
+      line += "  ";
+    }
+    print_line(line.erase(line.find_last_not_of(' ') + 1));
+  }
+}
+
+void Progress::show(std::string_view text) {
+  next_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+  if (!isatty(STDERR_FILENO)) return;
+  std::fflush(stdout);
+  std::fprintf(stderr, "\r%s\x1b[K", printable(text.substr(0, 76)).c_str());
+  is_shown_ = true;
+}
+
+void Progress::clear() {
+  if (is_shown_) std::fputs("\r\x1b[K", stderr);
+  is_shown_ = false;
+}
+
+}  // namespace isonnx::tool
