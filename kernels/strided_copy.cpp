@@ -96,22 +96,23 @@ class BlockedCopy {
   }
 
   void run(const std::byte* source, std::byte* target) {
-    if (cell_ > block_bytes && outer_.empty() && rows_.size == 1 && columns_.size == 1)
-      return copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
     if (outer_.empty() && block_rows_ == rows_.size && block_columns_ == columns_.size)
       return copy_block(source, target, rows_, columns_);
     const std::size_t row_axis = outer_.sizes.size();
     outer_.push(blocks_of(rows_, block_rows_));
     outer_.push(blocks_of(columns_, block_columns_));
-    const int64_t cost = 20 + block_rows_ * block_columns_ * cycles_to_move(cell_);
-    device_.parallel_for(outer_.sizes.count(), cost, [&](int64_t begin, int64_t end) {
+    const auto copy_blocks = [&](int64_t begin, int64_t end) {
       Odometer block(outer_.sizes, begin);
       for (int64_t i = begin; i < end; ++i, block.advance()) {
         copy_block(source + block.offset(outer_.source_strides), target + block.offset(outer_.target_strides),
                    part_of(rows_, block_rows_, block[row_axis]),
                    part_of(columns_, block_columns_, block[row_axis + 1]));
       }
-    });
+    };
+    const int64_t blocks = outer_.sizes.count();
+    // A few long runs keep more threads busy if each is shared out by itself.
+    if (cell_ > 16 * block_bytes && blocks < 4 * device_.threads()) return copy_blocks(0, blocks);
+    device_.parallel_for(blocks, 20 + block_rows_ * block_columns_ * cycles_to_move(cell_), copy_blocks);
   }
 
  private:
@@ -127,7 +128,9 @@ class BlockedCopy {
   }
 
   void copy_block(const std::byte* source, std::byte* target, const Axis& rows, const Axis& columns) const {
-    if (transposes_floats_) {
+    if (cell_ > block_bytes) {  // the block is one cell
+      copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
+    } else if (transposes_floats_) {
       device_.kernels<TranspositionKernels>().transpose(reinterpret_cast<const float*>(source),
                                                         columns.source_stride / 4, reinterpret_cast<float*>(target),
                                                         rows.target_stride / 4, rows.size, columns.size);

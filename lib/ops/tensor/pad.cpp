@@ -17,6 +17,8 @@ PadMode mode_of(const Node& node) {
 }
 
 IntsArgument pads_of(const Node& node) {
+  require_valid(node.opset >= 11 || node.inputs().size() == 1,
+                "before opset 11 the pads are an attribute, not an input");
   IntsArgument pads(node, node.opset < 2 ? "paddings" : "pads", 1, 11);
   require_valid(pads.is_given(), "the pads are missing");
   return pads;

@@ -74,7 +74,7 @@ TEST(ShapeOperator, ClampsItsStartAndEnd) {
 
 TEST(Transpose, MovesEveryElementSizeInEveryOrder) {
   for (const DataType type : types_by_size) {
-    const Tensor x = scrambled(type, {3, 18, 2, 21});
+    const Tensor x = scrambled(type, {3, 18, 2, 17});
     Shape perm = {0, 1, 2, 3};
     while (std::next_permutation(perm.begin(), perm.end()))
       EXPECT_THAT(run_op("Transpose", {x}, {{"perm", perm}}), Is(transposed(x, perm))) << join_text(type, perm);
@@ -83,7 +83,7 @@ TEST(Transpose, MovesEveryElementSizeInEveryOrder) {
 
 TEST(Transpose, InterleavesAndSeparatesAnyNumberOfChannels) {
   for (const int64_t channels : {2, 3, 4, 5, 8, 16, 17, 70}) {
-    for (const Shape& shape : {Shape{2, channels, 10007 / channels}, Shape{2, 10007 / channels, channels}}) {
+    for (const Shape& shape : {Shape{2, channels, 8209 / channels}, Shape{2, 8209 / channels, channels}}) {
       const Tensor x = ramp(shape);
       EXPECT_THAT(run_op("Transpose", {x}, {{"perm", {0, 2, 1}}}), Is(transposed(x, {0, 2, 1}))) << join_text(shape);
     }
@@ -166,6 +166,11 @@ TEST(Concat, JoinsWhatSplitCutsOnEveryAxis) {
   }
 }
 
+TEST(Concat, JoinsAFewLongRows) {
+  const Tensor x = ramp({2, 70001});
+  EXPECT_THAT(run_op("Concat", {x, x}, {{"axis", 1}}), Is(traced(x, {2, 140002}, [](Shape& p) { p[1] %= 70001; })));
+}
+
 TEST(Concat, RefusesPartsThatDoNotMatch) {
   EXPECT_THAT(refusal("Concat", {ramp({2, 3}), ramp({2, 4})}, {{"axis", 0}}), HasSubstr("must have size 3 on axis 1"));
   EXPECT_THAT(refusal("Concat", {ramp({2, 3}), ramp({2})}, {{"axis", 0}}), HasSubstr("must have rank 2"));
@@ -243,6 +248,18 @@ TEST(Pad, EqualsItsDefinitionInEveryMode) {
   }
 }
 
+TEST(Pad, FollowsAConvolutionInItsLayout) {
+  const Shape pads = {0, 1, 2, 3, 0, 0, 1, -1};
+  GraphBuilder g;
+  Value* convolved = g.op("Conv", {g.input<float>({1, 4, 6, 7}), g.constant(noise({16, 4, 3, 3}))});
+  Value* bordered = g.op("Pad", {convolved, g.constant(list_of(pads))}, {{"mode", "reflect"}});
+  g.output(convolved);
+  g.output(bordered);
+  g.output(g.op("Conv", {bordered, g.constant(noise({16, 17, 3, 3}))}));
+  const std::vector<Tensor> outputs = run_everywhere(g.model(), {noise({1, 4, 6, 7})});
+  EXPECT_THAT(outputs[1], Is(padded(outputs[0], pads, "reflect", {})));
+}
+
 TEST(Pad, TakesPadsForChosenAxesInAnyOrder) {
   EXPECT_THAT(run_op("Pad", {ramp({2, 3, 4}), ints({1, 2, 3, 4}), Tensor(), ints({-1, 0})}),
               Is(padded(ramp({2, 3, 4}), {2, 0, 1, 4, 0, 3}, "constant", {})));
@@ -266,6 +283,7 @@ TEST(Pad, RefusesBadArguments) {
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({INT64_MAX, 0})}), HasSubstr("too large"));
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({1, 1}), ints({0}, {})}), HasSubstr("must be float32"));
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({1, 1})}, {{"mode", "mirror"}}), HasSubstr("mirror"));
+  EXPECT_THAT(refusal("Pad", {ramp({3}), ints({0, 0})}, {{"pads", {1, 1}}}, 2), HasSubstr("not an input"));
 }
 
 TEST(CenterCropPad, PutsTheOddElementAtTheFarEnd) {
