@@ -28,9 +28,9 @@ BatchedProduct::BatchedProduct(const StridedShape& left, const StridedShape& rig
   };
   a_strides_ = batch_strides(left);
   b_strides_ = batch_strides(right);
-  Shape result = batch_sizes_;
-  result.append(Shape{rows, columns});
-  c_strides_ = result_strides.empty() ? result.strides() : result_strides;
+  shape = batch_sizes_;
+  shape.append(Shape{rows, columns});
+  c_strides_ = result_strides.empty() ? shape.strides() : result_strides;
   c_row_stride = c_strides_[rank - 2];
   fold_batches_into_rows();
 }

@@ -42,6 +42,8 @@ class BatchedProduct {
   /// Calls `body` on ranges of batches: in parallel if that keeps the threads busy, and else leaves them to `body`.
   void for_batches(const Device& device, RangeBody body) const;
 
+  /// The result's shape, with an axis of size 1 where an operand is a vector.
+  Shape shape;
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t depth = 0;

@@ -1,5 +1,6 @@
 #include "kernels/product_kernels.hpp"
 #include "kernels/simd/register_epilogue.hpp"
+#include "kernels/simd/shuffles.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace isonnx::kernels {
@@ -91,8 +92,28 @@ void multiply_panel(const PanelProduct& product) {
   multiply_tiles<rows, vectors>(product, 0, ahead);
 }
 
+// For a source whose columns are contiguous: turns squares of one vector by one vector.
+void pack_transposed(const float* source, int64_t column_stride, int64_t depth, int64_t columns, float* target,
+                     int64_t target_stride) {
+  for (int64_t column = 0; column < columns; column += width) {
+    for (int64_t k = 0; k < depth; k += width) {
+      Floats square[width];
+      const auto count = static_cast<int>(lesser(width, depth - k));
+      ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
+        square[j] = column + j < columns ? load_first(source + (column + j) * column_stride + k, count) : 0.0F;
+      }
+      transpose(square);
+      ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
+        if (i < count) store(target + (k + i) * target_stride + column, square[i]);
+      }
+    }
+  }
+}
+
 void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t columns, float* target,
           int64_t target_stride) {
+  if (row_stride == 1 && column_stride != 1)
+    return pack_transposed(source, column_stride, depth, columns, target, target_stride);
   for (int64_t k = 0; k < depth; ++k, source += row_stride, target += target_stride) {
     for (int64_t column = 0; column < columns; column += width) {
       if (column_stride == 1) {

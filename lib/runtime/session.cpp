@@ -5,6 +5,7 @@
 
 #include "kernels/float_environment.hpp"
 #include "lib/runtime/executor.hpp"
+#include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
 #include "passes/catalog.hpp"
 
@@ -66,11 +67,14 @@ class Session::Engine {
     add_outputs(*model.graph, options.extra_outputs);
     inputs = ports_of(model.graph->inputs());
     outputs = ports_of(model.graph->outputs());
-    if (options.level != Level::none)
-      report = run_passes(model, passes::default_pipeline(),
-                          {.level = options.level, .for_session = true, .limits = limits_});
+    runtime::LoweredOperators lowered;
+    if (options.level != Level::none) {
+      const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
+      report = run_passes(model, passes::default_pipeline(), rewriting);
+      lowered = runtime::lower(model, operators, rewriting, report);
+    }
     const kernels::Device device(isa, &pool);
-    plan_ = runtime::make_plan(*model.graph, {}, operators, device);
+    plan_ = runtime::make_plan(*model.graph, std::move(lowered), operators, device);
   }
 
   Outputs run(const Inputs& given, const RunOptions& options) const {

@@ -71,9 +71,7 @@ class MatMul : public ProductOperator {
   void compute_with(ComputeContext& context, const Tail* tail) const override {
     Tensor& output = context.output();
     if (output.count() == 0) return;
-    const BatchedProduct product(
-        view_of(context.input(0).shape(), views_.a), view_of(context.input(1).shape(), views_.b),
-        views_.result.empty() ? Shape() : permuted(output.shape().strides(), inverse(views_.result)));
+    const BatchedProduct product = views_.geometry(context.input(0).shape(), context.input(1).shape(), output.shape());
     // Times a vector, the output's last axis is not the product's columns.
     const bool is_fused = context.input(1).rank() > 1;
     multiply(context, product, packed_, BoundTail(context, nullptr, is_fused ? tail : nullptr).epilogue(), output);
@@ -84,6 +82,8 @@ class MatMul : public ProductOperator {
     const int64_t depth = permuted(context.input(0).shape(), views_.a).back();
     return 2 * static_cast<double>(context.output_shape().count()) * static_cast<double>(depth);
   }
+
+  const MatMulViews* matmul_views() const override { return &views_; }
 
  private:
   MatMulViews views_;
@@ -161,6 +161,10 @@ void apply_tail(ComputeContext& context, const Tail* tail) {
   std::vector<kernels::FormulaOperand> operands(tail->operands.begin(), tail->operands.end());
   operands[0] = {output.data<float>(), &output.shape()};
   kernels::evaluate(context.device(), tail->formula, operands, output.shape(), output.mutable_data<float>());
+}
+
+BatchedProduct MatMulViews::geometry(const Shape& left, const Shape& right, const Shape& output) const {
+  return {view_of(left, a), view_of(right, b), result.empty() ? Shape() : permuted(output.strides(), inverse(result))};
 }
 
 GemmParams GemmParams::of(const Node& node) {

@@ -2,7 +2,7 @@
 
 #include <isonnx/operator.hpp>
 
-#include "kernels/epilogue.hpp"
+#include "kernels/batched_product.hpp"
 #include "lib/ops/window.hpp"
 
 namespace isonnx::ops {
@@ -13,12 +13,26 @@ struct Tail {
   std::span<const kernels::FormulaOperand> operands;
 };
 
+/// Transposes that a float32 MatMul does by striding, as their `perm`; empty where there is none.
+struct MatMulViews {
+  /// The operands are these transposes of inputs 0 and 1.
+  Shape a{};
+  Shape b{};
+  /// The output is this transpose of the product. It keeps the last axis, and rules out a tail.
+  Shape result{};
+
+  /// For inputs and an output of these shapes. The output's is read only where `result` is set.
+  kernels::BatchedProduct geometry(const Shape& left, const Shape& right, const Shape& output) const;
+};
+
 /// A product that can finish each block of its result with a formula.
 class ProductOperator : public Operator {
  public:
   /// `tail` may be null.
   virtual void compute_with(ComputeContext& context, const Tail* tail) const = 0;
   void compute(ComputeContext& context) const final { compute_with(context, nullptr); }
+  /// Null unless it is a MatMul.
+  virtual const MatMulViews* matmul_views() const { return nullptr; }
 };
 
 /// The epilogue of a bias and a tail, either of which may be null, for a result whose columns are its last axis.
@@ -64,14 +78,7 @@ Dims matmul_shape(const Dims& a, const Dims& b);
 /// A float32 Conv whose input 0 and output are channels-last.
 std::unique_ptr<ProductOperator> make_channels_last_conv(const ConvParams& params);
 
-/// Transposes that a float32 MatMul does by striding, as their `perm`; empty where there is none.
-struct MatMulViews {
-  /// The operands are these transposes of inputs 0 and 1.
-  Shape a{};
-  Shape b{};
-  /// The output is this transpose of the product. It keeps the last axis, and rules out a tail.
-  Shape result{};
-};
+/// A float32 MatMul with these views.
 std::unique_ptr<ProductOperator> make_matmul(const MatMulViews& views);
 
 }  // namespace isonnx::ops

@@ -1,0 +1,16 @@
+#include "lib/runtime/stages.hpp"
+
+namespace isonnx::runtime {
+
+LoweredOperators lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report) {
+  Lowering lowering(model, operators, options, report);
+  lowering.sweep("precompute_batch_norm", precompute_batch_norm);
+  lowering.sweep("propagate_layout", propagate_layout);
+  lowering.sweep("stride_matmul_operands", stride_matmul_operands);
+  lowering.sweep("stride_matmul_result", stride_matmul_result);
+  fuse_formulas(lowering);
+  lowering.sweep("fuse_attention", fuse_attention);
+  return lowering.take_operators();
+}
+
+}  // namespace isonnx::runtime

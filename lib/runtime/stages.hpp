@@ -1,0 +1,29 @@
+#pragma once
+
+// The stages of lowering. lower.cpp gives their order.
+
+#include "lib/runtime/lowering.hpp"
+
+namespace isonnx::runtime {
+
+/// BatchNormalization with constant statistics becomes an elementwise `fma`.
+Outcome precompute_batch_norm(Node& node, Lowering& lowering);
+
+/// Runs spatial operators channels-last, and moves the Transposes that this makes, and the model's own, down the graph
+/// until they cancel. A network then transposes at its ends only.
+Outcome propagate_layout(Node& node, Lowering& lowering);
+
+/// A MatMul reads transposed operands where they lie.
+Outcome stride_matmul_operands(Node& node, Lowering& lowering);
+
+/// Makes one step of the elementwise nodes and row reductions that feed only this node, and of a product that feeds
+/// only them.
+void fuse_formulas(Lowering& lowering);
+
+/// MatMul, a formula over whole rows, MatMul: runs by blocks of rows, so that the scores never leave the cache.
+Outcome fuse_attention(Node& node, Lowering& lowering);
+
+/// A MatMul writes its result where a Transpose would put it.
+Outcome stride_matmul_result(Node& node, Lowering& lowering);
+
+}  // namespace isonnx::runtime

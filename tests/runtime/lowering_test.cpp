@@ -1,0 +1,118 @@
+#include "tests/support/support.hpp"
+
+namespace isonnx::test {
+namespace {
+
+// The steps that a session runs for the model, once every setting has given the bits of `none`.
+std::vector<std::string> steps_of(const GraphBuilder& g, const std::vector<Tensor>& inputs) {
+  run_everywhere(g.model(), inputs);
+  Inputs named;
+  for (const Tensor& input : inputs) named.push_back({join_text("x", named.size()), input});
+  std::vector<ProfileEntry> profile;
+  Session(g.model()).run(named, {.profile = &profile});
+  std::vector<std::string> steps;
+  steps.reserve(profile.size());
+  for (const ProfileEntry& entry : profile) steps.push_back(entry.op_type);
+  return steps;
+}
+
+Value* conv(GraphBuilder& g, Value* x, const Shape& weights, int64_t groups = 1) {
+  return g.op("Conv", {x, g.constant(noise(weights, 7)), g.constant(noise({weights[0]}, 8))},
+              {{"auto_pad", "SAME_UPPER"}, {"group", groups}});
+}
+
+Value* transpose(GraphBuilder& g, Value* x, const Shape& perm) { return g.op("Transpose", {x}, {{"perm", perm}}); }
+
+TEST(Lowering, FusesBatchNormResidualAndActivationIntoConv) {
+  for (const int64_t groups : {1, 20}) {
+    GraphBuilder g;
+    Value* skip = conv(g, g.input<float>({"n", 3, "h", "w"}), {20, 3, 3, 3});
+    Value* normal =
+        g.op("BatchNormalization", {conv(g, skip, {20, 20 / groups, 3, 3}, groups), g.constant(noise({20}, 1)),
+                                    g.constant(noise({20}, 2)), g.constant(noise({20}, 3)), g.constant(ramp({20}))});
+    g.output(g.op("Clip", {g.op("Add", {skip, normal}), g.scalar(0.0F), g.scalar(6.0F)}));
+    EXPECT_THAT(steps_of(g, {noise({2, 3, 9, 11})}),
+                ElementsAre("Transpose", "Conv", "Conv+BatchNormalization+Add+Clip", "Transpose"));
+  }
+}
+
+TEST(Lowering, KeepsTheSignsOfZeroBoundsInAnEpilogue) {
+  for (const auto& [low, high] :
+       {std::pair(-0.0F, 1.0F), {-1.0F, 0.0F}, {-1.0F, -0.0F}, {2.0F, 1.0F}, {not_a_number, 1.0F}}) {
+    GraphBuilder g;
+    Value* product = g.op("MatMul", {g.input<float>({5, 1}), g.constant(floats({1, -1}, {1, 2}))});
+    g.output(g.op("Clip", {product, g.scalar(low), g.scalar(high)}));
+    EXPECT_THAT(steps_of(g, {floats({0, -3, 0.5, not_a_number, infinity}, {5, 1})}), ElementsAre("MatMul+Clip"));
+  }
+}
+
+TEST(Lowering, StaysChannelsLastThroughANetwork) {
+  GraphBuilder g;
+  Value* stem = g.op("MaxPool", {conv(g, g.input<float>({"n", 3, 12, 12}), {8, 3, 3, 3})}, {{"kernel_shape", {2, 2}}});
+  Value* gate = g.op("Sigmoid", {conv(g, g.op("GlobalAveragePool", {stem}), {8, 8, 1, 1})});
+  Value* joined = g.op("Concat", {g.op("Mul", {stem, gate}), stem}, {{"axis", 1}});
+  Value* padded = g.op("Pad", {joined, g.ints({0, 0, 1, 0, 0, 0, 0, 2})}, {{"mode", "edge"}});
+  const Node& halves = g.node("Split", {padded}, {{"axis", 1}, {"num_outputs", 2}}, 2);
+  Value* sliced =
+      g.op("Slice", {g.op("Sub", {halves.output(0), halves.output(1)}), g.ints({1}), g.ints({5}), g.ints({-1})});
+  g.output(conv(g, g.op("Mul", {sliced, g.constant(noise({12, 1}))}), {4, 8, 1, 1}));
+  EXPECT_THAT(steps_of(g, {noise({2, 3, 12, 12})}), ::testing::Contains("Transpose").Times(2));
+}
+
+TEST(Lowering, AFusedProductMayStillBeBroadcast) {
+  GraphBuilder g;
+  Value* product = g.op("MatMul", {g.input<float>({"m", 4}), g.constant(noise({4, 3}))});
+  g.output(g.op("Relu", {g.op("Add", {product, g.input<float>({"n", 3})})}));
+  EXPECT_THAT(steps_of(g, {noise({1, 4}), noise({5, 3})}), ElementsAre("MatMul+Add+Relu"));
+  EXPECT_THAT(steps_of(g, {noise({5, 4}), noise({1, 3})}), ElementsAre("MatMul+Add+Relu"));
+}
+
+TEST(Lowering, LeavesOutAValueThatOthersRead) {
+  GraphBuilder g;
+  Value* shared = g.op("Exp", {g.op("Neg", {g.input<float>({70})})});
+  g.output(g.op("Tanh", {g.op("Mul", {shared, shared})}));
+  g.output(shared);
+  EXPECT_THAT(steps_of(g, {noise({70})}), ElementsAre("Neg+Exp", "Mul+Tanh"));
+}
+
+TEST(Lowering, FusesRowReductionsWithTheirNeighbours) {
+  GraphBuilder g(13);
+  Value* x = g.input<float>({"rows", "columns"});
+  Value* centred = g.op("Sub", {x, g.op("ReduceMean", {x}, {{"axes", {-1}}})});
+  g.output(g.op("Div", {centred, g.op("Sqrt", {g.op("ReduceMax", {g.op("Abs", {centred})}, {{"axes", {1}}})})}));
+  for (const Shape& shape : {Shape{37, 100}, {3, 2500}, {4, 1}})
+    EXPECT_THAT(steps_of(g, {noise(shape)}), ElementsAre("ReduceMean+Sub+Abs+ReduceMax+Sqrt+Div"));
+}
+
+TEST(Lowering, KeepsAReductionOverOtherRowsApart) {
+  GraphBuilder g(13);
+  g.output(g.op("Add", {g.op("ReduceMean", {g.input<float>({4, 9})}, {{"axes", {-1}}}), g.input<float>({4, 5})}));
+  EXPECT_THAT(steps_of(g, {noise({4, 9}), noise({4, 5})}), ElementsAre("ReduceMean", "Add"));
+}
+
+TEST(Lowering, RunsAttentionAsOneStep) {
+  GraphBuilder g;
+  Value* q = transpose(g, g.input<float>({"a", "s", 3, 8}), {0, 2, 1, 3});
+  Value* k = transpose(g, g.input<float>({"b", "t", 3, 8}), {0, 2, 3, 1});
+  Value* v = transpose(g, g.input<float>({"c", "t", 3, 16}), {0, 2, 1, 3});
+  Value* scores =
+      g.op("Add", {g.op("Div", {g.op("MatMul", {q, k}), g.scalar(3.0F)}), g.input<float>({"d", 1, 1, "t"})});
+  Value* weights = g.op("Softmax", {scores});
+  weights = g.op("Where", {g.op("IsNaN", {weights}), g.scalar(0.0F), weights});
+  g.output(transpose(g, g.op("MatMul", {weights, v}), {0, 2, 1, 3}));
+  // Batches of 1 broadcast, which takes the fallback.
+  for (const Shape& batches : {Shape{2, 2, 2, 2}, {1, 1, 2, 1}, {1, 1, 1, 2}, {2, 1, 1, 1}}) {
+    const std::vector<Tensor> inputs = {noise({batches[0], 50, 3, 8}, 1), noise({batches[1], 70, 3, 8}, 2),
+                                        noise({batches[2], 70, 3, 16}, 3), noise({batches[3], 1, 1, 70}, 4)};
+    EXPECT_THAT(steps_of(g, inputs), ElementsAre("MatMul+Div+Add+Softmax+IsNaN+Where+MatMul"));
+  }
+}
+
+TEST(Lowering, ReadsAMaskInAFormula) {
+  GraphBuilder g;
+  g.output(g.op("Neg", {g.op("Where", {g.input<bool>({3}), g.input<float>({2, 3}), g.scalar(-infinity)})}));
+  EXPECT_THAT(steps_of(g, {Tensor::of<bool>({true, false, true}), noise({2, 3})}), ElementsAre("Cast", "Where+Neg"));
+}
+
+}  // namespace
+}  // namespace isonnx::test

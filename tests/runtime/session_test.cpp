@@ -1,0 +1,157 @@
+#include <oneapi/tbb/parallel_for.h>
+
+#include <cfenv>
+#include <thread>
+
+#include "tests/support/support.hpp"
+
+namespace isonnx::test {
+namespace {
+
+// y0 = Softmax(hidden), y1 = -x0, where hidden = x0 · weights.
+Model classifier() {
+  GraphBuilder g;
+  Value* x = g.input<float>({"n", 300});
+  Value* hidden = g.op("MatMul", {x, g.constant(noise({300, 200}, 9))});
+  hidden->name = "hidden";
+  g.output(g.op("Softmax", {hidden}));
+  g.output(g.op("Neg", {x}));
+  return g.model();
+}
+
+Model endless_loop() {
+  GraphBuilder g;
+  Node& loop = g.node("Loop", {g.input<int64_t>({}), nullptr, g.input<float>({1})});
+  GraphBuilder body = g.subgraph(loop, "body");
+  body.input<int64_t>({});
+  body.output(body.op("Identity", {body.input<bool>({})}));
+  body.output(body.op("Neg", {body.input<float>({1})}));
+  g.output(loop.output());
+  return g.model();
+}
+
+TEST(Session, NamesWhatIsWrongWithAnInput) {
+  const Session session(classifier());
+  const auto error_for = [&](const Inputs& inputs) { return error_of([&] { session.run(inputs); }); };
+  EXPECT_THAT(error_for({}), HasSubstr("input 'x0' (float32[n, 300]) is missing"));
+  EXPECT_THAT(error_for({{"x", noise({1, 300})}}), HasSubstr("no input 'x'; it has [x0]"));
+  EXPECT_THAT(error_for({{"x0", noise({300})}}), HasSubstr("is the batch axis missing?"));
+  EXPECT_THAT(error_for({{"x0", noise({1, 301})}}), HasSubstr("got float32[1, 301]"));
+  EXPECT_THAT(error_for({{"x0", Tensor::zeros(DataType::float64, {1, 300})}}), HasSubstr("astype('float32')"));
+}
+
+TEST(Session, GivesASampleTheSameBitsInAnyBatch) {
+  const Session session(classifier());
+  const Tensor batch = noise({31, 300});
+  const Tensor together = session.run({{"x0", batch}})[0];
+  for (const int64_t row : {0, 17, 30}) {
+    EXPECT_THAT(session.run({{"x0", Tensor::view(batch.data<float>() + row * 300, {1, 300})}})[0],
+                Is(Tensor::view(together.data<float>() + row * 200, {1, 200})));
+  }
+}
+
+TEST(Session, OutputsOutliveTheSessionAndTheInputs) {
+  GraphBuilder g;
+  Value* x = g.input<float>({2});
+  g.output(g.op("Reshape", {x, g.ints({1, 2})}));
+  g.output(g.op("Reshape", {g.op("Neg", {x}), g.ints({2, 1})}));
+  std::vector<float> values = {1, 2};
+  const Outputs outputs = Session(g.model()).run({{"x0", Tensor::view(values, {2})}});
+  values = {0, 0};
+  EXPECT_THAT(outputs["y0"], Is(floats({1, 2}, {1, 2})));
+  EXPECT_THAT(outputs["y1"], Is(floats({-1, -2}, {2, 1})));
+}
+
+TEST(Session, ComputesOnlyTheOutputsAskedFor) {
+  std::vector<ProfileEntry> profile;
+  const Outputs outputs =
+      Session(classifier()).run({{"x0", noise({1, 300})}}, {.outputs = {"y1"}, .profile = &profile});
+  ASSERT_EQ(outputs.size(), 1);
+  ASSERT_EQ(profile.size(), 1);
+  EXPECT_EQ(profile[0].op_type, "Neg");
+}
+
+TEST(Session, ReturnsAnIntermediateValue) {
+  const Tensor x = noise({2, 300});
+  EXPECT_THAT(Session(classifier(), {.extra_outputs = {"hidden"}}).run({{"x0", x}})["hidden"],
+              Is(run_op("MatMul", {x, noise({300, 200}, 9)})));
+}
+
+TEST(Session, WritesIntoTheCallersBuffer) {
+  const Session session(classifier());
+  const Inputs inputs = {{"x0", noise({2, 300})}};
+  std::vector<float> buffer(400);
+  EXPECT_EQ(session.run(inputs, {.output_buffers = {{"y0", Tensor::view(buffer, {2, 200})}}})[0].data<float>(),
+            buffer.data());
+  EXPECT_THAT(Tensor::view(buffer, {2, 200}), Is(session.run(inputs)[0]));
+  EXPECT_THAT(error_of([&] { session.run(inputs, {.output_buffers = {{"y0", Tensor::view(buffer, {400})}}}); }),
+              HasSubstr("its buffer is float32[400]"));
+}
+
+TEST(Session, GivesEachOfManyCallersTheBitsOfALoneRun) {
+  const Session session(classifier(), {.threads = 3});
+  std::vector<Tensor> expected;
+  for (int64_t rows = 1; rows <= 16; ++rows) expected.push_back(session.run({{"x0", noise({5 * rows, 300})}})[0]);
+  const auto call = [&](int64_t caller) {
+    for (int64_t i = 0; i < 8; ++i) {
+      const int64_t which = (caller + 3 * i) % 16;
+      EXPECT_TRUE(session.run({{"x0", noise({5 * which + 5, 300})}})[0] == expected[which]);
+    }
+  };
+  std::vector<std::thread> callers(16);
+  for (int64_t caller = 0; caller < 16; ++caller) callers[caller] = std::thread(call, caller);
+  for (std::thread& caller : callers) caller.join();
+  tbb::parallel_for(0, 16, call);
+}
+
+TEST(Session, IgnoresAndRestoresTheCallersRoundingMode) {
+  const Inputs inputs = {{"x0", noise({60, 300})}};
+  const Model model = classifier();
+  const Tensor expected = Session(model).run(inputs)[0];
+  std::fesetround(FE_UPWARD);
+  const Tensor got = Session(model, {.threads = 3}).run(inputs)[0];
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(got, Is(expected));
+}
+
+TEST(Session, KeepsSubnormalsThatTheCallerFlushes) {
+  GraphBuilder g;
+  g.output(g.op("Mul", {g.input<float>({"n"}), g.scalar(0.5F)}));
+  const Inputs inputs = {{"x0", floats(std::vector(200'000, 0x1p-126F))}};
+  std::fenv_t saved;
+  std::fegetenv(&saved);
+#if defined(__x86_64__)
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#elif defined(__aarch64__)
+  asm volatile("msr fpcr, %0" : : "r"(std::uint64_t{1} << 24));
+#endif
+  const Tensor got = Session(g.model(), {.threads = 3}).run(inputs)[0];
+  std::fesetenv(&saved);
+  EXPECT_TRUE(got == floats(std::vector(200'000, 0x1p-127F)));
+}
+
+TEST(Session, StopsAnEndlessLoopAndStillWorks) {
+  const Session session(endless_loop());
+  const Inputs endless = {{"x0", Tensor::scalar(INT64_MAX)}, {"x1", floats({1})}};
+  const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(5);
+  EXPECT_THAT(error_of([&] { session.run(endless, {.deadline = soon}); }), HasSubstr("deadline"));
+
+  std::atomic<bool> cancel = false;
+  std::thread runner(
+      [&] { EXPECT_THAT(error_of([&] { session.run(endless, {.cancel = &cancel}); }), HasSubstr("cancelled")); });
+  cancel = true;
+  runner.join();
+  EXPECT_THAT(session.run({{"x0", Tensor::scalar<int64_t>(3)}, {"x1", floats({1})}})[0], Is(floats({-1})));
+}
+
+TEST(Session, StaysWithinItsMemoryBudget) {
+  GraphBuilder g;
+  g.output(g.op("ReduceSum", {g.op("ConstantOfShape", {g.input<int64_t>({1})})}));
+  const Session session(g.model(), {.limits = {.memory = 1 << 20}});
+  EXPECT_THAT(error_of([&] { session.run({{"x0", ints({1 << 20})}}); }), HasSubstr("the memory limit is 1048576"));
+  EXPECT_THAT(session.run({{"x0", ints({1 << 10})}})[0], Is(floats({0})));
+}
+
+}  // namespace
+}  // namespace isonnx::test
