@@ -1,32 +1,16 @@
 #include "lib/ops/validation.hpp"
 
 #include <isonnx/inference.hpp>
-#include <map>
 #include <set>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+
+#include "lib/ops/analysis.hpp"
+#include "lib/ops/function_index.hpp"
 
 namespace isonnx {
 namespace ops {
 namespace {
-
-class FunctionIndex {
- public:
-  explicit FunctionIndex(const Model& model) {
-    for (const Function& function : model.functions)
-      if (!by_key_.try_emplace({function.name, function.domain, function.overload}, &function).second)
-        fail(ErrorCode::invalid_model, "the function '", function.name, "' is defined twice");
-  }
-
-  const Function* called_by(const Node& node) const {
-    const auto found = by_key_.find({node.op_type, node.domain, node.overload});
-    return found == by_key_.end() ? nullptr : found->second;
-  }
-
- private:
-  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const Function*> by_key_;
-};
 
 bool has_reference(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
@@ -183,6 +167,7 @@ void validate(const Model& model, const Limits& limits, const OperatorRegistry& 
       throw error.within(join_text("function '", function.name, "'"));
     }
   }
+  ops::check_operators(model, operators);
 }
 
 std::vector<std::string> unsupported_operators(const Model& model, const OperatorRegistry& operators) {

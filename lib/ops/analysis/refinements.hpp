@@ -1,0 +1,30 @@
+#pragma once
+
+// What the analysis adds to the result of an operator's shape function. An omitted input is null.
+
+#include <isonnx/facts.hpp>
+#include <span>
+
+#include "lib/ops/evaluate.hpp"
+
+namespace isonnx::ops {
+
+using InputFacts = std::span<const Facts* const>;
+
+/// The most elements of a tensor whose contents the analysis follows.
+inline constexpr std::int64_t most_followed_elements = 64;
+
+/// The elements of a small tensor of int64, int32 or bool, of which any may be unknown.
+std::optional<Dims> elements_of(const Facts& facts);
+
+/// Sharpens the output's dimensions with what holds because the node succeeds.
+void apply_forced_sizes(const Node& node, InputFacts inputs, Facts& output);
+
+/// Records the sizes that cannot be zero, given that the node runs and succeeds.
+void learn_from_success(const Node& node, InputFacts inputs, const Facts& output);
+
+/// Sets the contents of small outputs: `constant` where all elements are numbers, else `elements`.
+void follow_contents(const Node& node, InputFacts inputs, std::span<Facts> outputs, Host& host,
+                     const OperatorRegistry& operators);
+
+}  // namespace isonnx::ops
