@@ -3,15 +3,91 @@
 #include <isonnx/optimize.hpp>
 
 namespace isonnx {
+namespace passes {
+namespace {
 
-std::vector<Pass> passes::default_pipeline() {
-  return {
-      eliminate_deadend(),
-  };
+// A node whose inputs do not fit it may lie in a branch that never runs. The passes read parameters with the operators'
+// own checks, so such a node shows as a throw, and is left for the run to judge. A match is never rooted at a node that
+// nothing reads, which may lack its output.
+std::vector<Pass> sparing_invalid_nodes(std::vector<Pass> passes) {
+  for (Pass& pass : passes) {
+    if (!pass.rewrite) continue;
+    pass.rewrite = [rewrite = std::move(pass.rewrite), has_roots = !pass.roots.empty()](Node& root,
+                                                                                        Rewriter& rewriter) {
+      if (has_roots && !root.is_used()) return no_match();
+      try {
+        return rewrite(root, rewriter);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_input) throw;
+        return declined("it fails if it runs: ", error.what());
+      }
+    };
+  }
+  return passes;
 }
 
+// Passes that run only when they are named.
+std::vector<Pass> optional_passes() {
+  std::vector<Pass> passes = {
+      set_unique_name_for_nodes(),
+  };
+  for (Pass& pass : pointless_passes()) passes.push_back(std::move(pass));
+  return sparing_invalid_nodes(std::move(passes));
+}
+
+}  // namespace
+
+// What removes a node comes before what rewrites it, and a pattern of three nodes before those of its pairs.
+std::vector<Pass> default_pipeline() {
+  return sparing_invalid_nodes({
+      inline_functions(),
+      eliminate_deadend(),
+      extract_constant_to_initializer(),
+      eliminate_identity(),
+      eliminate_if_with_const_cond(),
+      fold_constants(),
+      eliminate_sequences(),
+
+      eliminate_shape_op(),
+      eliminate_shape_gather(),
+      eliminate_slice_after_shape(),
+      simplify_shape_arithmetic(),
+
+      eliminate_nop_reshape(),
+      eliminate_nop_flatten(),
+      eliminate_nop_expand(),
+      eliminate_nop_transpose(),
+      eliminate_nop_slice(),
+      eliminate_nop_gather(),
+      eliminate_nop_split(),
+      eliminate_nop_concat(),
+
+      fuse_reshapes_around_transpose(),
+      fuse_reshapes_around_gemm(),
+      fuse_consecutive_squeezes(),
+      fuse_consecutive_unsqueezes(),
+      fuse_consecutive_reshapes(),
+      fuse_concat_into_reshape(),
+      fuse_consecutive_transposes(),
+      fuse_consecutive_slices(),
+      fuse_consecutive_concats(),
+
+      // Arithmetic.
+
+      eliminate_common_subexpression(),
+      fuse_slices_into_split(),
+      eliminate_unused_initializer(),
+  });
+}
+
+}  // namespace passes
+
 const std::vector<Pass>& builtin_passes() {
-  static const std::vector<Pass> all = passes::default_pipeline();
+  static const std::vector<Pass> all = [] {
+    std::vector<Pass> list = passes::default_pipeline();
+    for (Pass& pass : passes::optional_passes()) list.push_back(std::move(pass));
+    return list;
+  }();
   return all;
 }
 

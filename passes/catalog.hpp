@@ -1,12 +1,53 @@
 #pragma once
 
-// Each built-in pass is made by a function of its name, in a file of its name.
+// Each built-in pass is made by a function of its name, in a file of its name or one that it shares with its siblings.
 
 #include <isonnx/pass.hpp>
 
 namespace isonnx::passes {
 
+// Constants, dead code and control flow.
+Pass eliminate_common_subexpression();
 Pass eliminate_deadend();
+Pass eliminate_identity();
+Pass eliminate_if_with_const_cond();
+Pass eliminate_sequences();
+Pass eliminate_unused_initializer();
+Pass extract_constant_to_initializer();
+Pass fold_constants();
+Pass inline_functions();
+Pass set_unique_name_for_nodes();
+
+// Shape arithmetic.
+Pass eliminate_shape_gather();
+Pass eliminate_shape_op();
+Pass eliminate_slice_after_shape();
+Pass fuse_concat_into_reshape();
+Pass simplify_shape_arithmetic();
+
+// Data movement.
+Pass eliminate_nop_concat();
+Pass eliminate_nop_expand();
+Pass eliminate_nop_flatten();
+Pass eliminate_nop_gather();
+Pass eliminate_nop_reshape();
+Pass eliminate_nop_slice();
+Pass eliminate_nop_split();
+Pass eliminate_nop_transpose();
+Pass fuse_consecutive_concats();
+Pass fuse_consecutive_reshapes();
+Pass fuse_consecutive_slices();
+Pass fuse_consecutive_squeezes();
+Pass fuse_consecutive_transposes();
+Pass fuse_consecutive_unsqueezes();
+Pass fuse_reshapes_around_gemm();
+Pass fuse_reshapes_around_transpose();
+Pass fuse_slices_into_split();
+
+// Arithmetic.
+
+/// Passes of onnxoptimizer that have no work here. They are accepted by name, and say so.
+std::vector<Pass> pointless_passes();
 
 /// The passes that run unless others are named, in the order in which they are tried.
 std::vector<Pass> default_pipeline();

@@ -1,10 +1,27 @@
-#include <isonnx/inference.hpp>
 #include <isonnx/optimize.hpp>
 
 #include "kernels/float_environment.hpp"
+#include "lib/ops/analysis.hpp"
 #include "passes/catalog.hpp"
 
 namespace isonnx {
+namespace {
+
+// Why the passes, which know operators by their names, could mistake what the model's nodes do.
+std::optional<std::string> obstacle_in(const Model& model) {
+  if (model.opset() > newest_opset) return join_text("opset ", model.opset(), " is newer than the passes know");
+  Graph scratch;
+  for (const Function& function : model.functions) {
+    Node& call = scratch.add_node(function.name);
+    call.domain = function.domain;
+    call.opset = newest_opset;
+    if (builtin_operators().find(call))
+      return join_text("the function '", function.name, "' takes the place of the operator of that name");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 const Pass& builtin_pass(std::string_view name) {
   for (const Pass& pass : builtin_passes())
@@ -14,7 +31,12 @@ const Pass& builtin_pass(std::string_view name) {
 
 Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& options) {
   const kernels::DefaultFloatEnvironment environment;
-  Report report = PassManager(std::move(passes), options).run(model, *make_analysis(model));
+  if (const std::optional<std::string> obstacle = obstacle_in(model))
+    return {.applied = {}, .declined = {{"all passes", "the model", *obstacle}}};
+  const std::unique_ptr<Analysis> analysis =
+      ops::make_checked_analysis(model, builtin_operators(), ops::Checks::parameters);
+  Report report = PassManager(std::move(passes), options).run(model, *analysis);
+  if (!options.for_session && !report.applied.empty()) ops::correct_stale_hints(model, *analysis);
   model.graph->purge();
   return report;
 }
@@ -24,9 +46,18 @@ Report optimize(Model& model, const OptimizeOptions& options) {
   for (const std::string& name : options.passes) chosen.push_back(builtin_pass(name));
   for (const std::string& name : options.skip)
     std::erase_if(chosen, [&skipped = builtin_pass(name)](const Pass& pass) { return pass.name == skipped.name; });
+
+  std::vector<Report::Entry> held_back;
+  for (const Pass& pass : chosen)
+    if (!options.passes.empty() && pass.level > options.level)
+      held_back.push_back({pass.name, "the model", join_text("the pass does nothing below level ", pass.level),
+                           pass.level == Level::relaxed});
+
   chosen.insert(chosen.end(), options.extra_passes.begin(), options.extra_passes.end());
-  return run_passes(model, std::move(chosen),
-                    {.level = options.level, .max_rewrites = options.max_rewrites, .limits = options.limits});
+  Report report = run_passes(model, std::move(chosen),
+                             {.level = options.level, .max_rewrites = options.max_rewrites, .limits = options.limits});
+  report.declined.insert(report.declined.end(), held_back.begin(), held_back.end());
+  return report;
 }
 
 }  // namespace isonnx

@@ -8,6 +8,7 @@
 #include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
 #include "passes/catalog.hpp"
+#include "passes/functions.hpp"
 
 namespace isonnx {
 namespace {
@@ -65,6 +66,7 @@ class Session::Engine {
     if (const std::vector<std::string> missing = unsupported_operators(model, operators); !missing.empty())
       fail(ErrorCode::unsupported, "the model uses operators that are not supported: ", missing);
     add_outputs(*model.graph, options.extra_outputs);
+    passes::inline_functions(model, limits_);
     inputs = ports_of(model.graph->inputs());
     outputs = ports_of(model.graph->outputs());
     runtime::LoweredOperators lowered;
