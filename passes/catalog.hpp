@@ -49,6 +49,41 @@ Pass fuse_slices_into_split();
 /// Passes of onnxoptimizer that have no work here. They are accepted by name, and say so.
 std::vector<Pass> pointless_passes();
 
+// Passes on arithmetic.
+Pass adjust_add();
+Pass adjust_slice_and_matmul();
+Pass eliminate_consecutive_idempotent_ops();
+Pass eliminate_double_negation();
+Pass eliminate_duplicate_initializer();
+Pass eliminate_nop_cast();
+Pass eliminate_nop_clip();
+Pass eliminate_nop_dropout();
+Pass eliminate_nop_monotone_argmax();
+Pass eliminate_nop_pad();
+Pass eliminate_nop_where();
+Pass eliminate_nop_with_unit();
+Pass eliminate_redundant_qdq();
+Pass fuse_add_bias_into_conv();
+Pass fuse_bn_into_conv();
+Pass fuse_consecutive_casts();
+Pass fuse_consecutive_clips();
+Pass fuse_consecutive_log_softmax();
+Pass fuse_consecutive_reduce_unsqueeze();
+Pass fuse_consecutive_scale_shift();
+Pass fuse_gelu();
+Pass fuse_hard_sigmoid();
+Pass fuse_hard_swish();
+Pass fuse_layer_normalization();
+Pass fuse_matmul_add_bias_into_gemm();
+Pass fuse_mul_into_conv();
+Pass fuse_pad_into_conv();
+Pass fuse_pad_into_pool();
+Pass fuse_qkv();
+Pass fuse_transpose_into_gemm();
+Pass replace_castlike_with_cast();
+Pass replace_einsum_with_matmul();
+Pass rewrite_where();
+
 /// The passes that run unless others are named, in the order in which they are tried.
 std::vector<Pass> default_pipeline();
 

@@ -25,3 +25,12 @@ foreach(source IN LISTS test_sources)
   endif()
   target_sources(${target} PRIVATE ${source})
 endforeach()
+
+# These tests keep pages under docs/ current.
+file(GLOB_RECURSE documentation_tests documentation_test.cpp)
+set_property(SOURCE ${documentation_tests} APPEND PROPERTY COMPILE_DEFINITIONS ISONNX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(example_custom_pass ../examples/custom_pass.cpp)
+isonnx_configure_test(example_custom_pass)
+target_link_libraries(example_custom_pass PRIVATE isonnx)
+add_test(NAME examples/custom_pass COMMAND example_custom_pass)

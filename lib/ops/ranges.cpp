@@ -10,6 +10,7 @@
 
 #include "kernels/half.hpp"
 #include "lib/ops/arguments.hpp"
+#include "lib/ops/math/clip.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -156,8 +157,10 @@ Range of_pad(const Query& q) {
 }
 
 Range of_clip(const Query& q) {
-  if (q.node.opset < 11) return range_of(q.type);
+  const ClipParams params = ClipParams::of(q.node);
   Range x = q.input();
+  if (!params.has_bound_inputs)
+    return q.result(minimum(maximum(x, point(params.low.value_or(0))), point(params.high.value_or(0))));
   if (q.node.input(1)) x = maximum(x, q.input(1));
   if (q.node.input(2)) x = minimum(x, q.input(2));
   return x;

@@ -1,53 +1,21 @@
 #include <algorithm>
-#include <cmath>
-#include <cstring>
+#include <isonnx/compare.hpp>
 #include <isonnx/session.hpp>
 #include <isonnx/testing/pass_matchers.hpp>
 #include <optional>
 #include <unordered_set>
 
-#include "kernels/half.hpp"
 #include "lib/testing/trial_inputs.hpp"
 
 namespace isonnx {
 namespace {
 
-std::optional<double> float_at(const Tensor& tensor, std::int64_t i) {
-  switch (tensor.type()) {
-    case DataType::float32: return tensor.data<float>()[i];
-    case DataType::float64: return tensor.data<double>()[i];
-    case DataType::float16: return kernels::float16_to_float(tensor.data<std::uint16_t>()[i]);
-    case DataType::bfloat16: return kernels::bfloat16_to_float(tensor.data<std::uint16_t>()[i]);
-    default: return std::nullopt;
-  }
+std::optional<Tolerance> tolerance_for(DataType type, Level level) {
+  const double error = is_half(type) ? 5e-2 : 1e-4;
+  return level == Level::relaxed ? std::optional(Tolerance{error, error}) : std::nullopt;
 }
 
-// Each of these says what is wrong, or gives the empty string.
-
-std::string difference(const Tensor& got, const Tensor& expected, Level level) {
-  if (got.type() != expected.type() || got.shape() != expected.shape())
-    return join_text("is ", got, ", not ", expected);
-  if (got == expected) return {};
-  const double tolerance = is_half(got.type()) ? 5e-2 : 1e-4;
-  for (std::int64_t i = 0; i < got.count(); ++i) {
-    if (!float_at(got, i)) return "has other elements";
-    const double a = float_at(got, i).value_or(0);
-    const double b = float_at(expected, i).value_or(0);
-    if ((std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b))) continue;
-    if (level == Level::relaxed && std::isfinite(b) && std::abs(a - b) <= tolerance * (1 + std::abs(b))) continue;
-    return join_text("has ", a, " in place of ", b, " at element ", i);
-  }
-  return {};
-}
-
-std::string difference(const Datum& got, const Datum& expected, Level level) {
-  if (got.is_tensor() && expected.is_tensor()) return difference(got.tensor(), expected.tensor(), level);
-  if (to_string(got) != to_string(expected)) return join_text("is ", got, ", not ", expected);
-  for (std::size_t i = 0; got.is_sequence() && i < got.tensors().size(); ++i)
-    if (std::string what = difference(got.tensors()[i], expected.tensors()[i], level); !what.empty())
-      return join_text("holds a tensor that ", what);
-  return {};
-}
+// These two say what is wrong, or give the empty string.
 
 std::string difference(const Model& rewritten, const Model& original, Level level) {
   const SessionOptions as_written{.level = Level::none, .threads = 1};
@@ -67,8 +35,8 @@ std::string difference(const Model& rewritten, const Model& original, Level leve
     const Outputs got = after.run(trial.inputs);
     if (got.size() != expected.size()) return "the number of outputs changed";
     for (const NamedDatum& output : expected)
-      if (std::string what = difference(got.datum(output.name), output.datum, level); !what.empty())
-        return join_text("on ", trial.description, ", the output '", output.name, "' ", what);
+      if (const auto found = compare(got.datum(output.name), output.datum, tolerance_for(output.datum.type(), level)))
+        return join_text("on ", trial.description, ", the output '", output.name, "' differs: ", found->message);
     was_compared = true;
   }
   return was_compared ? "" : "the original fails on every input: " + failure;

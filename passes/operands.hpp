@@ -1,0 +1,57 @@
+#pragma once
+
+// Reading the operands of arithmetic, and computing new constants from them.
+
+#include <isonnx/rewriter.hpp>
+#include <optional>
+
+namespace isonnx::passes {
+
+/// Whether it is float32 or float64. A half is rounded after each operator, so it notices where two become one.
+constexpr bool is_full_float(DataType type) { return type == DataType::float32 || type == DataType::float64; }
+
+/// Whether `value` comes from the standard operator `op_type`, with the broadcasting of opset 7 and later.
+Node* arithmetic_behind(const Value* value, std::string_view op_type);
+
+/// The node that reads `value`, if nothing else does and it lies in the same graph.
+Node* sole_reader(const Value* value);
+
+/// The operands of a binary operator, one of which is a constant.
+struct ConstantOperand {
+  Value* variable;
+  Value* constant;
+
+  /// The constant may stand first only if the operator commutes. Nothing before opset 7, where broadcasting differs.
+  static std::optional<ConstantOperand> of(const Node& node);
+
+  const Tensor& contents() const { return *constant->constant(); }
+};
+
+/// The number in a constant of one element.
+std::optional<double> single_number(const Value* value);
+
+/// The number that every element of a tensor holds, bit for bit.
+std::optional<double> uniform_number(const Tensor& tensor);
+
+/// Whether broadcasting `operand` against `value` is proved to leave the shape of `value` as it is.
+bool keeps_shape(const Facts& value, const Facts& operand);
+
+/// Whether a tensor holds neither an infinity nor a NaN.
+bool is_finite(const Tensor& tensor);
+
+/// The output of a standard operator of the newest opset, by the library's own arithmetic.
+Tensor compute(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes = {});
+
+/// The tensor, cast to `type`.
+Tensor converted(const Tensor& tensor, DataType type);
+
+/// A tensor that holds `number` throughout.
+Tensor filled(DataType type, const Shape& shape, double number);
+
+/// Adds a node like `original`, with other inputs and one output.
+Node& rebuild(const Node& original, const std::vector<Value*>& inputs, Rewriter& rewriter);
+
+/// Replaces `old` by `successor`, a value that this rewrite has made, and which takes over its name.
+void supersede(Value* old, Value* successor, Rewriter& rewriter);
+
+}  // namespace isonnx::passes
