@@ -1,0 +1,188 @@
+#include <cmath>
+
+#include "tests/support/calculator.hpp"
+
+namespace isonnx::test {
+namespace {
+
+Tensor add(const Tensor& a, const Tensor& b) { return calculate("Add", {a, b}); }
+Tensor times(const Tensor& x, float factor) { return calculate("Mul", {x, as_type(floats({factor}), x.type())}); }
+Tensor int32s(const std::vector<std::int32_t>& values, Shape shape) { return Tensor::of(values, std::move(shape)); }
+
+Tensor split(const Tensor& x, int64_t heads) {
+  return transposed(x.reshaped({x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}), {0, 2, 1, 3});
+}
+
+Tensor merge(const Tensor& x) {
+  return transposed(x, {0, 2, 1, 3}).reshaped({x.shape()[0], x.shape()[2], x.shape()[1] * x.shape()[3]});
+}
+
+Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& bias) {
+  return calculate("MatMul",
+                   {calculate("Softmax", {add(calculate("MatMul", {q, transposed(k, {0, 1, 3, 2})}), bias)}), v});
+}
+
+TEST(Attention, EqualsItsFunctionBody) {
+  for (const DataType type : {DataType::float32, DataType::float64}) {
+    const Tensor q = as_type(noise({2, 53, 4 * 19}, 1), type);
+    const Tensor k = as_type(noise({2, 261, 2 * 19}, 2), type);
+    const Tensor v = as_type(noise({2, 261, 2 * 5}, 3), type);
+    const Tensor mask = as_type(noise({4, 53, 261}, 4), type);
+    const float root = std::sqrt(1 / std::sqrt(19.0F));
+    const auto shared = [](const Tensor& x) {
+      return calculate("Gather", {split(x, 2), ints({0, 0, 1, 1})}, {{"axis", 1}});
+    };
+    EXPECT_THAT(calculate("Attention", {q, k, v, mask}, {{"q_num_heads", 4}, {"kv_num_heads", 2}}),
+                Is(merge(attend(times(split(q, 4), root), times(shared(k), root), shared(v), mask))));
+  }
+}
+
+TEST(Attention, GivesTheSameBitsTokenByTokenFromItsCache) {
+  const Tensor q = noise({1, 2, 20, 8}, 1);
+  const Tensor k = noise({1, 2, 20, 8}, 2);
+  const Tensor v = noise({1, 2, 20, 3}, 3);
+  const auto last = [](const Tensor& x) { return sliced(x, 2, 19, 20); };
+  const auto past = [](const Tensor& x) { return sliced(x, 2, 0, 19); };
+  const std::vector<Tensor> step =
+      run_node("Attention", {last(q), last(k), last(v), {}, past(k), past(v)}, {{"is_causal", 1}}, 3);
+  const Tensor whole = run_op("Attention", {q, k, v}, {{"is_causal", 1}});
+  EXPECT_THAT(step[0], Is(last(whole)));
+  EXPECT_THAT(step[1], Is(k));
+  EXPECT_THAT(step[2], Is(v));
+  EXPECT_THAT(sliced(whole, 2, 0, 1), Is(sliced(v, 2, 0, 1)));
+}
+
+TEST(Attention, HidesKeysBeyondAShortMaskOrALength) {
+  const Tensor q = noise({1, 1, 2, 4}, 1);
+  const Tensor kv = noise({1, 1, 5, 4}, 2);
+  const Tensor expected = run_op("Attention", {q, sliced(kv, 2, 0, 3), sliced(kv, 2, 0, 3)});
+  EXPECT_THAT(run_op("Attention", {q, kv, kv, Tensor::of<bool>({true, true, true})}), Is(expected));
+  EXPECT_THAT(run_op("Attention", {q, kv, kv, {}, {}, {}, ints({3})}), Is(expected));
+}
+
+TEST(Attention, ShowsItsScoresAtEachStage) {
+  const Tensor one = floats({1}, {1, 1, 1, 1});
+  const auto scores = [&](int stage) {
+    const Attributes attributes = {{"scale", 1e4}, {"softcap", 2.0}, {"qk_matmul_output_mode", stage}};
+    return run_node("Attention", {one, one, one, floats({0.5})}, attributes, 4)[3].values<float>()[0];
+  };
+  EXPECT_THAT((std::vector{scores(0), scores(1), scores(2), scores(3)}), ElementsAre(1e4, 2, 2.5, 1));
+}
+
+TEST(Attention, RejectsOperandsThatDoNotFit) {
+  const Tensor x = ramp({1, 2, 3, 4});
+  const auto error = [](const std::vector<Tensor>& inputs) { return error_of([&] { run_op("Attention", inputs); }); };
+  EXPECT_THAT(error({ramp({1, 3, 3, 4}), x, x}), HasSubstr("multiple of the 2 key heads"));
+  EXPECT_THAT(error({ramp({1, 3, 8}), x, x}), HasSubstr("number of heads must be given"));
+  EXPECT_THAT(error({x, x, x, ramp({2, 3})}), HasSubstr("must broadcast to"));
+  EXPECT_THAT(error({x, x, x, {}, x}), HasSubstr("go together"));
+}
+
+TEST(RotaryEmbedding, TurnsPairsByThePositionsAngle) {
+  const Tensor x = floats({1, 2, 3, 4, 5, 6}, {1, 1, 1, 6});
+  const auto quarter_turn = [&](int interleaved, int64_t position) {
+    return run_op("RotaryEmbedding",
+                  {x, floats({1, 1, 0, 0}, {2, 2}), floats({0, 0, 1, 1}, {2, 2}), ints({position}, {1, 1})},
+                  {{"rotary_embedding_dim", 4}, {"interleaved", interleaved}});
+  };
+  EXPECT_THAT(quarter_turn(0, 1), Is(floats({-3, -4, 1, 2, 5, 6}, x.shape())));
+  EXPECT_THAT(quarter_turn(1, 1), Is(floats({-2, 1, -4, 3, 5, 6}, x.shape())));
+  EXPECT_THAT(error_of([&] { quarter_turn(0, 2); }), HasSubstr("position 2 is out of range"));
+}
+
+TEST(LinearAttention, ResumesFromItsState) {
+  const Attributes heads = {{"q_num_heads", 4}, {"kv_num_heads", 2}};
+  const auto run = [&](int64_t begin, int64_t end, const Tensor& state) {
+    const auto tokens = [&](int64_t width) { return sliced(noise({2, 5, width}, width), 1, begin, end); };
+    return run_node("LinearAttention", {tokens(12), tokens(6), tokens(8), state, tokens(2), tokens(1)}, heads, 2);
+  };
+  const std::vector<Tensor> whole = run(0, 5, {});
+  const std::vector<Tensor> rest = run(3, 5, run(0, 3, {})[1]);
+  EXPECT_THAT(rest[0], Is(sliced(whole[0], 1, 3, 5)));
+  EXPECT_THAT(rest[1], Is(whole[1]));
+}
+
+TEST(CausalConvWithState, ReadsAndLeavesTheLastInputs) {
+  const std::vector<Tensor> outputs =
+      run_node("CausalConvWithState",
+               {floats({3}, {1, 1, 1}), floats({100, 10, 1}, {1, 1, 3}), {}, floats({1, 2}, {1, 1, 2})}, {}, 2);
+  EXPECT_THAT(outputs[0], Is(floats({123}, {1, 1, 1})));
+  EXPECT_THAT(outputs[1], Is(floats({2, 3}, {1, 1, 2})));
+}
+
+class FusedAttention : public ::testing::Test {
+ protected:
+  Tensor projected(int64_t part) const { return sliced(calculate("MatMul", {x, w}), 2, 8 * part, 8 * part + 8); }
+  Tensor heads(int64_t part) const { return split(add(projected(part), sliced(bias, 0, 8 * part, 8 * part + 8)), 2); }
+  Tensor expected(const Tensor& mask) const { return merge(attend(times(heads(0), 0.5), heads(1), heads(2), mask)); }
+
+  const Tensor x = noise({2, 3, 5}, 1);
+  const Tensor w = noise({5, 24}, 2);
+  const Tensor bias = noise({24}, 3);
+  const Attributes attributes = {{"num_heads", 2}, {"mask_filter_value", -3.0}};
+};
+
+TEST_F(FusedAttention, TakesEachFormOfMask) {
+  const auto run = [&](const Tensor& mask) {
+    return run_op("com.microsoft.Attention", {x, w, bias, mask}, attributes);
+  };
+  const Tensor right_padded = expected(floats({0, 0, -3, 0, 0, 0}, {2, 1, 1, 3}));
+  EXPECT_THAT(run(int32s({2, 3}, {2})), Is(right_padded));
+  EXPECT_THAT(run(int32s({1, 1, 0, 1, 1, 1}, {2, 3})), Is(right_padded));
+  EXPECT_THAT(run(int32s({2, 3, 0, 1}, {4})), Is(expected(floats({0, 0, -3, -3, 0, 0}, {2, 1, 1, 3}))));
+  EXPECT_THAT(error_of([&] { run(int32s({1, 1, 1}, {3})); }), HasSubstr("input 3 must have shape [2]"));
+}
+
+TEST_F(FusedAttention, ResumesFromItsCache) {
+  const auto run = [&](int64_t begin, int64_t end, const Tensor& past) {
+    return run_node("com.microsoft.Attention", {sliced(x, 1, begin, end), w, bias, {}, past},
+                    {{"num_heads", 2}, {"unidirectional", 1}}, 2);
+  };
+  const std::vector<Tensor> whole = run(0, 3, {});
+  const std::vector<Tensor> rest = run(1, 3, run(0, 1, {})[1]);
+  EXPECT_THAT(rest[0], Is(sliced(whole[0], 1, 1, 3)));
+  EXPECT_THAT(rest[1], Is(whole[1]));
+}
+
+TEST_F(FusedAttention, MultiHeadAttentionStartsFromTheProjections) {
+  const Tensor extra = noise({1, 2, 3, 3}, 4);
+  EXPECT_THAT(run_op("com.microsoft.MultiHeadAttention", {projected(0), projected(1), projected(2), bias, {}, extra},
+                     attributes),
+              Is(expected(extra)));
+}
+
+TEST(SkipLayerNormalization, EqualsTheGraphThatItReplaces) {
+  const Tensor x = noise({2, 3, 21}, 1);
+  const Tensor skip = noise({3, 21}, 2);
+  const Tensor gamma = noise({21}, 3);
+  const Tensor beta = noise({21}, 4);
+  const Tensor bias = noise({21}, 5);
+  const Attributes epsilon = {{"epsilon", 0.01}};
+  const Tensor sum = add(add(x, bias), skip);
+  const std::vector<Tensor> outputs =
+      run_node("com.microsoft.SkipLayerNormalization", {x, skip, gamma, beta, bias}, epsilon, 4);
+  EXPECT_THAT(outputs[0], Is(calculate("LayerNormalization", {sum, gamma, beta}, epsilon)));
+  EXPECT_THAT(outputs[3], Is(sum));
+  EXPECT_THAT(run_op("com.microsoft.SkipSimplifiedLayerNormalization", {x, skip, gamma, bias}, epsilon),
+              Is(calculate("RMSNormalization", {sum, gamma}, epsilon)));
+}
+
+TEST(EmbedLayerNormalization, AddsThreeEmbeddingsAndCountsTheMask) {
+  const Tensor words = int32s({4, 0, 2, 2}, {2, 2});
+  const Tensor flags = int32s({1, 0, 1, 1}, {2, 2});
+  const auto table = [](int64_t rows) { return noise({rows, 7}, rows); };
+  const auto run = [&](int64_t vocabulary) {
+    return run_node("com.microsoft.EmbedLayerNormalization",
+                    {words, flags, table(vocabulary), table(3), table(2), noise({7}, 1), noise({7}, 9), flags}, {}, 2);
+  };
+  const Tensor sum = add(add(calculate("Gather", {table(5), words}), sliced(table(3), 0, 0, 2)),
+                         calculate("Gather", {table(2), flags}));
+  const std::vector<Tensor> outputs = run(5);
+  EXPECT_THAT(outputs[0],
+              Is(calculate("LayerNormalization", {sum, noise({7}, 1), noise({7}, 9)}, {{"epsilon", 1e-12}})));
+  EXPECT_THAT(outputs[1], Is(int32s({1, 2}, {2})));
+  EXPECT_THAT(error_of([&] { run(4); }), HasSubstr("out of range"));
+}
+
+}  // namespace
+}  // namespace isonnx::test
