@@ -4,6 +4,7 @@
 #include "lib/ops/attention/heads.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/evaluate.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -31,6 +32,8 @@ class Attention : public Operator {
 
   void infer(InferContext& context) const override {
     for (const size_t input : {0, 2}) require_type(context, input, is_floating);
+    require_type(context, mask_input,
+                 [](DataType type) { return type == DataType::boolean || is_arithmetic_type(type); });
     require_type(context, lengths_input, {DataType::int64});
     const DataType type = common_type(context, 0, 2);
     HeadDims query = HeadDims::of(context, 0, query_heads_);

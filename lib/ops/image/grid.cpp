@@ -11,6 +11,7 @@
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/image/filters.hpp"
 #include "lib/ops/keyword.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -24,8 +25,7 @@ class GridSample : public Operator {
         align_corners_(node.get<int64_t>("align_corners", 0) != 0) {}
 
   void infer(InferContext& context) const override {
-    if (filter_ != Filter::nearest)
-      require_type(context, 0, [](DataType type) { return is_floating(type) || is_integer(type); });
+    if (filter_ != Filter::nearest) require_type(context, 0, is_arithmetic_type);
     require_type(context, 1, is_floating);
     context.set_output(0, context.type(0));
     if (!context.has_shapes()) return;

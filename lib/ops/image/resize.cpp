@@ -7,6 +7,7 @@
 #include "lib/ops/fusion.hpp"
 #include "lib/ops/image/resample.hpp"
 #include "lib/ops/keyword.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -61,8 +62,7 @@ class Resize : public Operator, public ChannelsLastCapable {
   }
 
   void infer(InferContext& context) const override {
-    if (sampling_.filter != Sampling::Filter::nearest)
-      require_type(context, 0, [](DataType type) { return is_floating(type) || is_integer(type); });
+    if (sampling_.filter != Sampling::Filter::nearest) require_type(context, 0, is_arithmetic_type);
     require_type(context, scales_input_, {DataType::float32});
     require_type(context, sizes_input, {DataType::int64});
     context.set_output(0, context.type(0));

@@ -92,7 +92,7 @@ class Spreading {
       for (int64_t i = begin; i < end; ++i, line.advance()) {
         const Block<T> target = {y + i * line_size, channels_};
         std::fill_n(target.data, line_size, T{0});
-        add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        if (x_.count() > 0) add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
         if (const Tensor* bias = context_.optional_input(2))
           add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
       }

@@ -7,6 +7,7 @@
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/evaluate.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -149,7 +150,7 @@ class Einsum : public Operator {
   }
 
   void infer(InferContext& context) const override {
-    require_type(context, 0, [](DataType type) { return is_floating(type) || is_integer(type); });
+    require_type(context, 0, is_arithmetic_type);
     context.set_output(0, common_type(context));
     if (!context.has_shapes()) return;
     std::map<int64_t, Dim> sizes;

@@ -177,9 +177,19 @@ class Recurrent : public Operator {
     buffers.hidden = initial_state(context, hidden_input, 1, state);
     if (cell_.kind == CellKind::lstm) buffers.memory = initial_state(context, memory_input, 2, state);
     if (context.has_output(0)) buffers.sequence = context.output(0);
-    if (lengths && buffers.sequence.count() > 0)
-      std::memset(buffers.sequence.mutable_bytes(), 0, buffers.sequence.byte_size());
+    if (lengths) clear_unreached(buffers);
     return buffers;
+  }
+
+  // Steps beyond a sample's length give zeros. As in ONNX Runtime, so do the final states of a sample without steps.
+  void clear_unreached(Buffers& buffers) const {
+    if (buffers.sequence.count() > 0) std::memset(buffers.sequence.mutable_bytes(), 0, buffers.sequence.byte_size());
+    const size_t row_size = buffers.hidden_size * element_size(buffers.hidden.type());
+    for (int64_t row = 0; row < directions_ * buffers.batch; ++row) {
+      if (buffers.length(is_batch_first_ ? row / directions_ : row % buffers.batch) > 0) continue;
+      for (Tensor* state : {&buffers.hidden, &buffers.memory})
+        if (*state) std::memset(state->mutable_bytes() + row * row_size, 0, row_size);
+    }
   }
 
   // Directions and samples are independent, so each thread takes some through all steps without waiting for another.

@@ -150,6 +150,13 @@ TEST(Recurrent, NoStepsLeaveTheInitialState) {
   EXPECT_THAT(layer.run("RNN")[1], Is(layer.hidden));
 }
 
+TEST(Recurrent, ASampleOfLengthZeroEndsInZeros) {
+  Layer layer(4, 2, 2, 3, 2);
+  layer.lengths = Tensor::of<std::int32_t>({2, 0});
+  const std::vector<Tensor> outputs = layer.run("LSTM");
+  for (const int state : {1, 2}) EXPECT_THAT(sliced(outputs[state], 1, 1, 2), Is(floats({0, 0}, {1, 1, 2})));
+}
+
 TEST(Recurrent, RejectsInputsThatDoNotFit) {
   Layer layer(3, 2, 1, 3, 4);
   EXPECT_THAT(error_of([&] { layer.run("LSTM"); }), HasSubstr("input 1 must have shape [1, 16, 3]"));
