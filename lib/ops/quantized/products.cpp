@@ -147,20 +147,13 @@ class IntegerMatMul : public ProductOperator {
   void compute_with(ComputeContext& context, const Tail* tail) const override {
     Tensor& output = context.output();
     if (output.count() == 0) return;
-    const bool has_columns = context.input(at_.weights).rank() > 1;
-    const int64_t columns = has_columns ? output.shape().back() : 1;
+    const int64_t columns = context.input(at_.weights).rank() > 1 ? output.shape().back() : 1;
     if (!gives_floats_) return multiply(context, columns, SumWriter(context, at_, output, columns));
 
-    std::optional<kernels::FormulaLoop> loop;
-    if (tail && has_columns && !tail->formula.needs_whole_rows())
-      loop.emplace(context.device(), tail->formula, tail->operands, output.shape(), false);
-    const auto to_floats = context.device().kernels<QuantizationKernels>().sums_to_floats;
-    multiply(context, columns, [&](int64_t row, int64_t column, const SumTile& sums, int64_t, int64_t) {
-      float* block = output.mutable_data<float>() + row * columns + column;
-      to_floats(sums, nullptr, nullptr, block, columns);
-      if (loop) loop->run(row, column, {block, columns, sums.rows, sums.columns}, true);
-    });
-    if (!loop) apply_tail(context, tail);
+    const FloatSumWriter write(context, tail, columns);
+    multiply(context, columns,
+             [&](int64_t row, int64_t column, const SumTile& sums, int64_t, int64_t) { write(row, column, sums); });
+    write.finish();
   }
 
   double flops(const ComputeContext& context) const override {
@@ -298,6 +291,25 @@ class IntegerConv : public Operator {
 kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point) {
   const int32_t low = -unsigned_flip(type);
   return {low + ZeroPoints(type, zero_point)[0], low, low + 255};
+}
+
+FloatSumWriter::FloatSumWriter(ComputeContext& context, const Tail* tail, int64_t columns, const float* factors,
+                               const float* offsets)
+    : context_(context), tail_(tail), output_(context.output().mutable_data<float>()), columns_(columns), factors_(factors), offsets_(offsets) {
+  const Shape& shape = context.output_shape();
+  if (tail && !shape.empty() && shape.back() == columns && !tail->formula.needs_whole_rows())
+    loop_.emplace(context.device(), tail->formula, tail->operands, shape, false);
+}
+
+void FloatSumWriter::operator()(int64_t row, int64_t column, const SumTile& sums) const {
+  float* block = output_ + row * columns_ + column;
+  context_.device().kernels<QuantizationKernels>().sums_to_floats(sums, factors_ ? factors_ + column : nullptr,
+                                                                  offsets_ ? offsets_ + column : nullptr, block, columns_);
+  if (loop_) loop_->run(row, column, {block, columns_, sums.rows, sums.columns}, true);
+}
+
+void FloatSumWriter::finish() const {
+  if (!loop_) apply_tail(context_, tail_);
 }
 
 std::unique_ptr<ProductOperator> make_matmul_integer_to_float(const Node& node) {
