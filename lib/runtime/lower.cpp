@@ -5,6 +5,8 @@ namespace isonnx::runtime {
 LoweredOperators lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report) {
   Lowering lowering(model, operators, options, report);
   lowering.sweep("precompute_batch_norm", precompute_batch_norm);
+  lowering.sweep("fuse_integer_cast", fuse_integer_cast);
+  lowering.sweep("run_in_integers", run_in_integers);
   lowering.sweep("propagate_layout", propagate_layout);
   lowering.sweep("stride_matmul_operands", stride_matmul_operands);
   lowering.sweep("stride_matmul_result", stride_matmul_result);

@@ -210,6 +210,7 @@ Outcome propagate_layout(Node& node, Lowering& lowering) {
   if (node.is("Transpose")) return merge_transposes(node, lowering);
   if (const std::optional<Shape> perm = undoing_perm(node, lowering)) {
     if (node.is("Concat")) return pass_concat(node, *perm, lowering);
+    if (is_quantized_elementwise(node, lowering)) return pass_elementwise(node, *perm, lowering);
     // A fused operator of another domain may demand a rank of its inputs.
     if (node.domain != "com.microsoft" && fusibility(node, lowering) == Fusibility::elementwise)
       return pass_elementwise(node, *perm, lowering);

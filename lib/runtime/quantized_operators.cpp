@@ -23,9 +23,11 @@ void QuantizedProduct::infer(InferContext& context) const {
   const Dims& input = context.shape(0);
   const Dims& weights = context.shape(1);
   if (!params_.conv)
-    return context.set_output(0, type, ops::matmul_shape(input, params_.is_transposed ? Dims{weights[1], weights[0]} : weights));
+    return context.set_output(0, type,
+                              ops::matmul_shape(input, params_.is_transposed ? Dims{weights[1], weights[0]} : weights));
   const Shape perm = ops::to_channels_last(input.size());
-  context.set_output(0, type, ops::permuted(params_.conv->output_shape(ops::permuted(input, ops::inverse(perm)), weights), perm));
+  context.set_output(
+      0, type, ops::permuted(params_.conv->output_shape(ops::permuted(input, ops::inverse(perm)), weights), perm));
 }
 
 void QuantizedProduct::prepare(PrepareContext& context) {
@@ -47,7 +49,8 @@ void QuantizedProduct::compute_with(ComputeContext& context, const ops::Tail* ta
     input = input.reshaped({output.count() / columns, params_.layout.channels});
   }
   const auto multiply = [&](ops::IntegerWeights::Sink sink) {
-    weights_->multiply(context.host(), input, window, {input.type(), if_present(params_.input_zero_point)}, nullptr, sink);
+    weights_->multiply(context.host(), input, window, {input.type(), if_present(params_.input_zero_point)}, nullptr,
+                       sink);
   };
   if (!params_.bytes) {
     const ops::FloatSumWriter write(context, tail, columns, params_.factors.data(), params_.offsets.data());
@@ -72,10 +75,11 @@ void QuantizedAdd::infer(InferContext& context) const {
 
 void QuantizedAdd::compute(ComputeContext& context) const {
   const auto add = context.device().kernels<kernels::QuantizationKernels>().add;
-  ops::broadcast_map(context, {&context.input(0), &context.input(1)}, context.output(), 1, [&](const ops::ElementRun& run) {
-    add(static_cast<const uint8_t*>(run.operands[0]), static_cast<const uint8_t*>(run.operands[1]), run.count, sum_,
-        output_.rounding, static_cast<uint8_t*>(run.result));
-  });
+  ops::broadcast_map(context, {&context.input(0), &context.input(1)}, context.output(), 1,
+                     [&](const ops::ElementRun& run) {
+                       add(static_cast<const uint8_t*>(run.operands[0]), static_cast<const uint8_t*>(run.operands[1]),
+                           run.count, sum_, output_.rounding, static_cast<uint8_t*>(run.result));
+                     });
 }
 
 void QuantizedMaxPool::infer(InferContext& context) const {
@@ -91,7 +95,8 @@ void QuantizedMaxPool::compute(ComputeContext& context) const {
   Tensor& output = context.output();
   if (output.count() == 0) return;
   const int64_t channels = input.shape().back();
-  const ops::Patches patches(context.host(), input, window_.resolve(spatial_sizes(input), window_.kernel), {.size = channels}, 0);
+  const ops::Patches patches(context.host(), input, window_.resolve(spatial_sizes(input), window_.kernel),
+                             {.size = channels}, 0);
   const auto max_of_segments = context.device().kernels<kernels::IntegerProductKernels>().max_of_segments;
   context.parallel_for(patches.rows(), window_.kernel.count() * (1 + channels / 64), [&](int64_t begin, int64_t end) {
     int64_t offsets[block];

@@ -9,6 +9,15 @@ namespace isonnx::runtime {
 /// BatchNormalization with constant statistics becomes an elementwise `fma`.
 Outcome precompute_batch_norm(Node& node, Lowering& lowering);
 
+/// MatMulInteger and its Cast to float32 become one product, which a formula can then follow.
+Outcome fuse_integer_cast(Node& node, Lowering& lowering);
+
+/// An operator between DequantizeLinear and QuantizeLinear runs on the 8-bit values. Arithmetic needs `Level::relaxed`.
+Outcome run_in_integers(Node& node, Lowering& lowering);
+
+/// Whether the node converts or adds quantized values without regard to their axes, so that it runs in any layout.
+bool is_quantized_elementwise(const Node& node, Lowering& lowering);
+
 /// Runs spatial operators channels-last, and moves the Transposes that this makes, and the model's own, down the graph
 /// until they cancel. A network then transposes at its ends only.
 Outcome propagate_layout(Node& node, Lowering& lowering);

@@ -295,7 +295,12 @@ kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point) {
 
 FloatSumWriter::FloatSumWriter(ComputeContext& context, const Tail* tail, int64_t columns, const float* factors,
                                const float* offsets)
-    : context_(context), tail_(tail), output_(context.output().mutable_data<float>()), columns_(columns), factors_(factors), offsets_(offsets) {
+    : context_(context),
+      tail_(tail),
+      output_(context.output().mutable_data<float>()),
+      columns_(columns),
+      factors_(factors),
+      offsets_(offsets) {
   const Shape& shape = context.output_shape();
   if (tail && !shape.empty() && shape.back() == columns && !tail->formula.needs_whole_rows())
     loop_.emplace(context.device(), tail->formula, tail->operands, shape, false);
@@ -303,8 +308,8 @@ FloatSumWriter::FloatSumWriter(ComputeContext& context, const Tail* tail, int64_
 
 void FloatSumWriter::operator()(int64_t row, int64_t column, const SumTile& sums) const {
   float* block = output_ + row * columns_ + column;
-  context_.device().kernels<QuantizationKernels>().sums_to_floats(sums, factors_ ? factors_ + column : nullptr,
-                                                                  offsets_ ? offsets_ + column : nullptr, block, columns_);
+  context_.device().kernels<QuantizationKernels>().sums_to_floats(
+      sums, factors_ ? factors_ + column : nullptr, offsets_ ? offsets_ + column : nullptr, block, columns_);
   if (loop_) loop_->run(row, column, {block, columns_, sums.rows, sums.columns}, true);
 }
 
