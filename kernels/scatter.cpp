@@ -74,7 +74,7 @@ class Scatter {
   std::vector<int64_t> balanced_borders(int64_t owners) const {
     std::vector<int64_t> sample(static_cast<std::size_t>(owners * samples_per_owner));
     const int64_t spacing = problem_.update_slices / std::ssize(sample);
-    for (int64_t i = 0; int64_t& place : sample) locate_(spacing * i++, 1, &place);
+    for (int64_t i = 0; i < std::ssize(sample); ++i) locate_(spacing * i, 1, sample.data() + i);
     std::ranges::sort(sample);
     std::vector<int64_t> borders = {0};
     for (std::size_t i = samples_per_owner; i < sample.size(); i += samples_per_owner) borders.push_back(sample[i]);

@@ -170,8 +170,7 @@ Dims reshaped_dims(const Dims* input, const Dims& target, bool allow_zero) {
     if (count.is_number() && others.is_number())
       require(count.number() % others.number() == 0, "cannot reshape ", *input, " to ", target);
   } else if (unsure == 1) {
-    const auto is_settled = [](const Dim& dim) { return is_positive(dim); };
-    if (std::ranges::count_if(output, is_settled) + 1 == std::ssize(output))
+    if (std::ranges::count_if(output, is_positive) + 1 == std::ssize(output))
       output[last_unsure] = floor_div(count, others);
   } else if (unsure == 0) {
     require(may_equal(product(*input), product(output)), "cannot reshape ", *input, " to ", target);
