@@ -24,45 +24,14 @@ std::vector<Pass> sparing_invalid_nodes(std::vector<Pass> passes) {
     };
   }
   return passes;
-std::vector<Pass> passes::default_pipeline() {
-  return {
-      eliminate_deadend(),
-      eliminate_nop_cast(),
-      eliminate_nop_dropout(),
-      eliminate_nop_pad(),
-      eliminate_nop_with_unit(),
-      eliminate_nop_where(),
-      eliminate_consecutive_idempotent_ops(),
-      eliminate_double_negation(),
-      eliminate_nop_clip(),
-      eliminate_nop_monotone_argmax(),
-      eliminate_redundant_qdq(),
-      replace_castlike_with_cast(),
-      rewrite_where(),
-      fuse_consecutive_casts(),
-      fuse_consecutive_clips(),
-      fuse_consecutive_log_softmax(),
-      fuse_consecutive_reduce_unsqueeze(),
-      fuse_pad_into_pool(),
-      fuse_pad_into_conv(),
-      fuse_gelu(),
-      fuse_hard_sigmoid(),
-      fuse_hard_swish(),
-      fuse_layer_normalization(),
-      fuse_add_bias_into_conv(),
-      fuse_mul_into_conv(),
-      fuse_bn_into_conv(),
-      fuse_matmul_add_bias_into_gemm(),
-      fuse_transpose_into_gemm(),
-      fuse_consecutive_scale_shift(),
-      eliminate_duplicate_initializer(),
-      fuse_qkv(),
-  };
 }
 
 // Passes that run only when they are named.
 std::vector<Pass> optional_passes() {
   std::vector<Pass> passes = {
+      adjust_add(),
+      adjust_slice_and_matmul(),
+      replace_einsum_with_matmul(),
       set_unique_name_for_nodes(),
   };
   for (Pass& pass : pointless_passes()) passes.push_back(std::move(pass));
@@ -106,9 +75,39 @@ std::vector<Pass> default_pipeline() {
       fuse_consecutive_slices(),
       fuse_consecutive_concats(),
 
-      // Arithmetic.
+      eliminate_nop_cast(),
+      eliminate_nop_dropout(),
+      eliminate_nop_pad(),
+      eliminate_nop_with_unit(),
+      eliminate_nop_where(),
+      eliminate_consecutive_idempotent_ops(),
+      eliminate_double_negation(),
+      eliminate_nop_clip(),
+      eliminate_nop_monotone_argmax(),
+      eliminate_redundant_qdq(),
+      replace_castlike_with_cast(),
+      rewrite_where(),
 
+      fuse_consecutive_casts(),
+      fuse_consecutive_clips(),
+      fuse_consecutive_log_softmax(),
+      fuse_consecutive_reduce_unsqueeze(),
+      fuse_pad_into_pool(),
+      fuse_pad_into_conv(),
+      fuse_gelu(),
+      fuse_hard_sigmoid(),
+      fuse_hard_swish(),
+      fuse_layer_normalization(),
+      fuse_add_bias_into_conv(),
+      fuse_mul_into_conv(),
+      fuse_bn_into_conv(),
+      fuse_matmul_add_bias_into_gemm(),
+      fuse_transpose_into_gemm(),
+      fuse_consecutive_scale_shift(),
+
+      eliminate_duplicate_initializer(),
       eliminate_common_subexpression(),
+      fuse_qkv(),
       fuse_slices_into_split(),
       eliminate_unused_initializer(),
   });
@@ -120,9 +119,6 @@ const std::vector<Pass>& builtin_passes() {
   static const std::vector<Pass> all = [] {
     std::vector<Pass> list = passes::default_pipeline();
     for (Pass& pass : passes::optional_passes()) list.push_back(std::move(pass));
-    auto list = passes::default_pipeline();
-    for (Pass pass : {passes::adjust_add(), passes::adjust_slice_and_matmul(), passes::replace_einsum_with_matmul()})
-      list.push_back(pass);
     return list;
   }();
   return all;

@@ -45,11 +45,6 @@ Pass fuse_reshapes_around_transpose();
 Pass fuse_slices_into_split();
 
 // Arithmetic.
-
-/// Passes of onnxoptimizer that have no work here. They are accepted by name, and say so.
-std::vector<Pass> pointless_passes();
-
-// Passes on arithmetic.
 Pass adjust_add();
 Pass adjust_slice_and_matmul();
 Pass eliminate_consecutive_idempotent_ops();
@@ -83,6 +78,9 @@ Pass fuse_transpose_into_gemm();
 Pass replace_castlike_with_cast();
 Pass replace_einsum_with_matmul();
 Pass rewrite_where();
+
+/// Passes of onnxoptimizer that have no work here. They are accepted by name, and say so.
+std::vector<Pass> pointless_passes();
 
 /// The passes that run unless others are named, in the order in which they are tried.
 std::vector<Pass> default_pipeline();

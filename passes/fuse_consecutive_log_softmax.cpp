@@ -8,7 +8,7 @@ namespace {
 Outcome fuse_log_softmax(Node& log, Rewriter& rewriter) {
   const Node* softmax = log.input(0)->produced_by("Softmax");
   if (!softmax) return no_match();
-  if (!softmax->output()->has_one_use()) return declined("the probabilities are needed too");
+  if (!sole_reader(softmax->output())) return declined("the probabilities are needed too");
   supersede(log.output(), rewriter.op("LogSoftmax", {softmax->input(0)}, softmax->attributes), rewriter);
   return applied();
 }

@@ -13,7 +13,7 @@ Outcome keep_axes(Node& unsqueeze, Rewriter& rewriter) {
   const bool is_arg = reduce->is("ArgMax") || reduce->is("ArgMin");
   if (!(is_arg || reduce->op_type.starts_with("Reduce")) || reduce->get<std::int64_t>("keepdims", 1) != 0)
     return no_match();
-  if (!reduce->output()->has_one_use()) return declined("the result without the axes is needed too");
+  if (!sole_reader(reduce->output())) return declined("the result without the axes is needed too");
 
   // If as many axes come back as went, both lists count in the same rank.
   const std::optional<std::size_t> rank = rewriter.facts(reduce->input(0)).rank();

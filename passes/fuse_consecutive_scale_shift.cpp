@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "lib/ops/math/cast.hpp"
 #include "lib/ops/ranges.hpp"
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
@@ -78,11 +79,22 @@ bool loses_scale(const Tensor& rounded, const Tensor& precise) {
                              [](double a, double b) { return std::abs(a - b) <= std::abs(b) / 128; });
 }
 
+// Exporters work out sizes this way.
+bool is_cut_to_whole_numbers(const Value* value) {
+  return std::ranges::any_of(value->uses(), [](const Use& use) {
+    const Node& reader = *use.node;
+    return reader.is("Floor") || reader.is("Ceil") ||
+           (reader.is("Cast") && !is_floating(ops::CastParams::of(reader).to));
+  });
+}
+
 Outcome shorten_chain(Node& root, Rewriter& rewriter) {
   const std::vector<Step> chain = reducible_chain(root);
   const DataType type = chain.empty() ? DataType::undefined : rewriter.facts(root.output()).type;
   if (type == DataType::undefined) return no_match();
   if (!stays_small(chain)) return declined("the constants would broadcast to a larger one");
+  if (is_floating(type) && is_cut_to_whole_numbers(root.output()))
+    return declined("the result is cut to a whole number, which the least error can change");
   // Integers wrap round, so they obey the laws of a ring.
   if (is_floating(type) && !rewriter.is_relaxed()) return needs_relaxed("merging the constants changes the rounding");
 
@@ -93,8 +105,8 @@ Outcome shorten_chain(Node& root, Rewriter& rewriter) {
   if (is_floating(type)) {
     if (!is_finite(shift) || !is_finite(scale) || (scale && loses_scale(scale, affine.scale)))
       return declined("the merged constant overflows or underflows");
-    if (!scale && affine.largest_shift > 256 * (1 + largest_magnitude(shift)))
-      return declined("large constants cancel, which is a way to round on purpose");
+    if (affine.largest_shift > 256 * (1 + (scale ? 0 : largest_magnitude(shift))))
+      return declined("a large constant may cancel, which loses digits or is a way to round on purpose");
   }
 
   Value* result = chain[0].operands.variable;
@@ -110,7 +122,8 @@ Pass fuse_consecutive_scale_shift() {
   return {.name = "fuse_consecutive_scale_shift",
           .summary =
               "Shortens a chain of Add, Sub, Mul and Div by constants to at most one Mul and one Add. Floats need "
-              "`relaxed`, and are left alone where the constants overflow, underflow or cancel.",
+              "`relaxed`, and are left alone where the constants overflow, underflow or cancel, or the result is cut "
+              "to a whole number.",
           .roots = {"Add", "Sub", "Mul", "Div"},
           .rewrite = shorten_chain};
 }

@@ -26,7 +26,7 @@ Outcome fuse_add(Node& add, Rewriter& rewriter) {
     Value* addend = add.input(1 - side);
     if (!is_floating(result.type) || result.type == DataType::bfloat16) {
       outcome = declined("not every engine has a Gemm for ", result.type);
-    } else if (!product->output()->has_one_use()) {
+    } else if (!sole_reader(product->output())) {
       outcome = declined("the product is needed too");
     } else if (!keeps_shape(result, rewriter.facts(addend))) {
       outcome = declined("the other operand may broadcast the product to a larger shape");

@@ -16,6 +16,9 @@ constexpr size_t most_duplicated_bytes = size_t{1} << 16;
 // A session applies a scale as it stores each result. Beside many terms, that costs less than copying the weights.
 constexpr size_t most_session_bytes = size_t{1} << 20;
 
+// Weights that are fed may declare any size, and a new bias has one element for each channel.
+constexpr int64_t most_channels = int64_t{1} << 20;
+
 // A Conv, ConvTranspose, Gemm, or MatMul by a matrix.
 struct Layer {
   Node* node = nullptr;
@@ -67,7 +70,7 @@ std::optional<Layer> Layer::behind(const Value* value, const Rewriter& rewriter)
     layer.channel_axis = layer.rank - 1;
   }
   layer.channels = layer.scale_shape.count();
-  return layer;
+  return layer.channels <= most_channels ? std::optional(layer) : std::nullopt;
 }
 
 // What becomes of the layer's output: `x * scale + shift`. Either may be absent.
@@ -75,7 +78,7 @@ Outcome fold(const Layer& layer, const Tensor& scale, const Tensor& shift, Value
   const Node& node = *layer.node;
   Value* weights = node.input(1);
   Value* bias = node.input(2);
-  if (!node.output()->has_one_use()) return declined("the output of the ", node.op_type, " is needed too");
+  if (!sole_reader(node.output())) return declined("the output of the ", node.op_type, " is needed too");
   if (bias && !bias->constant()) return declined("the bias is not constant");
   if (scale) {
     if (!weights->constant()) return declined("the weights are not constant");

@@ -13,7 +13,8 @@ constexpr bool is_full_float(DataType type) { return type == DataType::float32 |
 /// Whether `value` comes from the standard operator `op_type`, with the broadcasting of opset 7 and later.
 Node* arithmetic_behind(const Value* value, std::string_view op_type);
 
-/// The node that reads `value`, if nothing else does and it lies in the same graph.
+/// The node that reads `value`, if nothing else does and it lies in the same graph. Merging the two then neither
+/// repeats work nor moves it into a loop.
 Node* sole_reader(const Value* value);
 
 /// The operands of a binary operator, one of which is a constant.

@@ -11,6 +11,7 @@
 #include "kernels/half.hpp"
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/math/clip.hpp"
+#include "lib/ops/pool/pool.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -123,7 +124,7 @@ class RangeSearch {
   explicit RangeSearch(Analysis& analysis) : analysis_(analysis) {}
 
   Range of(const Value* value);
-  DataType type_of(const Value* value) { return value ? analysis_.facts(*value).type : DataType::undefined; }
+  const Facts& facts_of(const Value* value) { return analysis_.facts(*value); }
 
  private:
   Analysis& analysis_;
@@ -167,7 +168,7 @@ Range of_clip(const Query& q) {
 }
 
 Range of_cast(const Query& q) {
-  const DataType source = q.search.type_of(q.node.input(0));
+  const DataType source = q.search.facts_of(q.node.input(0)).type;
   Range x = q.input();
   if (!is_ieee(q.type)) return is_integer(source) || source == DataType::boolean ? q.result(x) : range_of(q.type);
   // A narrower float rounds the smallest negatives to -0. A half may be rounded to in one step or in two.
@@ -213,12 +214,18 @@ Range of_total(const Query& q) {
 // The total of a product starts at +0, and only -0 + -0 is -0. Rounding to a half can give it, though.
 Range of_product(const Query& q) { return q.float_result({.may_be_negative_zero = is_half(q.type)}); }
 
-// An unpadded window holds real elements only.
+// A window without data gives -inf. That takes padding, and with it dilation, wide pads or an empty input.
 Range of_max_pool(const Query& q) {
-  const bool may_pad =
-      std::ranges::any_of(q.node.get<Attribute::Ints>("pads", {}), [](int64_t pad) { return pad != 0; }) ||
-      q.node.get<std::string>("auto_pad", "").starts_with("SAME") || q.node.get<int64_t>("ceil_mode", 0) != 0;
-  return may_pad ? range_of(q.type) : q.input();
+  const PoolParams pool = PoolParams::of(q.node);
+  const std::optional<Dims> shape = q.search.facts_of(q.node.input(0)).shape;
+  for (size_t axis = 0; pool.is_padded() && axis < pool.kernel.size(); ++axis) {
+    const int64_t before = pool.pad_begin(axis);
+    const int64_t after = pool.pad_end(axis);
+    const bool has_data = (shape && shape->size() > axis + 2 && ((*shape)[axis + 2] - 1).is_non_negative()) ||
+                          (!pool.ceil_mode && before + after < pool.kernel[axis]);
+    if (!has_data || pool.dilation(axis) > 1 || std::max(before, after) >= pool.kernel[axis]) return range_of(q.type);
+  }
+  return q.input();
 }
 
 using Rule = Range (*)(const Query&);
@@ -286,7 +293,7 @@ Range RangeSearch::of(const Value* value) {
   if (const Tensor* contents = value->constant())
     return contents->count() <= most_scanned_elements ? range_of(*contents) : range_of(contents->type());
   // An invalid node has no type, so the rules see only valid ones.
-  const DataType type = type_of(value);
+  const DataType type = facts_of(value).type;
   const Node* producer = value->producer();
   const bool has_rules = producer && producer->domain.empty() && (is_ieee(type) || is_integer(type));
   if (!has_rules || (value->index() > 0 && !producer->is("Split")) || --budget_ < 0) return range_of(type);
@@ -303,6 +310,7 @@ Range range_of(const Tensor& tensor) {
   if (tensor.count() == 0 || !(is_ieee(type) || is_integer(type) || type == DataType::boolean)) return range_of(type);
   const auto element = [&](int64_t i) {
     if (type == DataType::float32) return point(tensor.data<float>()[i]);
+    if (type == DataType::float64) return point(tensor.data<double>()[i]);
     return point(read_number(Tensor(type, {}, tensor.bytes() + static_cast<size_t>(i) * element_size(type))));
   };
   Range range = element(0);

@@ -200,6 +200,7 @@ TEST(FuseConsecutiveScaleShift, KeepsConstantsThatWouldNotMergeWell) {
   EXPECT_THAT(chain({{"Mul", floats({1e30F})}, {"Mul", floats({1e30F})}}), is_kept("overflows"));
   EXPECT_THAT(chain({{"Mul", floats({1e-30F})}, {"Div", floats({1e30F})}}), is_kept("underflows"));
   EXPECT_THAT(chain({{"Add", noise({3})}, {"Add", noise({4, 1})}}), is_kept("broadcast"));
+  EXPECT_THAT(chain({{"Div", floats({3})}, {"Mul", floats({7})}, {"Floor"}}), is_kept("whole number"));
 }
 
 TEST(AdjustAdd, PutsTheConstantSecond) {

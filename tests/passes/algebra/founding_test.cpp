@@ -127,6 +127,25 @@ TEST(FusePadIntoPool, KeepsAWindowThatMayHoldNoData) {
   EXPECT_THAT(graph.model(), KeepsItsPad("nothing but padding"));
 }
 
+TEST(FusePadIntoPool, GivesMinusInfinityForAnEmptyInputEitherWay) {
+  const Model model = PadThenPool{.pool = "MaxPool",
+                                  .attributes = {{"kernel_shape", {2}}},
+                                  .pads = {0, 0, 1, 0, 0, 1},
+                                  .value = -infinity,
+                                  .shape = {1, 1, "n"}}
+                          .model();
+  EXPECT_THAT(model, IsRewrittenBy(pad_pass, ElementsAre("MaxPool")));
+  EXPECT_THAT(run_everywhere(model, {floats({}, {1, 1, 0})})[0], Is(floats({-infinity}, {1, 1, 1})));
+}
+
+TEST(FusePadIntoPool, KnowsTheRangeOfAPoolThatItHasPadded) {
+  GraphBuilder g;
+  Value* x = g.op("Relu", {g.input<float>({1, 2, "n"})});
+  for (int i = 0; i < 2; ++i)
+    x = g.op("MaxPool", {g.op("Pad", {x, g.ints({0, 0, 1, 0, 0, 1})})}, {{"kernel_shape", {3}}});
+  EXPECT_THAT(returning(g, x), IsRewrittenBy(pad_pass, ElementsAre("Relu", "MaxPool", "MaxPool")));
+}
+
 TEST(FusePadIntoPool, KeepsPaddingThatTheIndicesCount) {
   GraphBuilder g;
   Value* padded = g.op("Pad", {g.input<float>({1, 1, 5}), g.ints({0, 0, 1, 0, 0, 1}), g.scalar(-infinity)});

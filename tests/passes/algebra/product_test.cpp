@@ -17,6 +17,7 @@ TEST(FusePadIntoConv, AddsZerosToThePaddingThatTheConvHas) {
   const auto is_fused = IsRewrittenBy("fuse_pad_into_conv", ElementsAre("Conv"));
   EXPECT_THAT(padded_conv({{"pads", {1, 0, 2, 1}}, {"dilations", {2, 1}}}), is_fused);
   EXPECT_THAT(padded_conv({{"auto_pad", "VALID"}}, -0.0F), is_fused);
+  EXPECT_THAT(padded_conv({}, 0, {1, 2, 0, 6}), is_fused);
   EXPECT_THAT(padded_conv({{"auto_pad", "SAME_UPPER"}, {"strides", {2, 2}}}), is_fused);
   EXPECT_THAT(padded_conv({{"auto_pad", "SAME_LOWER"}, {"dilations", {1, 3}}}, 0, {"n", 2, "h", "w"}), is_fused);
 }

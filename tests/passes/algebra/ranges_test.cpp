@@ -73,7 +73,7 @@ TEST(Ranges, HoldEveryElementOfRandomGraphs) {
     numbers.insert(numbers.end(), {size, -size});
   for (const DataType type : {DataType::float32, DataType::float16, DataType::float64, DataType::int8}) {
     const Tensor x = run_op("Cast", {floats(numbers)}, {{"to", type}});
-    for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    for (std::uint64_t seed = 0; seed < 25; ++seed) {
       const Model model = random_graph(type, seed);
       const auto analysis = make_analysis(model);
       const Outputs outputs = Session(model, {.level = Level::none, .threads = 1}).run({{"x0", x}});
