@@ -110,19 +110,26 @@ std::optional<std::vector<Shape>> merged_runs(const Dims& original, const Dims& 
   return runs;
 }
 
+// A Reshape that only splits axes may as well come before the Transpose, where it joins the first one.
 Outcome fuse_around_transpose(Node& last, Rewriter& rewriter) {
   const Node* transpose = last.input(0)->produced_by("Transpose");
   const Node* first = transpose && last.input(0)->has_one_use() ? view_behind(transpose->input(0)) : nullptr;
   if (!first) return no_match();
-  const std::optional<Dims>& original = rewriter.facts(first->input(0)).shape;
-  const std::optional<Dims>& merged = rewriter.facts(first->output()).shape;
-  const auto runs = original && merged ? merged_runs(*original, *merged) : std::nullopt;
-  if (!runs) return no_match();
-  Shape perm;
-  for (const int64_t axis : ops::TransposeParams::of(*transpose).permutation(runs->size()))
-    perm.append((*runs)[static_cast<size_t>(axis)]);
-  if (perm.empty() || rewriter.facts(last.output()).shape != ops::permuted(*original, perm)) return no_match();
-  return forward(last, rewriter.op("Transpose", {first->input(0)}, {{"perm", perm}}), rewriter);
+  const std::optional<Dims>& result = rewriter.facts(last.output()).shape;
+  const std::optional<Dims>& transposed = rewriter.facts(last.input(0)).shape;
+  const auto runs = result && transposed && !transposed->empty() ? merged_runs(*result, *transposed) : std::nullopt;
+  if (!runs || result->empty()) return no_match();
+  Shape order;
+  for (const int64_t axis : ops::inverse(ops::TransposeParams::of(*transpose).permutation(runs->size())))
+    order.append((*runs)[static_cast<size_t>(axis)]);
+
+  Value* input = first->input(0);
+  if (const Dims split = ops::permuted(*result, order); rewriter.facts(input).shape != split) {
+    const std::optional<Shape> target = constant_target(rewriter.facts(input).shape, split);
+    if (!target || !first->output()->has_one_use()) return no_match();
+    input = add_reshape(input, *target, rewriter);
+  }
+  return forward(last, rewriter.op("Transpose", {input}, {{"perm", ops::inverse(order)}}), rewriter);
 }
 
 // MatMul and Gemm sum alike, and with factors of 1 Gemm adds its bias as Add does.
@@ -186,7 +193,9 @@ Pass fuse_consecutive_unsqueezes() { return axes_pass("fuse_consecutive_unsqueez
 
 Pass fuse_reshapes_around_transpose() {
   return {.name = "fuse_reshapes_around_transpose",
-          .summary = "Turns merging axes, transposing, and splitting the same axes again into one Transpose.",
+          .summary =
+              "Moves a Reshape that only splits axes from behind a Transpose into the Reshape in front of it. So "
+              "merging axes, transposing and splitting them again become one Transpose.",
           .roots = {"Reshape"},
           .rewrite = fuse_around_transpose};
 }

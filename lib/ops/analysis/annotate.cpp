@@ -44,13 +44,15 @@ bool contradicts(const ValueType& declared, const Facts& facts) {
   });
 }
 
-// All but the main graph's inputs and outputs.
+// All but the main graph's inputs and outputs, and the outputs of loop bodies: what those declare is the shape of the
+// loop's output after no iterations.
 void for_each_inner_value(Graph& graph, FunctionRef<void(Value&)> visit) {
   for (Value* input : graph.inputs())
     if (graph.owner()) visit(*input);
+  const bool is_branch = graph.owner() && graph.owner()->is("If");
   for (Node& node : graph.nodes()) {
     for (Value* output : node.outputs())
-      if (output && (graph.owner() || !output->is_graph_output())) visit(*output);
+      if (output && (is_branch || !output->is_graph_output())) visit(*output);
     for (const Subgraph& subgraph : node.subgraphs()) for_each_inner_value(*subgraph.graph, visit);
   }
 }
@@ -78,8 +80,6 @@ void annotate_shapes(Model& model, const OperatorRegistry& operators) {
 
 void ops::correct_stale_hints(Model& model, Analysis& analysis) {
   for_each_inner_value(*model.graph, [&](Value& value) {
-    // What a loop's body declares is the shape of the loop's output after no iterations.
-    if (value.is_graph_output() && !value.graph().owner()->is("If")) return;
     const Facts& facts = analysis.facts(value);
     if (contradicts(value.declared, facts)) value.declared = declaration_of(facts, {});
   });

@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/dim.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
 namespace {
-
-bool is_positive(const Dim& dim) { return (dim - 1).is_non_negative(); }
 
 // What a size that is not known to be a number stands for. It may turn out to be -1, or 0 and so a copy.
 Dim resolve_symbolic(const Dim& size, const Dims* input, size_t axis, bool allow_zero) {
