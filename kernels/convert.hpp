@@ -16,7 +16,7 @@ Integer saturate_to(Real value) {
   // The upper bound may round up to a power of two, which is then the first value out of range.
   if (value >= static_cast<Real>(Limits::max())) return Limits::max();
   if (value <= static_cast<Real>(Limits::min())) return Limits::min();
-  return value == value ? static_cast<Integer>(value) : 0;
+  return __builtin_isnan(value) ? 0 : static_cast<Integer>(value);
 }
 
 struct ConvertKernels {
