@@ -19,7 +19,7 @@ Dim resolve_symbolic(const Dim& size, const Dims* input, size_t axis, bool allow
   if (axis >= input->size()) return size;
   // A multiple of zero is zero, so that a copy changes nothing.
   const Dim& copied = (*input)[axis];
-  return copied == size || floor_div(copied, size) * size == copied ? size : Dim();
+  return copied == size || exact_quotient(copied, size) ? size : Dim();
 }
 
 class View : public Operator {
