@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "kernels/float_environment.hpp"
+#include "lib/ops/control/body_outputs.hpp"
 #include "lib/runtime/executor.hpp"
 #include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
@@ -69,6 +70,7 @@ class Session::Engine {
     passes::inline_functions(model, limits_);
     inputs = ports_of(model.graph->inputs());
     outputs = ports_of(model.graph->outputs());
+    ops::complete_body_outputs(model, operators);
     runtime::LoweredOperators lowered;
     if (options.level != Level::none) {
       const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};

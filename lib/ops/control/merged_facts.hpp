@@ -13,12 +13,12 @@ Facts either(const Facts& a, const Facts& b);
 Facts without_contents(Facts facts);
 
 /// Infers a loop's "body", whose inputs from `first_input` on are fed, after the first iteration, by `carried` outputs
-/// from `first_output` on. On entry `inputs` describes the first iteration, and on return every iteration. Returns the
-/// facts of the body's outputs.
+/// from `first_output` on.
 class CarriedInference {
  public:
   CarriedInference(const Node& loop, std::size_t first_input, std::size_t first_output, std::size_t carried);
 
+  /// On entry `inputs` describes the first iteration, and on return every iteration. Returns the body's outputs.
   std::vector<Facts> operator()(const InferContext& context, std::vector<Facts>& inputs) const;
 
  private:

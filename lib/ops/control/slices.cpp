@@ -54,12 +54,11 @@ Facts StackedOutput::infer(const Facts& element, const Dim& trips) const {
   Facts stacked{.type = type_is_open ? DataType::undefined : element.type};
   if (!element.shape) return stacked;
   Dims dims = *element.shape;
-  // Without a declared type, a run of no iterations fails, and so has no shape to allow for.
-  if (may_be_empty && declared_type_ != DataType::undefined) {
-    if (dims.size() != declared_shape_.size()) return stacked;
-    for (size_t i = 0; i < dims.size(); ++i)
-      if (dims[i] != declared_shape_[i]) dims[i] = Dim();
-  }
+  // Without a declared type, a session declares the sizes that it infers to be numbers.
+  const bool is_declared = declared_type_ != DataType::undefined;
+  if (may_be_empty && is_declared && dims.size() != declared_shape_.size()) return stacked;
+  for (size_t i = 0; may_be_empty && i < dims.size(); ++i)
+    if (is_declared ? dims[i] != declared_shape_[i] : !dims[i].is_number()) dims[i] = Dim();
   stacked.shape = with_axis(dims, normalize_axis(axis_, dims.size() + 1), trips);
   return stacked;
 }

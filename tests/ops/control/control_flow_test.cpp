@@ -93,6 +93,15 @@ TEST(Loop, OfNoTripsGivesItsInputsAndEmptyScanOutputs) {
   EXPECT_EQ(inferred_shape(doubling_loop(true), 1), Shape({-1, 2}));
 }
 
+TEST(Loop, OfNoTripsInfersWhatItsBodyDoesNotDeclare) {
+  GraphBuilder g;
+  Value* trips = g.input<int64_t>({});
+  Value* x = g.input<float>({3, "n"});
+  add_loop(g, "Loop", {trips, nullptr}, 1,
+           [&](GraphBuilder& b, auto& in) { return std::vector{in[1], b.op("Neg", {x})}; });
+  EXPECT_THAT(run_everywhere(g.model(), {Tensor::scalar<int64_t>(0), ramp({3, 2})})[0], Is(floats({}, {0, 3, 0})));
+}
+
 Model growing_loop(bool scans) {
   GraphBuilder g;
   Value* x = g.input<float>({1, 2});
