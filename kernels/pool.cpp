@@ -117,15 +117,16 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
     for (int64_t plane = begin * group; plane < std::min(planes, end * group); plane += group) {
       const int64_t channels = std::min(group, planes - plane);
       transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
+      float* pixels = outputs == 1 ? y + plane : result.data();  // a single pixel is the same in both layouts
       for (int64_t row = 0; row < pool.depth.output * pool.height.output; ++row)
-        pool_pixels(pool, image.data(), channels, row, offsets.data(), &result[row * pool.width.output * channels]);
-      transpose(result.data(), channels, y + plane * outputs, outputs, channels, outputs);
+        pool_pixels(pool, image.data(), channels, row, offsets.data(), pixels + row * pool.width.output * channels);
+      if (outputs > 1) transpose(pixels, channels, y + plane * outputs, outputs, channels, outputs);
     }
   });
 }
 
 // Vectorizes along output rows. The input rows of a band of them are copied with their padding, each split into the
-// phases of the stride: padded position p lies at `p % stride * pitch + p / stride`. Every tap is then a plain load.
+// phases of the stride, so that every tap is a plain load. The padding before a phase is the end of the one before it.
 class BandedPool {
  public:
   /// Whether the padded copy is about the size of the input, and float32 holds each divisor's factors exactly.
@@ -138,7 +139,7 @@ class BandedPool {
 
   explicit BandedPool(const Pool& pool)
       : pool_(pool),
-        pitch_(divide_up(pool.width.span(pool.width.output), 16 * pool.width.stride) * 16),
+        pitch_(pitch_for(pool.width)),
         row_size_(pitch_ * pool.width.stride),
         band_(std::min(pool.height.output, 4 * divide_up(cached_floats, 4 * row_size_ * pool.height.stride))),
         slab_size_(pool.height.span(band_) * row_size_),
@@ -149,7 +150,8 @@ class BandedPool {
     for (int64_t d = 0; d < pool.depth.most_taps(); ++d)
       for (int64_t h = 0; h < pool.height.kernel; ++h)
         for (int64_t w = 0; w < pool.width.kernel; ++w)
-          *offset++ = d * slab_size_ + h * pool.height.dilation * row_size_ + place_of(w * pool.width.dilation);
+          *offset++ = d * slab_size_ + h * pool.height.dilation * row_size_ +
+                      place_of(w * pool.width.dilation - pool.width.pad);
     for (int64_t o = 0; o < pool.height.output; ++o) row_divisors_[o] = static_cast<float>(pool.height[o].weight);
     for (int64_t o = 0; o < pool.width.output; ++o) column_divisors_[o] = static_cast<float>(pool.width[o].weight);
   }
@@ -158,20 +160,41 @@ class BandedPool {
     const int64_t bands = divide_up(pool_.height.output, band_);
     const int64_t cost = slab_size_ / 8 + pool_.cycles(band_ * pool_.width.output);
     device.parallel_for(planes * pool_.depth.output * bands, cost, [&](int64_t begin, int64_t end) {
-      const Scratch<float> slabs(pool_.depth.most_taps() * slab_size_);
-      std::fill_n(slabs.data(), pool_.depth.most_taps() * slab_size_, pool_.padding);
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t slice = task / bands;
-        const int64_t top = task % bands * band_;
-        pool_band(x + slice / pool_.depth.output * pool_.inputs(), pool_.depth[slice % pool_.depth.output], top,
-                  slabs.data(), y + (slice * pool_.height.output + top) * pool_.width.output);
+      const int64_t rows = 1 + pool_.depth.most_taps() * slab_size_ / row_size_;
+      const Scratch<float> copy(rows * row_size_);
+      copy_rows(nullptr, rows, copy.data());
+      for (int64_t task = begin, slice = begin / bands, band = begin % bands; task < end; ++task) {
+        const int64_t depth = pool_.depth.output;
+        pool_band(x + slice / depth * pool_.inputs(), pool_.depth[slice % depth], band * band_, &copy[row_size_],
+                  y + (slice * pool_.height.output + band * band_) * pool_.width.output);
+        band = band + 1 == bands ? 0 : band + 1;
+        slice += band == 0;
       }
     });
   }
 
  private:
-  int64_t place_of(int64_t position) const {
-    return position % pool_.width.stride * pitch_ + position / pool_.width.stride;
+  static int64_t pitch_for(const Axis& width) {
+    const int64_t overhang = width.span(width.output) - width.pad - width.input;
+    const int64_t size = divide_up(width.input, width.stride) + divide_up(std::max(width.pad, overhang), width.stride);
+    return divide_up(size, 16) * 16;
+  }
+
+  // Where an input column lies in its row of the copy. Those of the left padding are negative.
+  int64_t place_of(int64_t column) const {
+    const int64_t stride = pool_.width.stride;
+    const int64_t phase = (column % stride + stride) % stride;
+    return phase * pitch_ + (column - phase) / stride;
+  }
+
+  int lines_per_row(const Reach& deep) const {
+    const Axis& height = pool_.height;
+    const bool is_three_by_three = deep.taps == 1 && height.kernel == 3 && pool_.width.kernel == 3;
+    return is_three_by_three && height.dilation == 1 && height.stride <= 2 ? static_cast<int>(height.stride) : 0;
+  }
+
+  void copy_rows(const float* x, int64_t rows, float* y) const {
+    if (rows > 0) pool_.kernels.copy_rows({x, rows, pool_.width.input, pool_.width.stride, pitch_, pool_.padding}, y);
   }
 
   void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y) const {
@@ -189,21 +212,18 @@ class BandedPool {
                .columns = pool_.width.output,
                .divisor = static_cast<float>(deep.weight),
                .row_divisors = &row_divisors_[top],
-               .column_divisors = column_divisors_.data()});
+               .column_divisors = column_divisors_.data(),
+               .lines_per_row = lines_per_row(deep)});
   }
 
-  // The padding beside the rows is never overwritten; that above and below them is written anew.
+  // The padding beside the rows is never overwritten. That above and below them is, if there are several bands.
   void fill_slab(const float* slice, int64_t first_row, int64_t rows, float* slab) const {
-    const Axis& width = pool_.width;
     const int64_t begin = std::clamp<int64_t>(-first_row, 0, rows);
     const int64_t end = std::clamp(pool_.height.input - first_row, begin, rows);
-    std::fill(slab, slab + begin * row_size_, pool_.padding);
-    std::fill(slab + end * row_size_, slab + rows * row_size_, pool_.padding);
-    const int64_t columns = std::min(width.input, row_size_ - width.pad);
-    for (int64_t phase = 0; begin < end && phase < std::min(width.stride, columns); ++phase)
-      pool_.kernels.sample_rows(slice + (first_row + begin) * width.input + phase, width.input, width.stride,
-                                slab + begin * row_size_ + place_of(width.pad + phase), row_size_, end - begin,
-                                divide_up(columns - phase, width.stride));
+    if (begin < end) copy_rows(slice + (first_row + begin) * pool_.width.input, end - begin, slab + begin * row_size_);
+    if (band_ == pool_.height.output) return;
+    copy_rows(nullptr, begin, slab);
+    copy_rows(nullptr, rows - end, slab + end * row_size_);
   }
 
   const Pool& pool_;
@@ -239,7 +259,7 @@ void pool_channels_first(const Device& device, Pooling pooling, const Window& wi
   const bool is_global =
       pool.outputs() == 1 && pool.depth[0].taps * pool.height[0].taps * pool.width[0].taps == pool.inputs();
   if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
-  const bool rows_fill_vectors = pool.width.output > 16 && pool.width.stride <= 2;
+  const bool rows_fill_vectors = pool.width.output >= 10 && pool.width.stride <= 2;
   if (BandedPool::suits(pool) && (rows_fill_vectors || planes < 8)) return BandedPool(pool).run(device, planes, x, y);
   pool_transposed(device, pool, planes, x, y);
 }

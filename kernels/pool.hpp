@@ -38,18 +38,31 @@ struct PoolTile {
   int64_t y_stride = 0;
   int64_t rows = 0;
   int64_t columns = 0;
-  /// A sum is divided by the product of these. A null list counts as ones.
+  /// A sum is divided by the product of these. The lists are both given or both null.
   float divisor = 1;
   const float* row_divisors = nullptr;
   const float* column_divisors = nullptr;
+  /// 1 or 2 promises that the taps are three lines of three, and that the next row's lie this many lines further on.
+  int lines_per_row = 0;
+};
+
+/// Input rows on their way into a padded copy, where column c lies at `c % phases * pitch + c / phases` of its row.
+struct PhasedRows {
+  /// Null to write rows of padding.
+  const float* x = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t phases = 1;
+  /// A multiple of 16.
+  int64_t pitch = 0;
+  /// It may also be written wherever no column goes.
+  float padding = 0;
 };
 
 struct PoolKernels {
   void (*max)(const PoolTile& tile);
   void (*mean)(const PoolTile& tile);
-  /// `y[row * y_stride + column] = x[row * x_stride + column * step]`.
-  void (*sample_rows)(const float* x, int64_t x_stride, int64_t step, float* y, int64_t y_stride, int64_t rows,
-                      int64_t columns);
+  void (*copy_rows)(const PhasedRows& rows, float* y);
 };
 
 ISONNX_DECLARE_KERNEL_TABLE(PoolKernels);

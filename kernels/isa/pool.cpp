@@ -8,78 +8,148 @@ namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-// Pools one vector of columns, whole or partial, in each of `rows` rows at once, whose chains then overlap.
-template <bool is_max, int rows, bool is_whole>
-ISONNX_INLINE void pool_vectors(const PoolTile& tile, int64_t row, int64_t column) {
-  const int count = is_whole ? width : static_cast<int>(tile.columns - column);
-  const auto read = [&](const float* source) { return is_whole ? load(source) : load_first(source, count); };
-  const float* x = tile.x + row * tile.x_stride + column;
-  Floats results[rows];
-  if constexpr (is_max) {
-    RunningMax best[rows];
-    int64_t tap = tile.taps % 2;
-    if (tap == 1) {
+// The counterpart of RunningMax.
+struct RunningSum {
+  ISONNX_INLINE void add(Floats x) { sum = sum + x; }
+  ISONNX_INLINE void add(Floats a, Floats b) { sum = sum + a + b; }
+
+  Floats sum = 0.0F;
+};
+
+// One vector of a tile's columns, whole or partial, from one row on.
+template <bool is_whole>
+struct Strip {
+  ISONNX_INLINE int count() const { return is_whole ? width : static_cast<int>(tile.columns - column); }
+  ISONNX_INLINE const float* input() const { return tile.x + row * tile.x_stride + column; }
+  ISONNX_INLINE Floats read(const float* source) const { return is_whole ? load(source) : load_first(source, count()); }
+
+  ISONNX_INLINE void write(int r, Floats result) const {
+    float* target = tile.y + (row + r) * tile.y_stride + column;
+    is_whole ? store(target, result) : store_first(target, result, count());
+  }
+  ISONNX_INLINE void write(int r, const RunningMax& window) const { write(r, window.per_lane()); }
+  ISONNX_INLINE void write(int r, const RunningSum& window) const {
+    Floats divisor = tile.divisor;
+    if (tile.row_divisors) divisor = divisor * read(tile.column_divisors + column) * tile.row_divisors[row + r];
+    write(r, window.sum / divisor);
+  }
+
+  const PoolTile& tile;
+  int64_t row;
+  int64_t column;
+};
+
+// Pools several rows at once, so that their chains of dependent steps overlap.
+template <class Window, int rows, bool is_whole>
+ISONNX_INLINE void pool_any(const Strip<is_whole>& strip) {
+  const PoolTile& tile = strip.tile;
+  Window windows[rows];
+  int64_t tap = tile.taps % 2;
+  if (tap == 1) {
 #pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) best[r].add(read(x + tile.offsets[0] + r * tile.x_stride));
-    }
-    for (; tap < tile.taps; tap += 2) {
-      const float* a = x + tile.offsets[tap];
-      const float* b = x + tile.offsets[tap + 1];
+    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(strip.input() + tile.offsets[0] + r * tile.x_stride));
+  }
+  for (; tap < tile.taps; tap += 2) {
+    const float* a = strip.input() + tile.offsets[tap];
+    const float* b = strip.input() + tile.offsets[tap + 1];
 #pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) best[r].add(read(a + r * tile.x_stride), read(b + r * tile.x_stride));
-    }
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r) results[r] = best[r].per_lane();
-  } else {
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r) results[r] = 0.0F;
-    for (int64_t tap = 0; tap < tile.taps; ++tap) {
-      const float* source = x + tile.offsets[tap];
-#pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) results[r] = results[r] + read(source + r * tile.x_stride);
-    }
-    const Floats divisor = tile.column_divisors ? read(tile.column_divisors + column) * tile.divisor : tile.divisor;
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r)
-      results[r] = results[r] / (tile.row_divisors ? divisor * tile.row_divisors[row + r] : divisor);
+    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(a + r * tile.x_stride), strip.read(b + r * tile.x_stride));
   }
 #pragma GCC unroll 4
-  for (int r = 0; r < rows; ++r) store_up_to(tile.y + (row + r) * tile.y_stride + column, results[r], count);
+  for (int r = 0; r < rows; ++r) strip.write(r, windows[r]);
 }
 
-template <bool is_max, int rows>
-ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row) {
-  int64_t column = 0;
-  for (; column + width <= tile.columns; column += width) pool_vectors<is_max, rows, true>(tile, row, column);
-  if (width > 1 && column < tile.columns) pool_vectors<is_max, rows, false>(tile, row, column);
-}
-
-template <bool is_max>
-void pool_tile(const PoolTile& given) {
-  const PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
-  int64_t row = 0;
-  for (; row + 4 <= tile.rows; row += 4) pool_rows<is_max, 4>(tile, row);
-  for (; row < tile.rows; ++row) pool_rows<is_max, 1>(tile, row);
-}
-
-void sample_rows(const float* x, int64_t x_stride, int64_t step, float* y, int64_t y_stride, int64_t rows,
-                 int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* source = x + row * x_stride;
-    float* target = y + row * y_stride;
-    int64_t i = 0;
-    if (step == 1) {
-      for (; i + width < columns; i += width) store(target + i, load(source + i));
-      store_first(target + i, load_first(source + i, static_cast<int>(columns - i)), static_cast<int>(columns - i));
-    } else if (step == 2 && width > 1) {
-      for (; i + width < columns; i += width)
-        store(target + i, even_lanes(load(source + 2 * i), load(source + 2 * i + width)));
-      const int64_t left = 2 * (columns - i) - 1;
-      const Floats high = left > width ? load_up_to(source + 2 * i + width, left - width) : 0.0F;
-      store_first(target + i, even_lanes(load_up_to(source + 2 * i, left), high), static_cast<int>(columns - i));
+// Slides a 3 by 3 window down all rows. It loads each line once, and adds it to every window that holds it.
+template <class Window, int step, bool is_whole>
+ISONNX_INLINE void pool_three_by_three(const Strip<is_whole>& strip) {
+  const PoolTile& tile = strip.tile;
+  const int64_t left = tile.offsets[0];
+  const int64_t middle = tile.offsets[1];
+  const int64_t right = tile.offsets[2];
+  const float* line = strip.input();
+  const auto add_line = [&](auto&... windows) __attribute__((always_inline)) {
+    const Floats a = strip.read(line + left);
+    const Floats b = strip.read(line + middle);
+    const Floats c = strip.read(line + right);
+    ((windows.add(a, b), windows.add(c)), ...);
+    line += tile.x_stride / step;
+  };
+  Window current;
+  Window next;
+  add_line(current);
+  if constexpr (step == 1) add_line(current, next);
+  for (int r = 0; r < tile.rows; ++r) {
+    Window fresh;
+    if constexpr (step == 1) {
+      add_line(current, next, fresh);
     } else {
-      for (; i < columns; ++i) target[i] = source[i * step];
+      add_line(current);
+      add_line(current, fresh);
     }
+    strip.write(r, current);
+    current = step == 1 ? next : fresh;
+    next = fresh;
+  }
+}
+
+template <class Visit>
+ISONNX_INLINE void for_each_strip(const PoolTile& tile, int64_t row, Visit visit) {
+  int64_t column = 0;
+  for (; column + width <= tile.columns; column += width) visit(Strip<true>{tile, row, column});
+  if (width > 1 && column < tile.columns) visit(Strip<false>{tile, row, column});
+}
+
+template <class Window>
+[[gnu::flatten]] void pool_tile(const PoolTile& given) {
+  PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
+  if (tile.lines_per_row == 1)
+    return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 1>(strip); });
+  if (tile.lines_per_row == 2)
+    return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 2>(strip); });
+  if (tile.rows == 1 && tile.columns % width == 0 && !tile.row_divisors) {  // its vectors can stand in for rows
+    tile.rows = tile.columns / width;
+    tile.x_stride = tile.y_stride = tile.columns = width;
+  }
+  int64_t row = 0;
+  for (; row + 4 <= tile.rows; row += 4)
+    for_each_strip(tile, row, [](const auto& strip) { pool_any<Window, 4>(strip); });
+  for (; row < tile.rows; ++row) for_each_strip(tile, row, [](const auto& strip) { pool_any<Window, 1>(strip); });
+}
+
+// Every store is of a whole, aligned vector.
+template <int phases>
+ISONNX_INLINE void copy_whole_vectors(const PhasedRows& rows, float* y) {
+  const auto put = [&](float* target, Floats low, Floats high) {
+    store(target, phases == 1 ? low : even_lanes(low, high));
+    if (phases == 2) store(target + rows.pitch, odd_lanes(low, high));
+  };
+  const int64_t whole = rows.columns / (phases * width) * width;
+  const int64_t low_count = lesser(width, rows.columns - phases * whole);
+  const int64_t high_count = rows.columns - phases * whole - low_count;
+  const auto read_end = [&](const float* source, int64_t count) {
+    return select(first_lanes(count), load_first(source, static_cast<int>(count)), rows.padding);
+  };
+  const float* x = rows.x;
+  for (int64_t row = 0; row < rows.rows; ++row, x += rows.columns, y += phases * rows.pitch) {
+    for (int64_t i = 0; i < whole; i += width) put(y + i, load(x + phases * i), load(x + phases * (i + width) - width));
+    const float* end = x + phases * whole;
+    if (low_count > 0) put(y + whole, read_end(end, low_count), read_end(end + low_count, high_count));
+  }
+}
+
+[[gnu::flatten]] void copy_rows(const PhasedRows& given, float* y) {
+  const PhasedRows rows = given;
+  if (!rows.x) {
+    for (int64_t i = 0; i < rows.rows * rows.phases * rows.pitch; i += width) store(y + i, rows.padding);
+  } else if (rows.phases == 1) {
+    copy_whole_vectors<1>(rows, y);
+  } else if (rows.phases == 2) {
+    copy_whole_vectors<2>(rows, y);
+  } else {
+    for (int64_t row = 0; row < rows.rows; ++row)
+      for (int64_t phase = 0; phase < rows.phases; ++phase, y += rows.pitch)
+        for (int64_t i = 0; phase + i * rows.phases < rows.columns; ++i)
+          y[i] = rows.x[row * rows.columns + phase + i * rows.phases];
   }
 }
 
@@ -88,7 +158,8 @@ void sample_rows(const float* x, int64_t x_stride, int64_t step, float* y, int64
 
 template <>
 const PoolKernels& kernel_table<PoolKernels, simd::isa>() {
-  static constexpr PoolKernels table = {simd::pool_tile<true>, simd::pool_tile<false>, simd::sample_rows};
+  static constexpr PoolKernels table = {simd::pool_tile<simd::RunningMax>, simd::pool_tile<simd::RunningSum>,
+                                        simd::copy_rows};
   return table;
 }
 

@@ -43,9 +43,11 @@ constexpr int partner_lane(int lane) {
 }
 
 constexpr int even_lane(int lane) { return 2 * lane; }
+constexpr int odd_lane(int lane) { return 2 * lane + 1; }
 
-/// The elements 0, 2, 4, ... of `a` followed by `b`.
+/// The even and the odd elements of `a` followed by `b`.
 ISONNX_INLINE Floats even_lanes(Floats a, Floats b) { return pick_lanes<even_lane>(a, b); }
+ISONNX_INLINE Floats odd_lanes(Floats a, Floats b) { return pick_lanes<odd_lane>(a, b); }
 
 /// Combines the lanes by halves: lane i with lane i + width / 2 first, and neighbours last.
 template <int half = width / 2, class Combine>

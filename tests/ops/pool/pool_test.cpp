@@ -103,6 +103,8 @@ const std::vector<Problem> problems = {
     {{1, 2, 75}, {4}, {1}, {1}, {2, 1}},
     {{2, 19, 9}, {2}, {3}, {2}, {0, 1}, true},
     {{1, 3, 45, 131}, {3, 3}, {2, 2}, {1, 1}, {1, 1, 1, 1}},
+    {{1, 9, 14, 32}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}},
+    {{1, 2, 9, 63}, {3, 3}, {1, 2}, {1, 2}, {2, 3, 0, 2}, true},
     {{1, 9, 6, 36}, {2, 2}, {2, 2}, {1, 1}, {0, 0, 0, 0}},
     {{1, 70, 7, 8}, {3, 3}, {2, 2}, {1, 1}, {0, 0, 0, 0}, true},
     {{2, 17, 5, 5}, {5, 5}, {1, 1}, {1, 1}, {0, 0, 0, 0}},
@@ -184,7 +186,7 @@ TEST(MaxPool, IndexesTheFirstMaximumInTheWholeTensor) {
 }
 
 TEST(MaxPool, GivesTheSameValuesWithIndices) {
-  const Problem& problem = problems[6];
+  const Problem& problem = problems[8];
   const Tensor x = sprinkled(problem.input, 3, {0.0F, -0.0F, not_a_number});
   EXPECT_THAT(run_node("MaxPool", {x}, problem.attributes(), 2)[0], Is(problem.solve(x, window_max)));
 }
