@@ -137,6 +137,13 @@ class BandedPool {
     return is_modest(pool.depth) && is_modest(pool.height) && is_modest(pool.width);
   }
 
+  /// Whether the output rows fill enough of their vectors. A 3 by 3 window has a faster kernel here, and needs less.
+  static bool beats_transposing(const Pool& pool) {
+    const int64_t percent = 100 * pool.width.output / (16 * divide_up(pool.width.output, 16));
+    const bool is_three_by_three = pool.height.kernel == 3 && pool.width.kernel == 3;
+    return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 60 : 80) || pool.inputs() > cached_floats);
+  }
+
   explicit BandedPool(const Pool& pool)
       : pool_(pool),
         pitch_(pitch_for(pool.width)),
@@ -259,8 +266,8 @@ void pool_channels_first(const Device& device, Pooling pooling, const Window& wi
   const bool is_global =
       pool.outputs() == 1 && pool.depth[0].taps * pool.height[0].taps * pool.width[0].taps == pool.inputs();
   if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
-  const bool rows_fill_vectors = pool.width.output >= 10 && pool.width.stride <= 2;
-  if (BandedPool::suits(pool) && (rows_fill_vectors || planes < 8)) return BandedPool(pool).run(device, planes, x, y);
+  if (BandedPool::suits(pool) && (planes < 8 || BandedPool::beats_transposing(pool)))
+    return BandedPool(pool).run(device, planes, x, y);
   pool_transposed(device, pool, planes, x, y);
 }
 

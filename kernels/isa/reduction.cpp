@@ -2,6 +2,7 @@
 
 #include "kernels/simd/row_reductions.hpp"
 #include "kernels/simd/vector.hpp"
+#include "kernels/transposition.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -106,12 +107,6 @@ ISONNX_INLINE int64_t search_row(const float* x, int64_t length, bool last) {
   return leader + locate(smallest ? -best : best, x + leader, lesser(piece, length - leader), last);
 }
 
-void search_rows(Contest contest, const float* x, int64_t rows, int64_t length, int64_t* y) {
-  const bool last = contest.last_wins_ties;
-  for (int64_t row = 0; row < rows; ++row, x += length)
-    y[row] = contest.smallest_wins ? search_row<true>(x, length, last) : search_row<false>(x, length, last);
-}
-
 // Searches `vectors` vectors of columns, of which only a single one may be partial.
 template <int vectors>
 ISONNX_INLINE void search_strip(Contest contest, const float* x, int64_t length, int64_t stride, int64_t columns,
@@ -152,6 +147,25 @@ void search_columns(Contest contest, const float* x, int64_t length, int64_t str
   for (; done + 4 * width <= columns; done += 4 * width)
     search_strip<4>(contest, x + done, length, stride, 4 * width, y + done);
   for (; done < columns; done += width) search_strip<1>(contest, x + done, length, stride, columns - done, y + done);
+}
+
+// Rows that would leave most of a vector empty are searched side by side, as the columns of a transposed tile.
+void search_short_rows(Contest contest, const float* x, int64_t rows, int64_t length, int64_t* y) {
+  constexpr int64_t batch = 8 * width;
+  alignas(64) float columns[batch * width];
+  const auto transpose = kernel_table<TranspositionKernels, isa>().transpose;
+  for (int64_t row = 0; row < rows; row += batch) {
+    const int64_t count = lesser(batch, rows - row);
+    transpose(x + row * length, length, columns, batch, length, count);
+    search_columns(contest, columns, length, batch, count, y + row);
+  }
+}
+
+void search_rows(Contest contest, const float* x, int64_t rows, int64_t length, int64_t* y) {
+  if (length < width && rows >= width) return search_short_rows(contest, x, rows, length, y);
+  const bool last = contest.last_wins_ties;
+  for (int64_t row = 0; row < rows; ++row, x += length)
+    y[row] = contest.smallest_wins ? search_row<true>(x, length, last) : search_row<false>(x, length, last);
 }
 
 }  // namespace

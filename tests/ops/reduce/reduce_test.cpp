@@ -143,7 +143,8 @@ TEST(ArgMax, BreaksTiesByIndexAndCountsTheZerosAsEqual) {
 }
 
 TEST(ArgMax, LetsANaNWin) {
-  for (const Shape& shape : {Shape{60, 5, 1}, Shape{12, 3000, 1}, Shape{1, 70001, 1}, Shape{2, 21, 75}})
+  for (const Shape& shape :
+       {Shape{300, 2, 1}, Shape{150, 5, 1}, Shape{12, 3000, 1}, Shape{1, 70001, 1}, Shape{2, 21, 75}})
     expect_defined_args(sprinkled(shape, shape[1] / 4 + 2, {not_a_number, infinity, -infinity}), DataType::float32);
 }
 
