@@ -108,7 +108,7 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
   const auto transpose = device.kernels<TranspositionKernels>().transpose;
   const int64_t inputs = pool.inputs();
   const int64_t outputs = pool.outputs();
-  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(cached_floats / 16 / inputs, 1, 4));
+  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(cached_floats / 2 / inputs, 1, 4));
   const int64_t cost = group * inputs / 4 + pool.cycles(group * outputs);
   device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {
     const Scratch<float> image(inputs * group);
@@ -141,7 +141,7 @@ class BandedPool {
   static bool beats_transposing(const Pool& pool) {
     const int64_t percent = 100 * pool.width.output / (16 * divide_up(pool.width.output, 16));
     const bool is_three_by_three = pool.height.kernel == 3 && pool.width.kernel == 3;
-    return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 60 : 80) || pool.inputs() > cached_floats);
+    return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 50 : 80) || pool.inputs() > cached_floats);
   }
 
   explicit BandedPool(const Pool& pool)
