@@ -153,6 +153,7 @@ class Optimize {
     Summary summary{Census(model), Census(Model()), std::filesystem::file_size(in_)};
     progress.show("optimizing");
     summary.report = optimize(model, chosen_);
+    annotate_shapes(model);
     progress.show("writing " + out_);
     save(model, out_, {.external_data = external_data_, .source = in_});
     summary.after = Census(model);
