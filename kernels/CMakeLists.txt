@@ -5,7 +5,6 @@ file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 add_library(isonnx_kernels OBJECT ${portable_sources})
 isonnx_configure(isonnx_kernels)
 target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
-set(objects $<TARGET_OBJECTS:isonnx_kernels>)
 
 set(isas scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -24,7 +23,13 @@ foreach(isa IN LISTS isas)
   # Optimized in every build type: a function of xsimd's that is not inlined could be linked into baseline code.
   target_compile_options(isonnx_kernels_${isa} PRIVATE -O2 ${${isa}_flags})
   target_link_libraries(isonnx_kernels_${isa} PRIVATE ${isonnx_xsimd_target})
-  list(APPEND objects $<TARGET_OBJECTS:isonnx_kernels_${isa}>)
+  list(APPEND isa_objects $<TARGET_OBJECTS:isonnx_kernels_${isa}>)
 endforeach()
 
-set(isonnx_kernel_objects ${objects} PARENT_SCOPE)
+# Editors and clang-tidy see each kernel source once, as it is built for the widest instruction set.
+list(POP_BACK isas)
+foreach(isa IN LISTS isas)
+  set_target_properties(isonnx_kernels_${isa} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endforeach()
+
+set(isonnx_isa_objects ${isa_objects} PARENT_SCOPE)

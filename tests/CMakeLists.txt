@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-add_subdirectory(../lib/testing testing)
-
 # Tests spend their time in the library, so building them unoptimized is faster overall.
 function(isonnx_configure_test target)
   isonnx_configure(${target})
@@ -14,6 +11,9 @@ target_link_libraries(isonnx_test_support PUBLIC isonnx::testing TBB::tbb)
 
 # Each folder that holds *_test.cpp files is one program: ops/tensor gives test_ops_tensor.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+if(NOT TARGET isonnx_tool)
+  list(FILTER test_sources EXCLUDE REGEX "^tools/")
+endif()
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" target test_${folder})
@@ -30,7 +30,29 @@ endforeach()
 file(GLOB_RECURSE documentation_tests documentation_test.cpp)
 set_property(SOURCE ${documentation_tests} APPEND PROPERTY COMPILE_DEFINITIONS ISONNX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-add_executable(example_custom_pass ../examples/custom_pass.cpp)
-isonnx_configure_test(example_custom_pass)
-target_link_libraries(example_custom_pass PRIVATE isonnx)
-add_test(NAME examples/custom_pass COMMAND example_custom_pass)
+# The IR and the pass manager must work from the headers alone.
+set_property(TARGET test_ir PROPERTY LINK_LIBRARIES GTest::gmock GTest::gtest_main)
+
+add_test(NAME kernels/isa_exports
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${isonnx_isa_objects}"
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/isa_exports.cmake)
+
+if(NOT TARGET isonnx_tool)
+  return()
+endif()
+
+add_dependencies(test_tools isonnx_tool)
+target_compile_definitions(test_tools PRIVATE ISONNX_TOOL="$<TARGET_FILE:isonnx_tool>")
+
+foreach(set IN ITEMS node simple pytorch-converted pytorch-operator)
+  add_test(NAME conformance/${set}
+           COMMAND isonnx_tool test ${ISONNX_ONNX_DIR}/backend/test/data/${set} --same-bits
+                   --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/conformance/left_out.txt)
+endforeach()
+
+if(ISONNX_INSTALL AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME package
+           COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package
+                   -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${CMAKE_CXX_FLAGS}"
+                   "-DPREFIX_PATH=${CMAKE_PREFIX_PATH}" -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_and_build.cmake)
+endif()

@@ -20,10 +20,12 @@ add_custom_command(
   DEPENDS ${generated}/isonnx_model.proto ${generated}/isonnx_data.proto
   WORKING_DIRECTORY ${generated}
   COMMENT "Generating ONNX's messages")
+add_custom_target(isonnx_messages DEPENDS ${messages})
 set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS -w)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(isonnx_io OBJECT ${sources} ${messages})
 isonnx_configure(isonnx_io)
+add_dependencies(isonnx_io isonnx_messages)
 target_include_directories(isonnx_io SYSTEM PRIVATE ${generated})
 target_link_libraries(isonnx_io PRIVATE protobuf::libprotobuf-lite)

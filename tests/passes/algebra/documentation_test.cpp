@@ -1,20 +1,11 @@
 #include <algorithm>
-#include <cstdlib>
-#include <fstream>
-#include <iterator>
+#include <isonnx/optimize.hpp>
 
 #include "passes/catalog.hpp"
-#include "tests/passes/algebra/pass_test.hpp"
+#include "tests/support/pages.hpp"
 
 namespace isonnx::test {
 namespace {
-
-const std::filesystem::path source_folder = ISONNX_SOURCE_DIR;
-
-std::string text_of(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 std::string table_of_passes() {
   const std::vector<Pass> by_default = passes::default_pipeline();
@@ -27,21 +18,12 @@ std::string table_of_passes() {
   return table + "\n";
 }
 
-TEST(PassesPage, ListsTheBuiltinPasses) {
-  const std::filesystem::path path = source_folder / "docs/passes.md";
-  std::string page = text_of(path);
-  const std::size_t begin = page.find('\n', page.find("<!-- generated")) + 1;
-  const std::size_t end = page.find("<!-- end");
-  ASSERT_TRUE(begin > 0 && end != std::string::npos);
-  if (std::getenv("ISONNX_UPDATE_DOCS")) std::ofstream(path) << page.replace(begin, end - begin, table_of_passes());
-  EXPECT_EQ(page.substr(begin, page.find("<!-- end") - begin), table_of_passes())
-      << "run this test with ISONNX_UPDATE_DOCS=1";
-}
+TEST(PassesPage, ListsTheBuiltinPasses) { expect_generated_section("docs/passes.md", table_of_passes()); }
 
 TEST(PassesPage, ShowsTheExampleAsItIs) {
-  const std::string example = text_of(source_folder / "examples/custom_pass.cpp");
+  const std::string example = source_text("examples/custom_pass.cpp");
   EXPECT_THAT(example, HasSubstr("int main"));
-  EXPECT_THAT(text_of(source_folder / "docs/passes.md"), HasSubstr(example));
+  EXPECT_THAT(source_text("docs/passes.md"), HasSubstr(example));
 }
 
 }  // namespace

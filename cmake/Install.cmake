@@ -1,0 +1,29 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/isonnx)
+
+install(TARGETS isonnx EXPORT isonnx INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT isonnx NAMESPACE isonnx:: FILE isonnxTargets.cmake DESTINATION ${package_dir})
+install(DIRECTORY include/isonnx DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# In a file of its own, so that only those who use it need GoogleTest.
+if(TARGET isonnx_testing)
+  install(TARGETS isonnx_testing EXPORT isonnx_testing)
+  install(EXPORT isonnx_testing NAMESPACE isonnx:: FILE isonnxTestingTargets.cmake DESTINATION ${package_dir})
+endif()
+
+get_target_property(isonnx_library_type isonnx TYPE)
+if(TARGET isonnx_tool)
+  if(isonnx_library_type STREQUAL "SHARED_LIBRARY")
+    file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_property(TARGET isonnx_tool APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  endif()
+  install(TARGETS isonnx_tool)
+endif()
+
+configure_package_config_file(cmake/isonnxConfig.cmake.in isonnxConfig.cmake INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(isonnxConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/isonnxConfig.cmake ${PROJECT_BINARY_DIR}/isonnxConfigVersion.cmake
+              cmake/FindProtobufLite.cmake DESTINATION ${package_dir})

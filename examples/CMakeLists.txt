@@ -1,0 +1,20 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  isonnx_configure_test(example_${name})
+  target_link_libraries(example_${name} PRIVATE isonnx::isonnx)
+endforeach()
+
+# Runs an example with the arguments that follow, and looks for `expected` in what it prints.
+function(isonnx_test_example name expected)
+  add_test(NAME examples/${name} COMMAND example_${name} ${ARGN})
+  set_tests_properties(examples/${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected})
+endfunction()
+
+isonnx_test_example(embedding "this is a 7" ${CMAKE_CURRENT_SOURCE_DIR}/digits/digits.onnx)
+isonnx_test_example(custom_operator "0, 1.5, 2")
+isonnx_test_example(custom_pass "max_to_relu: Max node")
+if(TARGET isonnx_tool)
+  add_test(NAME examples/digits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/digits/demo $<TARGET_FILE:isonnx_tool>)
+endif()
