@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <bit>
 #include <isonnx/operator.hpp>
-#include <unordered_map>
 
 #include "passes/catalog.hpp"
 #include "passes/traversal.hpp"
@@ -89,14 +89,37 @@ std::string signature_of(const Node& node) {
   return signature.bytes + std::min(left.bytes, right.bytes) + std::max(left.bytes, right.bytes);
 }
 
+// A node for each hash of a signature, in one block of memory. It has room for every node of the graph.
+class NodeTable {
+ public:
+  explicit NodeTable(const Graph& graph) {
+    std::size_t count = 0;
+    for_each_node(graph, [&](const Node&) { ++count; });
+    slots_.resize(std::bit_ceil(2 * count + 1));
+  }
+
+  Node*& operator[](const std::string& signature) {
+    const std::size_t hash = std::hash<std::string>()(signature);
+    for (std::size_t at = hash;; ++at) {
+      auto& [known, node] = slots_[at & (slots_.size() - 1)];
+      if (!node) known = hash;
+      if (known == hash) return node;
+    }
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, Node*>> slots_;
+};
+
 void merge_equal_nodes(Rewriter& rewriter) {
-  std::unordered_map<std::string, Node*> first_with;
+  NodeTable seen(*rewriter.model().graph);
   const auto merge = [&](Node& node) {
     if (node.is("Constant") || node.is("Identity") || !node.subgraphs().empty() || !node.is_used()) return no_match();
     const OperatorDefinition* definition = builtin_operators().find(node);
     if (!definition) return no_match();
-    Node*& twin = first_with[signature_of(node)];
-    if (!is_in_scope(twin, node)) {
+    const std::string signature = signature_of(node);
+    Node*& twin = seen[signature];
+    if (!is_in_scope(twin, node) || signature_of(*twin) != signature) {
       twin = &node;
       return no_match();
     }

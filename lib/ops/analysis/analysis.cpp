@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 
+#include "lib/ops/address_hash.hpp"
 #include "lib/ops/analysis/refinements.hpp"
 #include "lib/ops/ranges.hpp"
 
@@ -43,7 +45,7 @@ class ShapeAnalysis : public Analysis {
   ShapeAnalysis(const Model& model, const OperatorRegistry& operators, ops::Checks checks)
       : operators_(operators), checks_(checks) {
     for (const Function& function : model.functions) function_names_.emplace(function.name, function.domain);
-    known_.reserve(2 * model.graph->nodes().size());
+    known_.reserve(4 * (model.graph->nodes().size() + model.graph->initializers().size()));
     for (const Node& node : model.graph->nodes()) infer(node);
   }
 
@@ -204,7 +206,8 @@ class ShapeAnalysis : public Analysis {
   std::set<std::pair<std::string, std::string>> function_names_;
   std::optional<Error> first_fault_;
   ops::StandaloneHost host_{largest_evaluated_bytes};
-  std::unordered_map<const Value*, Entry> known_;
+  std::pmr::unsynchronized_pool_resource memory_;
+  std::pmr::unordered_map<const Value*, Entry, ops::AddressHash> known_{&memory_};
   uint64_t clock_ = 0;
   size_t symbol_count_ = 0;
 };

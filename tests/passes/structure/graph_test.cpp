@@ -255,7 +255,7 @@ TEST(Optimize, LeavesAnInvalidNodeInABranchForTheRunToJudge) {
   Value* x = g.input<float>({2});
   const auto make = [&](GraphBuilder& branch, bool taken) { return slice(branch, x, taken ? 5 : 0, 0, 1); };
   g.output(choose(g, g.input<bool>({}), make).output());
-  EXPECT_THAT(g.model(), IsLeftAloneBy(passes::default_pipeline(), HasSubstr("fails if it runs")));
+  EXPECT_THAT(g.model(), IsLeftAloneBy("eliminate_nop_slice", HasSubstr("fails if it runs")));
 }
 
 TEST(Optimize, CorrectsAHintThatContradictsTheGraph) {
@@ -277,6 +277,11 @@ TEST(Optimize, SaysWhyANamedPassDoesNothing) {
     ASSERT_EQ(report.declined.size(), 1U);
     EXPECT_TRUE(report.declined[0].needs_relaxed);
   }
+}
+
+TEST(Optimize, KnowsEveryPassOfOnnxoptimizerByName) {
+  for (const char* name : {"adjust_add", "adjust_slice_and_matmul", "eliminate_common_subexpression", "eliminate_consecutive_idempotent_ops", "eliminate_deadend", "eliminate_duplicate_initializer", "eliminate_identity", "eliminate_if_with_const_cond", "eliminate_nop_cast", "eliminate_nop_concat", "eliminate_nop_dropout", "eliminate_nop_expand", "eliminate_nop_flatten", "eliminate_nop_monotone_argmax", "eliminate_nop_pad", "eliminate_nop_reshape", "eliminate_nop_split", "eliminate_nop_transpose", "eliminate_nop_with_unit", "eliminate_shape_gather", "eliminate_shape_op", "eliminate_slice_after_shape", "eliminate_unused_initializer", "extract_constant_to_initializer", "fuse_add_bias_into_conv", "fuse_bn_into_conv", "fuse_concat_into_reshape", "fuse_consecutive_concats", "fuse_consecutive_log_softmax", "fuse_consecutive_reduce_unsqueeze", "fuse_consecutive_slices", "fuse_consecutive_squeezes", "fuse_consecutive_transposes", "fuse_consecutive_unsqueezes", "fuse_matmul_add_bias_into_gemm", "fuse_pad_into_conv", "fuse_pad_into_pool", "fuse_qkv", "fuse_transpose_into_gemm", "lift_lexical_references", "nop", "rename_input_output", "replace_einsum_with_matmul", "rewrite_input_dtype", "rewrite_where", "set_unique_name_for_nodes", "split_init", "split_predict"})
+    EXPECT_EQ(builtin_pass(name).name, name);
 }
 
 TEST(SetUniqueNameForNodes, KeepsTheFirstOfEachName) {
