@@ -202,10 +202,10 @@ void inline_functions(Model& model, const Limits& limits) {
   Inliner(model, limits).inline_calls(*model.graph);
   model.functions.clear();
   model.graph->purge();
-  if (model.opset() > 0) return;
+  // Passes write new nodes in the model's opset, which has to express all that the old ones do.
   int opset = 0;
   for_each_node(*model.graph, [&](const Node& node) { opset = std::max(opset, node.domain.empty() ? node.opset : 0); });
-  if (opset > 0) model.opsets.push_back({"", opset});
+  if (opset > model.opset()) model.opsets.push_back({"", opset});
 }
 
 Pass inline_functions() {

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/io.hpp>
 #include <unordered_map>
 #include <unordered_set>
@@ -56,7 +57,7 @@ class Scope {
  private:
   const Scope* outer_;
   std::size_t depth_;
-  std::unordered_map<std::string_view, Value*> values_;
+  detail::HashMap<std::string_view, Value*> values_;
 };
 
 // The first description of a value counts.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/graph.hpp>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace isonnx::io {
 
@@ -17,7 +17,7 @@ class NamePool {
   void release(std::string_view name) { taken_.erase(name); }
 
  private:
-  std::unordered_set<std::string_view> taken_;
+  detail::HashSet<std::string_view> taken_;
   std::unordered_map<std::string_view, std::size_t> counters_;
   std::deque<std::string> made_;
 };
@@ -38,7 +38,7 @@ class ValueNames {
 
  private:
   NamePool pool_;
-  std::unordered_map<const Value*, std::string_view> names_;
+  detail::HashMap<const Value*, std::string_view> names_;
   std::vector<std::vector<std::string_view>> scopes_;
 };
 

@@ -1,7 +1,7 @@
 #include "lib/io/node_order.hpp"
 
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/error.hpp>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace isonnx::io {
@@ -39,7 +39,8 @@ void add_reads(const proto::NodeProto& node, Names& reads) {
 
 std::vector<int> sorted_order(const NodeProtos& nodes) {
   const auto count = static_cast<std::size_t>(nodes.size());
-  std::unordered_map<std::string_view, int> producers(count);
+  detail::HashMap<std::string_view, int> producers;
+  producers.reserve(count);
   for (int i = 0; i < nodes.size(); ++i)
     for (const std::string& name : nodes[i].output())
       if (!name.empty()) producers.try_emplace(name, i);

@@ -1,11 +1,11 @@
 #include "lib/ops/validation.hpp"
 
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/inference.hpp>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "lib/ops/address_hash.hpp"
 #include "lib/ops/analysis.hpp"
 #include "lib/ops/function_index.hpp"
 
@@ -110,7 +110,7 @@ class StructureCheck {
 
   FunctionIndex functions_;
   const Limits& limits_;
-  std::unordered_set<const Value*, AddressHash> defined_;
+  detail::HashSet<const Value*> defined_;
   // Without a size while the function is being checked.
   std::unordered_map<const Function*, std::optional<Size>> sizes_;
 };

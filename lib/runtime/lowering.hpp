@@ -1,5 +1,6 @@
 #pragma once
 
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/rewriter.hpp>
 
 #include "lib/runtime/plan.hpp"
@@ -60,7 +61,7 @@ class Lowering : private Analysis {
   const OperatorRegistry& operators_;
   Rewriter rewriter_;
   Node* root_ = nullptr;
-  std::unordered_map<const Value*, Facts> facts_;
+  detail::HashMap<const Value*, Facts> facts_;
   LoweredOperators operators_of_;
 };
 

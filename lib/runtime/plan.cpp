@@ -1,6 +1,6 @@
 #include "lib/runtime/plan.hpp"
 
-#include <unordered_set>
+#include <isonnx/detail/hash_tables.hpp>
 
 namespace isonnx::runtime {
 namespace {
@@ -98,7 +98,7 @@ class Planner {
 
   // Walks backward, so that the first sight of a slot is its last read.
   void find_last_reads(Program& program, Slot first_own, std::vector<Slot>& captures) const {
-    std::unordered_set<Slot> seen;
+    detail::HashSet<Slot> seen;
     const auto visit = [&](Slot slot, std::vector<Slot>& last_reads) {
       if (slot == no_slot || !plan_.initial_slots[slot].is_nothing() || !seen.insert(slot).second) return;
       (slot < first_own ? captures : last_reads).push_back(slot);
@@ -116,8 +116,8 @@ class Planner {
   const OperatorRegistry& operators_;
   const kernels::Device& device_;
   Plan plan_;
-  std::unordered_map<const Value*, Slot> slots_;
-  std::unordered_map<const Value*, std::size_t> reads_;
+  detail::HashMap<const Value*, Slot> slots_;
+  detail::HashMap<const Value*, std::size_t> reads_;
 };
 
 }  // namespace

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <memory_resource>
+#include <isonnx/detail/hash_tables.hpp>
 #include <set>
-#include <unordered_map>
 
-#include "lib/ops/address_hash.hpp"
 #include "lib/ops/analysis/refinements.hpp"
 #include "lib/ops/ranges.hpp"
 
@@ -190,7 +188,7 @@ class ShapeAnalysis : public Analysis {
       ops::follow_contents(node, inputs, outputs, host_, operators_);
     } catch (const Error&) {
       // A node that fails on its constants reports that when it runs, which it may never do.
-      for (Facts& output : outputs) output = {.type = output.type};
+      return;
     }
   }
 
@@ -206,8 +204,7 @@ class ShapeAnalysis : public Analysis {
   std::set<std::pair<std::string, std::string>> function_names_;
   std::optional<Error> first_fault_;
   ops::StandaloneHost host_{largest_evaluated_bytes};
-  std::pmr::unsynchronized_pool_resource memory_;
-  std::pmr::unordered_map<const Value*, Entry, ops::AddressHash> known_{&memory_};
+  detail::HashMap<const Value*, Entry> known_;
   uint64_t clock_ = 0;
   size_t symbol_count_ = 0;
 };
