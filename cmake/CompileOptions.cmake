@@ -14,3 +14,9 @@ function(isonnx_configure target)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
 endfunction()
+
+# At -O2, GCC vectorizes only loops whose length is a known multiple of the vector's, unless it is asked by name.
+# Without fast-math, vectorizing reorders no floating-point operation, so it changes no bit.
+function(isonnx_vectorize_loops target)
+  target_compile_options(${target} PRIVATE -ftree-vectorize)
+endfunction()

@@ -4,6 +4,8 @@ file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 
 add_library(isonnx_kernels OBJECT ${portable_sources})
 isonnx_configure(isonnx_kernels)
+isonnx_batch_sources(isonnx_kernels)
+isonnx_vectorize_loops(isonnx_kernels)
 target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
 
 set(isas scalar)
@@ -19,6 +21,7 @@ foreach(isa IN LISTS isas)
   string(TOUPPER ${isa} upper)
   add_library(isonnx_kernels_${isa} OBJECT ${isa_sources})
   isonnx_configure(isonnx_kernels_${isa})
+  isonnx_vectorize_loops(isonnx_kernels_${isa})
   target_compile_definitions(isonnx_kernels_${isa} PRIVATE ISONNX_ISA_${upper})
   # Optimized in every build type: a function of xsimd's that is not inlined could be linked into baseline code.
   target_compile_options(isonnx_kernels_${isa} PRIVATE -O2 ${${isa}_flags})

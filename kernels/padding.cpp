@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t long_run = 64 * 1024;
 
 // `size` positions of the source, with a border on both sides.
-struct Axis {
+struct PaddedAxis {
   int64_t padded() const { return before + size + after; }
 
   // The source's position for the target's, or -1 for the constant.
@@ -41,7 +41,7 @@ class Padding {
   Padding(const Device& device, int64_t element_size, PadMode mode, const void* value)
       : device_(device), element_size_(element_size), mode_(mode), value_(value ? value : zero) {}
 
-  void add_axis(const Axis& axis) {
+  void add_axis(const PaddedAxis& axis) {
     const bool extends_columns =
         axis.padded() == axis.size && columns_.padded() == columns_.size && columns_.stride == axis.size * axis.stride;
     if (extends_columns) {
@@ -86,7 +86,7 @@ class Padding {
   int64_t plane_offset(const Odometer& plane) const {
     int64_t offset = 0;
     for (std::size_t i = 0; i < plane_shape_.size(); ++i) {
-      const int64_t origin = Axis{.size = plane_sizes_[i], .before = plane_befores_[i]}.origin(plane[i], mode_);
+      const int64_t origin = PaddedAxis{.size = plane_sizes_[i], .before = plane_befores_[i]}.origin(plane[i], mode_);
       if (origin < 0) return -1;
       offset += origin * plane_strides_[i];
     }
@@ -96,7 +96,7 @@ class Padding {
   template <class Element, class CellType>
   void pad_rows(Element element, CellType cell, const std::byte* plane, std::byte* target, int64_t first,
                 int64_t count) const {
-    const Axis columns = columns_;
+    const PaddedAxis columns = columns_;
     const int64_t width = columns.padded();
     const int64_t elements = cell.size() / element.size();
     for (int64_t row = first; row < first + count; ++row, target += width * cell.size()) {
@@ -131,8 +131,8 @@ class Padding {
   Shape plane_sizes_;
   Shape plane_befores_;
   Shape plane_strides_;
-  Axis rows_;
-  Axis columns_;
+  PaddedAxis rows_;
+  PaddedAxis columns_;
 };
 
 }  // namespace

@@ -17,9 +17,9 @@ constexpr int64_t cached_floats = 4096;
 
 // A spatial axis, with the reach of each of its windows. The window's own axes are the last of depth, height and
 // width; any before them have size 1.
-class Axis {
+class PooledAxis {
  public:
-  Axis(Pooling pooling, const Window& window, std::size_t from_last)
+  PooledAxis(Pooling pooling, const Window& window, std::size_t from_last)
       : input(pick(window.input, from_last, 1)),
         output(pick(window.output, from_last, 1)),
         kernel(pick(window.kernel, from_last, 1)),
@@ -66,9 +66,9 @@ struct Pool {
   const PoolKernels& kernels;
   void (*run)(const PoolTile&);
   float padding;
-  Axis depth;
-  Axis height;
-  Axis width;
+  PooledAxis depth;
+  PooledAxis height;
+  PooledAxis width;
 };
 
 // Computes one row of output pixels of a channels-last image. Neighbours whose windows are alike make one tile.
@@ -131,7 +131,7 @@ class BandedPool {
  public:
   /// Whether the padded copy is about the size of the input, and float32 holds each divisor's factors exactly.
   static bool suits(const Pool& pool) {
-    const auto is_modest = [](const Axis& axis) {
+    const auto is_modest = [](const PooledAxis& axis) {
       return axis.span(axis.output) + axis.stride <= 2 * axis.input + 16 && axis.kernel <= 256;
     };
     return is_modest(pool.depth) && is_modest(pool.height) && is_modest(pool.width);
@@ -181,7 +181,7 @@ class BandedPool {
   }
 
  private:
-  static int64_t pitch_for(const Axis& width) {
+  static int64_t pitch_for(const PooledAxis& width) {
     const int64_t overhang = width.span(width.output) - width.pad - width.input;
     const int64_t size = divide_up(width.input, width.stride) + divide_up(std::max(width.pad, overhang), width.stride);
     return divide_up(size, 16) * 16;
@@ -195,7 +195,7 @@ class BandedPool {
   }
 
   int lines_per_row(const Reach& deep) const {
-    const Axis& height = pool_.height;
+    const PooledAxis& height = pool_.height;
     const bool is_three_by_three = deep.taps == 1 && height.kernel == 3 && pool_.width.kernel == 3;
     return is_three_by_three && height.dilation == 1 && height.stride <= 2 ? static_cast<int>(height.stride) : 0;
   }

@@ -13,7 +13,7 @@ namespace {
 
 // The places of a batch stay in the L1 cache.
 constexpr int64_t batch_size = 512;
-constexpr int64_t cache_line = 64;
+constexpr int64_t cache_line_bytes = 64;
 // A thread that owns columns needs this many bytes of each slice, to stream them.
 constexpr int64_t narrowest_columns = 2048;
 // In a target up to this size, applying a short slice takes no longer than looking at its place, and threads would
@@ -53,12 +53,13 @@ class Scatter {
       device.parallel_for(problem_.independent_runs, run * cost,
                           [&](int64_t begin, int64_t end) { apply_part({begin * run, end * run}, places, columns); });
     } else if (slice_bytes >= threads * narrowest_columns) {
-      const int64_t width = divide_up(slice_bytes, threads * cache_line) * cache_line / problem_.element_size;
+      const int64_t width =
+          divide_up(slice_bytes, threads * cache_line_bytes) * cache_line_bytes / problem_.element_size;
       device.parallel_for(divide_up(columns.end, width), share, [&](int64_t begin, int64_t end) {
         apply_part(updates, places, {begin * width, std::min(columns.end, end * width)});
       });
     } else if (updates.size() >= 4 * threads * samples_per_owner &&
-               (slice_bytes >= 2 * cache_line || places.size() * slice_bytes > cached_target)) {
+               (slice_bytes >= 2 * cache_line_bytes || places.size() * slice_bytes > cached_target)) {
       const std::vector<int64_t> borders = balanced_borders(threads);
       device.parallel_for(threads, share, [&](int64_t begin, int64_t end) {
         apply_part(updates, {borders[static_cast<std::size_t>(begin)], borders[static_cast<std::size_t>(end)]},

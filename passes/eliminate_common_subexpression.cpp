@@ -8,7 +8,7 @@
 namespace isonnx::passes {
 namespace {
 
-constexpr std::string_view pass_name = "eliminate_common_subexpression";
+constexpr std::string_view subexpression_pass_name = "eliminate_common_subexpression";
 // Larger constants count as equal only if they share their memory.
 constexpr std::size_t most_compared_bytes = 256;
 
@@ -128,13 +128,13 @@ void merge_equal_nodes(Rewriter& rewriter) {
       if (output) rewriter.replace(output, twin->output(output->index()));
     return applied("merged with ", to_string(*twin));
   };
-  rewrite_in_order(pass_name, rewriter, merge);
+  rewrite_in_order(subexpression_pass_name, rewriter, merge);
 }
 
 }  // namespace
 
 Pass eliminate_common_subexpression() {
-  return {.name = std::string(pass_name),
+  return {.name = std::string(subexpression_pass_name),
           .summary =
               "Merges nodes with the same operator, attributes and inputs, also from a subgraph into the graphs around "
               "it. Random and unknown operators are never merged.",

@@ -6,7 +6,7 @@
 namespace isonnx::passes {
 namespace {
 
-constexpr std::string_view pass_name = "eliminate_duplicate_initializer";
+constexpr std::string_view initializer_pass_name = "eliminate_duplicate_initializer";
 
 using Group = std::vector<Value*>;
 
@@ -78,7 +78,8 @@ void merge_equals(Group candidates, Rewriter& rewriter) {
     for (Value* each : candidates) (*each->constant() == *candidates[0]->constant() ? equals : others).push_back(each);
     candidates = std::move(others);
     if (equals.size() > 1)
-      rewriter.attempt(pass_name, equals[0]->graph().return_node(), [&] { return merge(equals, rewriter); });
+      rewriter.attempt(initializer_pass_name, equals[0]->graph().return_node(),
+                       [&] { return merge(equals, rewriter); });
   }
 }
 
@@ -94,7 +95,7 @@ void merge_duplicates(Rewriter& rewriter) {
 }  // namespace
 
 Pass eliminate_duplicate_initializer() {
-  return {.name = std::string(pass_name),
+  return {.name = std::string(initializer_pass_name),
           .summary =
               "Keeps one copy of the initializers and Constant nodes that agree in type, shape and every byte, across "
               "subgraphs. An input's default is no constant, and an output keeps its own copy.",

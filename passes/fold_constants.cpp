@@ -77,7 +77,7 @@ std::vector<Datum> evaluate(const Node& node, size_t allowed, const Rewriter& re
   return ops::evaluate(host, node, inputs);
 }
 
-Outcome fold(Node& node, Rewriter& rewriter) {
+Outcome fold_node(Node& node, Rewriter& rewriter) {
   if (node.is("Constant") || node.is("Identity") || !has_constant_inputs(node) || !node.is_used()) return no_match();
   const OperatorDefinition* definition = builtin_operators().find(node);
   if (!definition || definition->is_dynamic) return no_match();
@@ -113,7 +113,7 @@ Pass fold_constants() {
               "Computes nodes whose inputs are all constant, with the same arithmetic as a run. It leaves random "
               "operators, nodes that fail, the DequantizeLinear of quantized weights, and results that would add more "
               "than 1 KiB to the file.",
-          .rewrite = fold};
+          .rewrite = fold_node};
 }
 
 }  // namespace isonnx::passes

@@ -8,7 +8,7 @@
 namespace isonnx::passes {
 namespace {
 
-Outcome compose(Node& second, Rewriter& rewriter) {
+Outcome compose_transposes(Node& second, Rewriter& rewriter) {
   const Node* first = second.input(0)->produced_by("Transpose");
   if (!first) return no_match();
   const ops::TransposeParams inner = ops::TransposeParams::of(*first);
@@ -28,7 +28,7 @@ Pass fuse_consecutive_transposes() {
   return {.name = "fuse_consecutive_transposes",
           .summary = "Composes two Transposes into one, or into none if they cancel.",
           .roots = {"Transpose"},
-          .rewrite = compose};
+          .rewrite = compose_transposes};
 }
 
 }  // namespace isonnx::passes

@@ -74,7 +74,8 @@ std::optional<Layer> Layer::behind(const Value* value, const Rewriter& rewriter)
 }
 
 // What becomes of the layer's output: `x * scale + shift`. Either may be absent.
-Outcome fold(const Layer& layer, const Tensor& scale, const Tensor& shift, Value* result, Rewriter& rewriter) {
+Outcome fold_into_layer(const Layer& layer, const Tensor& scale, const Tensor& shift, Value* result,
+                        Rewriter& rewriter) {
   const Node& node = *layer.node;
   Value* weights = node.input(1);
   Value* bias = node.input(2);
@@ -140,7 +141,8 @@ Outcome fuse_bias(Node& add, Rewriter& rewriter) {
     if (layer.node->input(2)) return needs_relaxed("adding two biases first changes the rounding");
     if (!is_full_float(layer.type)) return needs_relaxed(layer.type, " is rounded before the Add");
   }
-  return fold(layer, {}, add.is("Sub") ? compute("Neg", {*operand->values}) : *operand->values, add.output(), rewriter);
+  return fold_into_layer(layer, {}, add.is("Sub") ? compute("Neg", {*operand->values}) : *operand->values, add.output(),
+                         rewriter);
 }
 
 Outcome fuse_scale(Node& mul, Rewriter& rewriter) {
@@ -148,7 +150,8 @@ Outcome fuse_scale(Node& mul, Rewriter& rewriter) {
   if (!operand) return no_match();
   if (!operand->values) return declined(not_per_channel);
   const Tensor values = converted(*operand->values, DataType::float64);
-  return fold(operand->layer, mul.is("Div") ? compute("Reciprocal", {values}) : values, {}, mul.output(), rewriter);
+  return fold_into_layer(operand->layer, mul.is("Div") ? compute("Reciprocal", {values}) : values, {}, mul.output(),
+                         rewriter);
 }
 
 Outcome fuse_normalization(Node& normalization, Rewriter& rewriter) {
@@ -166,7 +169,7 @@ Outcome fuse_normalization(Node& normalization, Rewriter& rewriter) {
   }
   const auto [scale, shift] =
       ops::batch_norm_affine(layer->type, operands[0], operands[1], operands[2], operands[3], params.epsilon);
-  return fold(*layer, scale, shift, normalization.output(), rewriter);
+  return fold_into_layer(*layer, scale, shift, normalization.output(), rewriter);
 }
 
 }  // namespace

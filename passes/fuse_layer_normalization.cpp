@@ -64,7 +64,7 @@ Value* take_operand(Value*& result, std::string_view op_type, const Shape& norma
   return operands->constant;
 }
 
-Outcome fuse(Node& div, Rewriter& rewriter) {
+Outcome fuse_spelled_out_normalization(Node& div, Rewriter& rewriter) {
   // A session fuses the steps itself.
   const std::optional<Standardization> steps = rewriter.options().for_session ? std::nullopt : match(div);
   if (!steps) return no_match();
@@ -103,7 +103,7 @@ Pass fuse_layer_normalization() {
               "From opset 17 on, turns a layer normalization that is spelled out over trailing axes of fixed size into "
               "LayerNormalization. float16 and bfloat16 need `relaxed`.",
           .roots = {"Div"},
-          .rewrite = fuse};
+          .rewrite = fuse_spelled_out_normalization};
 }
 
 }  // namespace isonnx::passes

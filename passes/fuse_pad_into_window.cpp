@@ -90,7 +90,7 @@ Refusal read(const Node& pad, PaddedWindow& match, const Rewriter& rewriter) {
   return refusal ? refusal : read_own_padding(match);
 }
 
-Outcome fuse(const PaddedWindow& match, Rewriter& rewriter) {
+Outcome absorb_pad(const PaddedWindow& match, Rewriter& rewriter) {
   Shape pads;
   for (size_t side = 0; side < 2 * match.rank(); ++side) pads.push_back(match.total(side));
   rewriter.remove_attribute(match.node, "auto_pad");
@@ -134,7 +134,7 @@ Outcome fuse_into_average(const PaddedWindow& match, const PoolParams& params, R
     if (rewriter.opset() < 19 && may_overhang(match, axis))
       return declined("below opset 19, engines disagree on the divisor of a window that overhangs");
   rewriter.set_attribute(match.node, {"count_include_pad", 1});
-  return fuse(match, rewriter);
+  return absorb_pad(match, rewriter);
 }
 
 // MaxPool ignores its own padding. So the Pad's value must never win, which it does in a window without data.
@@ -153,7 +153,7 @@ Outcome fuse_into_max(const PaddedWindow& match, Rewriter& rewriter) {
   if (match.fill == 0 && !std::signbit(match.fill) && data.low == 0 && data.may_be_negative_zero &&
       !rewriter.is_relaxed())
     return needs_relaxed("the input may be -0, which is below the pad value");
-  return fuse(match, rewriter);
+  return absorb_pad(match, rewriter);
 }
 
 Outcome fuse_into_pool(Node& pool, Rewriter& rewriter) {
@@ -182,7 +182,7 @@ Outcome fuse_into_conv(Node& conv, Rewriter& rewriter) {
   match.window.check_rank(match.rank());
   if (const Refusal refusal = read(*pad, match, rewriter)) return *refusal;
   if (match.fill != 0) return declined("the pad value is not zero");
-  return fuse(match, rewriter);
+  return absorb_pad(match, rewriter);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace isonnx::passes {
 namespace {
 
-constexpr std::string_view pass_name = "fuse_qkv";
+constexpr std::string_view qkv_pass_name = "fuse_qkv";
 constexpr std::size_t least_projections = 3;
 
 // A MatMul by a constant matrix, with the Add of a constant row if one follows.
@@ -38,7 +38,7 @@ bool is_projection(const Node& node) {
   return weights && weights->rank() == 2 && weights->count() > 0 && node.input(1)->has_one_use();
 }
 
-Outcome fuse(const std::vector<Node*>& matmuls, Rewriter& rewriter) {
+Outcome merge_products(const std::vector<Node*>& matmuls, Rewriter& rewriter) {
   Value* x = matmuls[0]->input(0);
   const std::optional<std::size_t> rank = rewriter.facts(x).rank();
   if (!rank && rewriter.opset() < 11) return declined("the rank is unknown, and Split takes no negative axis yet");
@@ -82,7 +82,7 @@ void fuse_in(Graph& graph, Rewriter& rewriter) {
   }
   for (const std::vector<Node*>& group : groups)
     if (group.size() >= least_projections)
-      rewriter.attempt(pass_name, *group[0], [&] { return fuse(group, rewriter); });
+      rewriter.attempt(qkv_pass_name, *group[0], [&] { return merge_products(group, rewriter); });
 }
 
 void fuse_projections(Rewriter& rewriter) {
@@ -93,7 +93,7 @@ void fuse_projections(Rewriter& rewriter) {
 }  // namespace
 
 Pass fuse_qkv() {
-  return {.name = std::string(pass_name),
+  return {.name = std::string(qkv_pass_name),
           .summary =
               "Turns three or more MatMuls of one value by constant matrices, with their biases, into one MatMul, one "
               "Add and a Split.",

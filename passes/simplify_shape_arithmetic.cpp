@@ -12,7 +12,7 @@ namespace {
 
 using std::size_t;
 
-constexpr std::string_view pass_name = "simplify_shape_arithmetic";
+constexpr std::string_view shape_arithmetic_pass_name = "simplify_shape_arithmetic";
 constexpr size_t most_known_bytes = 1024;
 constexpr size_t highest_indexed_rank = 8;
 
@@ -147,7 +147,7 @@ Pass eliminate_slice_after_shape() {
 }
 
 Pass simplify_shape_arithmetic() {
-  return {.name = std::string(pass_name),
+  return {.name = std::string(shape_arithmetic_pass_name),
           .summary =
               "Replaces what is computed from shapes by a constant where it is the same on every run, else by an "
               "earlier value that is proved equal, or by a single Shape or Concat.",
@@ -158,7 +158,7 @@ Pass simplify_shape_arithmetic() {
           .sweep =
               [](Rewriter& rewriter) {
                 SizeReuser reuser(rewriter);
-                rewrite_in_order(pass_name, rewriter, [&](Node& node) { return reuser.visit(node); });
+                rewrite_in_order(shape_arithmetic_pass_name, rewriter, [&](Node& node) { return reuser.visit(node); });
               }};
 }
 

@@ -7,6 +7,7 @@ endfunction()
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(isonnx_test_support STATIC ${support_sources})
 isonnx_configure_test(isonnx_test_support)
+isonnx_batch_sources(isonnx_test_support)
 target_link_libraries(isonnx_test_support PUBLIC isonnx::testing TBB::tbb)
 
 # Each folder that holds *_test.cpp files is one program: ops/tensor gives test_ops_tensor.
@@ -21,9 +22,13 @@ foreach(source IN LISTS test_sources)
     add_executable(${target})
     isonnx_configure_test(${target})
     target_link_libraries(${target} PRIVATE isonnx_test_support)
+    list(APPEND test_programs ${target})
     add_test(NAME ${folder} COMMAND ${target} --gtest_brief=1)
   endif()
   target_sources(${target} PRIVATE ${source})
+endforeach()
+foreach(target IN LISTS test_programs)
+  isonnx_batch_sources(${target})
 endforeach()
 
 # These tests keep pages under docs/ current.

@@ -23,12 +23,12 @@ using Kind = Atom::Kind;
 using Factor = std::shared_ptr<const Atom>;
 using Factors = std::vector<Factor>;  // sorted by text
 
-struct Term {
+struct Monomial {
   int64_t coefficient;
   Factors factors;
 };
 
-using Terms = std::vector<Term>;
+using Terms = std::vector<Monomial>;
 
 }  // namespace
 
@@ -63,20 +63,20 @@ int compare(const Factors& a, const Factors& b) {
 Terms terms_of(const Dim& dim) { return dim.is_number() ? Terms{{dim.number(), {}}} : dim.expression()->terms; }
 
 Dim from_terms(Terms terms) {
-  std::ranges::sort(terms, [](const Term& a, const Term& b) { return compare(a.factors, b.factors) < 0; });
+  std::ranges::sort(terms, [](const Monomial& a, const Monomial& b) { return compare(a.factors, b.factors) < 0; });
   Terms sum;
-  for (Term& term : terms) {
+  for (Monomial& term : terms) {
     if (sum.empty() || compare(sum.back().factors, term.factors) != 0) {
       sum.push_back(std::move(term));
     } else if (__builtin_add_overflow(sum.back().coefficient, term.coefficient, &sum.back().coefficient)) {
       return {};
     }
   }
-  std::erase_if(sum, [](const Term& term) { return term.coefficient == 0; });
+  std::erase_if(sum, [](const Monomial& term) { return term.coefficient == 0; });
   if (sum.empty()) return 0;
   if (sum.back().factors.empty()) return sum.back().coefficient;
   if (sum.size() > most_terms || sum.back().factors.size() > highest_degree) return {};
-  if (std::ranges::any_of(sum, [](const Term& term) { return term.coefficient < -largest; })) return {};
+  if (std::ranges::any_of(sum, [](const Monomial& term) { return term.coefficient < -largest; })) return {};
   return Dim(std::make_shared<const Dim::Expression>(Dim::Expression{std::move(sum)}));
 }
 
@@ -187,7 +187,7 @@ Dim divide_by_number(const Dim& dividend, int64_t divisor) {
   Terms rest;
   int64_t remainder = 0;
   int64_t shared = divisor;
-  for (const Term& term : dividend.expression()->terms) {
+  for (const Monomial& term : dividend.expression()->terms) {
     if (term.factors.empty() || term.coefficient % divisor == 0) {
       whole.push_back({floor_quotient(term.coefficient, divisor), term.factors});
       if (const int64_t left = term.coefficient % divisor) remainder = left < 0 ? left + divisor : left;
@@ -198,7 +198,7 @@ Dim divide_by_number(const Dim& dividend, int64_t divisor) {
   }
   const Dim multiples = from_terms(std::move(whole));
   if (rest.empty()) return multiples;
-  for (Term& term : rest) term.coefficient /= shared;
+  for (Monomial& term : rest) term.coefficient /= shared;
   const Dim fraction = from_terms(std::move(rest));
   remainder /= shared;
   divisor /= shared;
@@ -215,7 +215,7 @@ Dim Dim::symbol(std::string name) { return from_atom({Kind::symbol, std::move(na
 
 bool Dim::same_expression(const Dim& a, const Dim& b) {
   return a.expression_ == b.expression_ ||
-         std::ranges::equal(a.expression_->terms, b.expression_->terms, [](const Term& x, const Term& y) {
+         std::ranges::equal(a.expression_->terms, b.expression_->terms, [](const Monomial& x, const Monomial& y) {
            return x.coefficient == y.coefficient && compare(x.factors, y.factors) == 0;
          });
 }
@@ -231,7 +231,7 @@ Dim operator+(const Dim& a, const Dim& b) {
   if (a.is_unknown() || b.is_unknown()) return {};
   if (a == 0 || b == 0) return a == 0 ? b : a;
   Terms sum = terms_of(a);
-  for (Term& term : terms_of(b)) sum.push_back(std::move(term));
+  for (Monomial& term : terms_of(b)) sum.push_back(std::move(term));
   return from_terms(std::move(sum));
 }
 
@@ -253,9 +253,9 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (a == 1 || b == 1) return a == 1 ? b : a;
   Terms result;
   const Terms right_terms = terms_of(b);
-  for (const Term& left : terms_of(a)) {
-    for (const Term& right : right_terms) {
-      Term& term = result.emplace_back();
+  for (const Monomial& left : terms_of(a)) {
+    for (const Monomial& right : right_terms) {
+      Monomial& term = result.emplace_back();
       if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient)) return {};
       std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors), precedes);
     }
@@ -330,16 +330,16 @@ bool ops::is_at_most(const Dim& a, const Dim& b) {
 // Long division: the leading term of what is left has to be a multiple of the divisor's.
 std::optional<Dim> ops::exact_quotient(const Dim& a, const Dim& b) {
   if (b.is_unknown() || b == 0) return std::nullopt;
-  const Term divisor = terms_of(b).back();
+  const Monomial divisor = terms_of(b).back();
   Dim quotient = 0;
   Dim left = a;
   for (std::size_t step = 0; step <= most_terms && !left.is_unknown() && !quotient.is_unknown(); ++step) {
     if (left == 0) return quotient;
-    const Term leading = terms_of(left).back();
+    const Monomial leading = terms_of(left).back();
     if (leading.coefficient < -largest || leading.coefficient % divisor.coefficient != 0 ||
         !std::ranges::includes(leading.factors, divisor.factors, precedes))
       break;
-    Term next{leading.coefficient / divisor.coefficient, {}};
+    Monomial next{leading.coefficient / divisor.coefficient, {}};
     std::ranges::set_difference(leading.factors, divisor.factors, std::back_inserter(next.factors), precedes);
     const Dim part = from_terms({std::move(next)});
     quotient = quotient + part;

@@ -14,7 +14,7 @@
 namespace isonnx::ops {
 namespace {
 
-struct Range {
+struct IndexRange {
   int64_t begin;
   int64_t end;
 };
@@ -75,8 +75,8 @@ class Spreading {
     return std::min(kernels::divide_up(std::max<int64_t>(0, distance), window_.strides[axis]), window_.input[axis]);
   }
 
-  void run_band(int64_t image, Range band, T* products) const {
-    const Range slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
+  void run_band(int64_t image, IndexRange band, T* products) const {
+    const IndexRange slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
     const int64_t depth = x_.shape().back();
     const T* x = x_.data<T>() + (image * window_.input[0] + slabs.begin) * slab_pixels_ * depth;
     weights_.multiply(context_.device(), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth}, nullptr,
@@ -111,9 +111,9 @@ class Spreading {
   void add_taps(const Line& line, size_t axis, int64_t pixel, int64_t tap) const {
     const int64_t stride = window_.strides[axis];
     for (int64_t t = 0; t < window_.kernel[axis]; ++t) {
-      const Range reached =
-          axis == last_ ? Range{0, window_.output[axis]} : Range{line.position[axis], line.position[axis] + 1};
-      const Range sources = {first_reaching(axis, t, reached.begin), first_reaching(axis, t, reached.end)};
+      const IndexRange reached = axis == last_ ? IndexRange{0, window_.output[axis]}
+                                               : IndexRange{line.position[axis], line.position[axis] + 1};
+      const IndexRange sources = {first_reaching(axis, t, reached.begin), first_reaching(axis, t, reached.end)};
       if (sources.begin == sources.end) continue;
       const int64_t next_pixel = pixel * window_.input[axis] + sources.begin;
       const int64_t next_tap = tap * window_.kernel[axis] + t;
