@@ -1,6 +1,5 @@
 #include "kernels/epilogue.hpp"
 
-#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -52,7 +51,7 @@ class RegisterFitter {
   }
 
   bool clamp(float low, float high) {
-    result_.clamps = !std::isnan(low) && !(low == 0 && std::signbit(low)) && !std::isnan(high) && high != 0;
+    result_.clamps = can_clamp_quickly(low, high);
     result_.low = low;
     result_.high = high;
     return result_.clamps;

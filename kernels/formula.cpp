@@ -50,6 +50,7 @@ void Formula::finish(Term result) {
   if (step(result).kind != Kind::primitive || reduces_rows(step(result).opcode)) result = apply(Opcode::copy, result);
   drop_unused(result);
   assign_temporaries();
+  chain_ = FormulaChain(*this);
   for (const Step& each : steps_) {
     if (each.kind == Kind::constant) continue;
     cost_ += cost_of(each.opcode);
@@ -133,9 +134,23 @@ FormulaLoop::FormulaLoop(const Device& device, const Formula& formula, std::span
       streams_[i].strides.push_back(stride);
     }
   }
+  if (!formula.chain().empty() && !has_step_per_row()) chain_kernels_ = &device.kernels<ChainKernels>();
   if (!row_axes_.empty()) return;
   row_axes_.push_back(1);
   for (Stream& stream : streams_) stream.strides.push_back(0);
+}
+
+// A chain would repeat such a step for every column. It is enough to find the first, which reads no other step.
+bool FormulaLoop::has_step_per_row() const {
+  const auto repeats = [&](Term term) {
+    if (term.index < 0) return true;
+    const Formula::Step& step = formula_.step(term);
+    return step.kind == Kind::constant ||
+           (step.kind == Kind::operand && streams_[step.slot].data && streams_[step.slot].repeats);
+  };
+  return std::ranges::any_of(formula_.steps(), [&](const Formula::Step& step) {
+    return step.kind == Kind::primitive && std::ranges::all_of(step.arguments, repeats);
+  });
 }
 
 const float* FormulaLoop::operand_if(int slot, Extent extent) const {
@@ -157,14 +172,14 @@ TileOperand FormulaLoop::locate(const Stream& stream, int64_t row, int64_t colum
 
 void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over_first_operand) const {
   if (target.rows == 0 || target.columns == 0) return;
-  const bool is_tiled = formula_.temporaries() > 0;
+  const bool is_tiled = formula_.temporaries() > 0 && !chain_kernels_;
   const bool splits_rows = is_tiled && !formula_.needs_whole_rows();
   const int64_t tile_columns = splits_rows ? std::min(target.columns, tile_size) : target.columns;
   // Row reductions wait on long chains of additions, which overlap only across rows.
   const int64_t budget = formula_.needs_whole_rows() ? 2 * tile_size : tile_size;
   const int64_t tile_rows = is_tiled ? std::clamp<int64_t>(budget / tile_columns, 1, target.rows) : target.rows;
   const int64_t temporary_size = divide_up(tile_rows * tile_columns, 16) * 16;
-  const Scratch<float> temporaries(formula_.temporaries() * temporary_size);
+  const Scratch<float> temporaries(is_tiled ? formula_.temporaries() * temporary_size : 0);
   const Scratch<TileOperand> operands(std::ssize(streams_) + std::ssize(formula_.steps()));
 
   for (int64_t done = 0; done < target.rows;) {
@@ -184,6 +199,7 @@ void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over
 
 void FormulaLoop::run_tile(std::span<const TileOperand> operands, const Tile& target, TileOperand* values,
                            float* temporaries, int64_t temporary_size) const {
+  if (chain_kernels_) return formula_.chain().run(*chain_kernels_, formula_, operands, target);
   const std::vector<Formula::Step>& steps = formula_.steps();
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Formula::Step& step = steps[i];

@@ -7,6 +7,7 @@
 
 #include "kernels/device.hpp"
 #include "kernels/elementwise.hpp"
+#include "kernels/formula_chain.hpp"
 
 namespace isonnx::kernels {
 
@@ -42,6 +43,7 @@ class Formula {
   const std::vector<Step>& steps() const { return steps_; }
   const Step& step(Term term) const { return steps_[static_cast<std::size_t>(term.index)]; }
   int temporaries() const { return temporaries_; }
+  const FormulaChain& chain() const { return chain_; }
   /// Whether it has a row reduction, and so must see whole rows.
   bool needs_whole_rows() const { return needs_whole_rows_; }
   /// Roughly the CPU cycles per 16 elements.
@@ -53,6 +55,7 @@ class Formula {
   void assign_temporaries();
 
   std::vector<Step> steps_;
+  FormulaChain chain_;
   int temporaries_ = 0;
   bool needs_whole_rows_ = false;
   int64_t cost_ = 0;
@@ -93,11 +96,14 @@ class FormulaLoop {
     bool repeats = false;
   };
 
+  bool has_step_per_row() const;
   TileOperand locate(const Stream& stream, int64_t row, int64_t column) const;
   void run_tile(std::span<const TileOperand> operands, const Tile& target, TileOperand* values, float* temporaries,
                 int64_t temporary_size) const;
 
   const ElementwiseKernels& kernels_;
+  /// Null unless the formula runs as a chain.
+  const ChainKernels* chain_kernels_ = nullptr;
   const Formula& formula_;
   /// The leading axes from the innermost out, merged wherever every operand allows. Never empty.
   Shape row_axes_;

@@ -1,10 +1,8 @@
 #pragma once
 
 #include "kernels/product_kernels.hpp"
+#include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/vector.hpp"
-
-// Loops over a register tile must be unrolled, or the tile lives in memory.
-#define ISONNX_UNROLLED _Pragma("GCC unroll 32")
 
 namespace isonnx::kernels::simd {
 namespace {

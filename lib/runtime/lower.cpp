@@ -4,6 +4,7 @@ namespace isonnx::runtime {
 
 LoweredOperators lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report) {
   Lowering lowering(model, operators, options, report);
+  lowering.sweep("guard_monotone_arg", guard_monotone_arg);
   lowering.sweep("precompute_batch_norm", precompute_batch_norm);
   lowering.sweep("fuse_integer_cast", fuse_integer_cast);
   lowering.sweep("run_in_integers", run_in_integers);

@@ -6,6 +6,10 @@
 
 namespace isonnx::runtime {
 
+/// An ArgMax or ArgMin of a monotone function searches the function's input, and computes the function only where
+/// rounding could change the winner.
+Outcome guard_monotone_arg(Node& node, Lowering& lowering);
+
 /// BatchNormalization with constant statistics becomes an elementwise `fma`.
 Outcome precompute_batch_norm(Node& node, Lowering& lowering);
 

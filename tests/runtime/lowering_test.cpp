@@ -108,6 +108,33 @@ TEST(Lowering, RunsAttentionAsOneStep) {
   }
 }
 
+TEST(Lowering, RunsALongChainAsOneStep) {
+  GraphBuilder g;
+  Value* x = g.op("Mul", {g.input<float>({"rows", "columns"}), g.input<float>({"a", "b"})});
+  Value* gate = g.op("Clip", {g.op("Sub", {g.scalar(1.0F), x}), g.scalar(0.0F), g.scalar(2.0F)});
+  Value* curve = g.op("Erf", {g.op("Div", {g.op("Mul", {x, x}), g.scalar(3.0F)})});
+  g.output(g.op("Relu", {g.op("Div", {g.op("Max", {gate, curve}), g.op("Min", {x, curve})})}));
+  for (const Shape& shape : {Shape{1, 7}, {9, 45}, {8, 64}, {3, 1000}}) {
+    for (const Shape& other : {shape, Shape{1, shape[1]}, Shape{shape[0], 1}, Shape{1, 1}})
+      EXPECT_THAT(steps_of(g, {noise(shape), noise(other, 2)}), ::testing::SizeIs(1));
+  }
+}
+
+TEST(Lowering, GuardsAnArgMaxOfAMonotoneFunction) {
+  GraphBuilder g;
+  g.output(g.op("ArgMax", {g.op("Softmax", {g.input<float>({2, 3})})}, {{"axis", 1}}));
+  EXPECT_THAT(steps_of(g, {floats({0, 1e-10F, -1, 1, 3, 2}, {2, 3})}), ElementsAre("Softmax+ArgMax"));
+}
+
+TEST(Lowering, CarriesTheLayoutThroughResizeAndConvTranspose) {
+  GraphBuilder g;
+  Value* wide = g.op("Resize", {conv(g, g.input<float>({1, 3, 5, 6}), {8, 3, 3, 3}), nullptr, g.floats({1, 1, 2, 2})});
+  g.output(
+      conv(g, g.op("ConvTranspose", {wide, g.constant(noise({8, 5, 3, 2}))}, {{"strides", {2, 2}}}), {2, 5, 1, 1}));
+  EXPECT_THAT(steps_of(g, {noise({1, 3, 5, 6})}),
+              ElementsAre("Transpose", "Conv", "Resize", "ConvTranspose", "Conv", "Transpose"));
+}
+
 TEST(Lowering, ReadsAMaskInAFormula) {
   GraphBuilder g;
   g.output(g.op("Neg", {g.op("Where", {g.input<bool>({3}), g.input<float>({2, 3}), g.scalar(-infinity)})}));

@@ -1,0 +1,161 @@
+#include "kernels/chain.hpp"
+
+#include "kernels/simd/functions.hpp"
+#include "kernels/simd/register_tile.hpp"
+#include "kernels/simd/vector.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+constexpr int group_rows = 4;
+constexpr int group_vectors = 2;
+constexpr int group_size = group_rows * group_vectors;
+
+using Values = Floats[group_size];
+
+// A few rows by a few vectors of a tile. At the tile's edge the last row repeats, and the spare lanes are masked.
+template <bool at_edge>
+struct Group {
+  ISONNX_INLINE int64_t row_of(int i) const {
+    return row + (at_edge ? lesser(i / group_vectors, rows - 1) : i / group_vectors);
+  }
+  ISONNX_INLINE int lanes_of(int i) const {
+    return static_cast<int>(greater(0, lesser(width, columns - i % group_vectors * width)));
+  }
+  ISONNX_INLINE int64_t offset_of(int i, int64_t row_stride) const {
+    return row_of(i) * row_stride + column + (at_edge && lanes_of(i) == 0 ? 0 : i % group_vectors * width);
+  }
+  ISONNX_INLINE Floats read(const TileOperand& operand, int i) const {
+    if (operand.repeats) return operand.data[row_of(i) * operand.row_stride];
+    const float* source = operand.data + offset_of(i, operand.row_stride);
+    return at_edge ? load_first(source, lanes_of(i)) : load(source);
+  }
+  ISONNX_INLINE void write(const Tile& tile, int i, Floats value) const {
+    float* target = tile.data + offset_of(i, tile.row_stride);
+    if (at_edge) {
+      store_first(target, value, lanes_of(i));
+    } else {
+      store(target, value);
+    }
+  }
+
+  int64_t row;
+  int64_t column;
+  /// From here to the tile's edge.
+  int64_t rows;
+  int64_t columns;
+};
+
+template <class Function>
+ISONNX_INLINE void each(Values& x, Function function) {
+  ISONNX_UNROLLED for (int i = 0; i < group_size; ++i) x[i] = function(x[i], i);
+}
+
+template <bool at_edge, class Function>
+ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge>& group, const Values* kept,
+                           Function function) {
+  const TileOperand operand = link.operands[0];
+  if (!operand.data) {
+    each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, kept[link.slot][i]); });
+  } else if (!operand.repeats) {
+    const TileOperand rows = {operand.data, operand.row_stride, false};
+    each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, group.read(rows, i)); });
+  } else if (operand.row_stride == 0) {
+    const Floats scalar = *operand.data;
+    each(x, [&](Floats a, int) ISONNX_LAMBDA { return function(a, scalar); });
+  } else {
+    each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, group.read(operand, i)); });
+  }
+}
+
+// The long functions stay out of line, so that their constants do not crowd the chain's registers.
+[[gnu::noinline]] void apply_function(Opcode opcode, Values& x) {
+  switch (opcode) {
+    case Opcode::exp: return each(x, [](Floats a, int) ISONNX_LAMBDA { return exp(a); });
+    case Opcode::log: return each(x, [](Floats a, int) ISONNX_LAMBDA { return log(a); });
+    case Opcode::tanh: return each(x, [](Floats a, int) ISONNX_LAMBDA { return tanh(a); });
+    case Opcode::erf: return each(x, [](Floats a, int) ISONNX_LAMBDA { return erf(a); });
+    case Opcode::sigmoid: return each(x, [](Floats a, int) ISONNX_LAMBDA { return sigmoid(a); });
+    case Opcode::neg: return each(x, [](Floats a, int) ISONNX_LAMBDA { return -a; });
+    case Opcode::abs: return each(x, [](Floats a, int) ISONNX_LAMBDA { return abs(a); });
+    case Opcode::sqrt: return each(x, [](Floats a, int) ISONNX_LAMBDA { return sqrt(a); });
+    case Opcode::floor: return each(x, [](Floats a, int) ISONNX_LAMBDA { return floor(a); });
+    case Opcode::ceil: return each(x, [](Floats a, int) ISONNX_LAMBDA { return ceil(a); });
+    case Opcode::round: return each(x, [](Floats a, int) ISONNX_LAMBDA { return round(a); });
+    default: return;
+  }
+}
+
+template <bool at_edge>
+ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_edge>& group, Values* kept) {
+  using F = Floats;
+  const auto with = [&](auto function) ISONNX_LAMBDA { combine(x, link, group, kept, function); };
+  switch (link.action) {
+    case ChainLink::Action::load: return with([](F, F b) { return b; });
+    case ChainLink::Action::keep: return each(x, [&](F a, int i) ISONNX_LAMBDA { return kept[link.slot][i] = a; });
+    case ChainLink::Action::bound: {
+      const F low = *link.operands[0].data;
+      const F high = *link.operands[1].data;
+      return each(x, [&](F a, int) ISONNX_LAMBDA { return at_most(at_least(a, low), high); });
+    }
+    case ChainLink::Action::reverse:
+      if (link.opcode == Opcode::sub) return with([](F a, F b) { return b - a; });
+      if (link.opcode == Opcode::div) return with([](F a, F b) { return b / a; });
+      break;  // the others commute
+    case ChainLink::Action::forward: break;
+  }
+  switch (link.opcode) {
+    case Opcode::add: return with([](F a, F b) { return a + b; });
+    case Opcode::sub: return with([](F a, F b) { return a - b; });
+    case Opcode::mul: return with([](F a, F b) { return a * b; });
+    case Opcode::div: return with([](F a, F b) { return a / b; });
+    case Opcode::max: return with([](F a, F b) { return maximum(a, b); });
+    case Opcode::min: return with([](F a, F b) { return minimum(a, b); });
+    case Opcode::relu: return each(x, [](F a, int) ISONNX_LAMBDA { return at_least(a, 0.0F); });
+    case Opcode::fma:
+      return each(x, [&](F a, int i) ISONNX_LAMBDA {
+        return fma(a, group.read(link.operands[0], i), group.read(link.operands[1], i));
+      });
+    default: {
+      Values spilled;
+      each(x, [&](F a, int i) ISONNX_LAMBDA { return spilled[i] = a; });
+      apply_function(link.opcode, spilled);
+      return each(x, [&](F, int i) ISONNX_LAMBDA { return spilled[i]; });
+    }
+  }
+}
+
+template <bool at_edge>
+[[gnu::noinline]] void run_groups(const ChainLink* links, int64_t count, const Tile result, int64_t first_row,
+                                  int64_t last_row, int64_t first_column, int64_t last_column) {
+  Values kept[chain_temporaries];
+  for (int64_t row = first_row; row < last_row; row += group_rows) {
+    for (int64_t column = first_column; column < last_column; column += group_vectors * width) {
+      const Group<at_edge> group = {row, column, last_row - row, last_column - column};
+      Values x;
+      ISONNX_UNROLLED for (Floats& value : x) value = 0.0F;
+      for (const ChainLink* link = links; link != links + count; ++link) apply_link(x, *link, group, kept);
+      ISONNX_UNROLLED for (int i = 0; i < group_size; ++i) group.write(result, i, x[i]);
+    }
+  }
+}
+
+void run(const ChainLink* links, int64_t count, const Tile& result) {
+  const int64_t rows = result.rows / group_rows * group_rows;
+  const int64_t columns = result.columns / (group_vectors * width) * (group_vectors * width);
+  run_groups<false>(links, count, result, 0, rows, 0, columns);
+  if (columns < result.columns) run_groups<true>(links, count, result, 0, rows, columns, result.columns);
+  if (rows < result.rows) run_groups<true>(links, count, result, rows, result.rows, 0, result.columns);
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const ChainKernels& kernel_table<ChainKernels, simd::isa>() {
+  static constexpr ChainKernels table = {int64_t{simd::group_vectors} * simd::width, simd::run};
+  return table;
+}
+
+}  // namespace isonnx::kernels
