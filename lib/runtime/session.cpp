@@ -29,6 +29,23 @@ int check_threads(int threads) {
   return threads;
 }
 
+// Passes and fusions rely on what the built-in operators compute, so a replacement would be used only some of the time.
+const OperatorRegistry& check_operators(const OperatorRegistry* given) {
+  if (!given) return builtin_operators();
+  Graph graph;
+  Node& probe = graph.add_node("");
+  probe.opset = newest_opset;
+  for (const OperatorDefinition* builtin : builtin_operators().definitions()) {
+    probe.op_type = builtin->name;
+    probe.domain = builtin->domain;
+    const OperatorDefinition* found = given->find(probe);
+    if (!found || found->make.target_type() != builtin->make.target_type())
+      fail(ErrorCode::invalid_argument, "the built-in operator ", builtin->name,
+           " cannot be replaced or left out: copy builtin_operators(), and give yours a domain of its own");
+  }
+  return *given;
+}
+
 void add_outputs(Graph& graph, const std::vector<std::string>& names) {
   if (names.empty()) return;
   std::unordered_map<std::string_view, Value*> values;
@@ -61,7 +78,7 @@ class Session::Engine {
         pool(check_threads(options.threads)),
         seed_(options.seed),
         limits_(options.limits) {
-    const OperatorRegistry& operators = options.operators ? *options.operators : builtin_operators();
+    const OperatorRegistry& operators = check_operators(options.operators);
     limits_.memory = memory_budget(limits_);
     validate(model, limits_, operators);
     if (const std::vector<std::string> missing = unsupported_operators(model, operators); !missing.empty())

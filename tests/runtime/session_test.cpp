@@ -1,6 +1,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <cfenv>
+#include <isonnx/operator.hpp>
 #include <thread>
 
 #include "tests/support/support.hpp"
@@ -143,6 +144,14 @@ TEST(Session, StopsAnEndlessLoopAndStillWorks) {
   cancel = true;
   runner.join();
   EXPECT_THAT(session.run({{"x0", Tensor::scalar<int64_t>(3)}, {"x1", floats({1})}})[0], Is(floats({-1})));
+}
+
+TEST(Session, RefusesToReplaceABuiltInOperator) {
+  OperatorRegistry operators = builtin_operators();
+  EXPECT_EQ(error_of([&] { static_cast<void>(Session(classifier(), {.operators = &operators})); }), "no error");
+  operators.add({.name = "Neg", .make = [](const Node&) { return std::unique_ptr<Operator>(); }});
+  EXPECT_THAT(error_of([&] { static_cast<void>(Session(classifier(), {.operators = &operators})); }),
+              HasSubstr("Neg cannot be replaced"));
 }
 
 TEST(Session, StaysWithinItsMemoryBudget) {
