@@ -116,8 +116,9 @@ std::optional<std::vector<Tensor>> outputs_of(const Session& session, const Tens
 }
 
 TEST(RandomLayouts, KeepTheirOutputsAtEverySize) {
-  const unsigned graphs = getenv("GRAPHS") ? atoi(getenv("GRAPHS")) : 100;
-  const std::vector<Shape> shapes = {{2, 3, 6}, {1, 3, 6}, {2, 1, 6}, {3, 2, 6}, {0, 3, 6}, {2, 0, 6}, {0, 0, 6}, {1, 1, 6}};
+  constexpr unsigned graphs = 100;
+  const std::vector<Shape> shapes = {{2, 3, 6}, {1, 3, 6}, {2, 1, 6}, {3, 2, 6},
+                                     {0, 3, 6}, {2, 0, 6}, {0, 0, 6}, {1, 1, 6}};
   std::size_t compared = 0;
   std::size_t rewrites = 0;
   for (unsigned seed = 0; seed < graphs; ++seed) {
