@@ -1,5 +1,5 @@
+#include <isonnx/detail/hash_tables.hpp>
 #include <string_view>
-#include <unordered_map>
 
 #include "passes/catalog.hpp"
 
@@ -35,7 +35,8 @@ std::size_t hash_of(const Tensor& tensor, std::size_t most_bytes) {
 
 // The groups of two or more whose hashes agree, in the order of their first members.
 std::vector<Group> group_by_hash(const Group& constants, std::size_t most_bytes) {
-  std::unordered_map<std::size_t, std::size_t> places;
+  detail::HashMap<std::size_t, std::size_t> places;
+  places.reserve(constants.size());
   std::vector<Group> groups;
   for (Value* constant : constants) {
     const auto [entry, is_new] = places.try_emplace(hash_of(*constant->constant(), most_bytes), groups.size());

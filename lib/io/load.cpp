@@ -37,6 +37,8 @@ class Scope {
 
   std::size_t depth() const { return depth_; }
 
+  void reserve(int count) { values_.reserve(static_cast<std::size_t>(count)); }
+
   void define(Value* value) {
     if (value->name.empty()) fail(ErrorCode::invalid_model, "an input or initializer has no name");
     if (!values_.try_emplace(value->name, value).second)
@@ -196,6 +198,7 @@ class ModelReader {
     if (scope.depth() > limits_.nesting)
       fail(ErrorCode::limit_exceeded, "subgraphs are nested too deep; the limit is ", limits_.nesting, " levels");
     graph.name = proto.name();
+    scope.reserve(proto.input_size() + proto.initializer_size() + proto.node_size());
     read_inputs(proto, graph, scope);
     read_nodes(*proto.mutable_node(), graph, scope);
     for (const proto::ValueInfoProto& output : proto.output()) graph.add_output(scope.find(output.name(), "output"));

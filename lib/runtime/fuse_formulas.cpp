@@ -8,7 +8,7 @@
 namespace isonnx::runtime {
 namespace {
 
-using Positions = std::unordered_map<const Node*, std::size_t>;
+using Positions = std::unordered_map<const Node*, std::size_t, detail::AddressHash>;
 
 // Longer chains gain nothing more, and each node may bring an operand to stream.
 constexpr std::size_t most_nodes = 48;

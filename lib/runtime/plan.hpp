@@ -1,5 +1,6 @@
 #pragma once
 
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/model.hpp>
 #include <isonnx/operator.hpp>
 #include <memory>
@@ -64,7 +65,7 @@ struct LoweredOperator {
   std::unique_ptr<Operator> op;
   OperatorDefinition definition;
 };
-using LoweredOperators = std::unordered_map<const Node*, LoweredOperator>;
+using LoweredOperators = std::unordered_map<const Node*, LoweredOperator, detail::AddressHash>;
 
 /// Turns a graph into a plan, and takes its constants, so that each is freed once its readers have packed it. Nodes
 /// that are not in `lowered` get their operators from the registry.
