@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 import onnx
-from compare_speed import number, positive_integer, threads_title
 from onnx import helper, numpy_helper
+
+from compare_speed import number, positive_integer, threads_title
 from zoo import CACHE, command, machine, peer_engine, process, table, tensors
 from zoo.tensors import Array, Tensors
 
@@ -82,7 +83,9 @@ def cases() -> Iterator[Case]:
         for data, count in (floats(4096, 256), 8192), (floats(100_000), 200_000):
             indices = RANDOM.integers(len(data), size=(count, 1))
             inputs = {"x": data, "indices": indices, "updates": floats(count, *data.shape[1:])}
-            yield Case("ScatterND", f"{count} updates, {reduction}", inputs, {"reduction": reduction})
+            yield Case(
+                "ScatterND", f"{count} updates, {reduction}", inputs, {"reduction": reduction}
+            )
 
 
 @dataclass

@@ -1,15 +1,22 @@
-"""Fits the polynomials of kernels/simd/functions.hpp and prints their coefficients, lowest power first.
+"""Fits the polynomials of kernels/simd/functions.hpp and prints them, lowest power first.
 
-Each is a weighted minimax fit. Its coefficients are rounded to float32 one at a time, and the rest are fitted again to
-make up for that. measure_ulp.cpp then gives the error of the functions as they are really computed.
+Each is a weighted minimax fit. Its coefficients are rounded to float32 one at a time, and the rest
+are fitted again to make up for that. measure_ulp.cpp then gives the error of the functions as they
+are really computed.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.floating[Any]]
+Curve = Callable[[Reals], Reals]
 
 
-def minimax(basis, target):
+def minimax(basis: Reals, target: Reals) -> Reals:
     """Lawson's iteration: least squares, with more weight each round where the error is large."""
     weights = np.ones(len(target))
     for _ in range(300):
@@ -20,8 +27,10 @@ def minimax(basis, target):
     return solution
 
 
-def fit(name, terms, low, high, function, sensitivity):
-    """`sensitivity` is the relative error of the final result per unit of error in the polynomial."""
+def fit(
+    name: str, terms: int, low: float, high: float, function: Curve, sensitivity: Curve
+) -> None:
+    """`sensitivity` is the relative error of the result per unit of error in the polynomial."""
     count = 1000
     x = low + (high - low) * (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
     weight = np.abs(sensitivity(x))
@@ -35,11 +44,11 @@ def fit(name, terms, low, high, function, sensitivity):
     print(f"{name}: relative error {np.abs(rest).max():.2g}\n  {', '.join(literals)}")
 
 
-def main():
+def main() -> None:
     erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
     reach = math.log(2) / 2 + 1e-4
 
-    def exp_tail(r):
+    def exp_tail(r: Reals) -> Reals:
         return (np.expm1(r) - r) / r**2
 
     fit("exp", 5, -reach, reach, exp_tail, lambda r: r**2 / np.exp(r))

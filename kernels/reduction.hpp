@@ -31,7 +31,7 @@ struct Contest {
   /// Whether `later` takes the lead from an element before it.
   template <class T>
   bool overtakes(T later, T leader) const {
-    if (leader != leader) return last_wins_ties && later != later;
+    if (leader != leader) return last_wins_ties && later != later;  // NOLINT(misc-redundant-expression): NaN tests
     if (later == leader) return last_wins_ties;
     return smallest_wins ? !(later > leader) : !(later < leader);
   }

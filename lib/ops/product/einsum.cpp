@@ -139,7 +139,7 @@ class Einsum : public Operator {
       for (const char letter : term) ++uses[letter];
     if (arrow == std::string::npos) {
       result_ = ellipsis;
-      for (const auto [letter, count] : uses)
+      for (const auto& [letter, count] : uses)
         if (letter != ellipsis && count == 1) result_ += letter;
       return;
     }
@@ -188,7 +188,7 @@ class Einsum : public Operator {
         filtered(labels_of(result_, ellipsis_rank), [&](int64_t label) { return last_use.contains(label); });
     const auto needed_after = [&](size_t operand) {
       Labels needed = result;
-      for (const auto [label, last] : last_use)
+      for (const auto& [label, last] : last_use)
         if (last > operand) needed.push_back(label);
       return needed;
     };
