@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 #include <isonnx/error.hpp>
 
 namespace isonnx::tool {
@@ -13,7 +14,8 @@ template <class Number>
 Number parse_number(const Option& option, const std::string& text) {
   Number number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || text.starts_with('-') || number != number)
+  const bool is_nan = std::isnan(static_cast<double>(number));
+  if (error != std::errc() || end != text.data() + text.size() || text.starts_with('-') || is_nan)
     fail(ErrorCode::invalid_argument, option.name, " takes a number that is not negative, got '", text, "'");
   return number;
 }
