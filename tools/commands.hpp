@@ -6,8 +6,10 @@ namespace isonnx::tool {
 
 Command run_command();
 Command optimize_command();
+Command verify_command();
 Command test_command();
 Command bench_command();
 Command inspect_command();
+Command fuzz_command();
 
 }  // namespace isonnx::tool

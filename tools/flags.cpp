@@ -79,13 +79,14 @@ std::map<std::string, Shape> ShapeFlags::shapes() const {
 }
 
 Options SessionFlags::options() {
-  return {{"--level", &level_, "none|exact|relaxed", "How far the model may be rewritten (default: exact)"},
+  return {{"--level", &level_, "none|exact|relaxed",
+           join_text("How far the model may be rewritten (default: ", level_, ")")},
           {"--threads", &threads_, "N", "How many threads to use (default: one for each core)"},
           {"--isa", &isa_, "scalar|avx2|avx512|neon", "The instruction set (default: the fastest that the CPU has)"},
           {"--seed", &seed_, "N", "The seed of random operators and of made-up inputs (default: 0)"}};
 }
 
-SessionOptions SessionFlags::session_options(const Limits& limits) {
+SessionOptions SessionFlags::session_options(const Limits& limits, std::uint64_t least_threads) {
   SessionOptions options{
       .level = parse_level(level_),
       .threads = static_cast<int>(std::min<std::uint64_t>(threads_, std::numeric_limits<int>::max())),
@@ -93,8 +94,8 @@ SessionOptions SessionFlags::session_options(const Limits& limits) {
       .limits = limits};
   for (const Isa isa : {Isa::scalar, Isa::avx2, Isa::avx512, Isa::neon})
     if (to_string(isa) == isa_) options.isa = isa;
-  if (threads_ > 1 && !parallelism_)
-    parallelism_.emplace(tbb::global_control::max_allowed_parallelism, std::min<std::uint64_t>(threads_, 4096));
+  if (const std::uint64_t most = std::max(threads_, least_threads); most > 1 && !parallelism_)
+    parallelism_.emplace(tbb::global_control::max_allowed_parallelism, std::min<std::uint64_t>(most, 4096));
   return options;
 }
 

@@ -43,12 +43,14 @@ class ShapeFlags {
 /// How a model runs: `--level`, `--threads`, `--isa` and `--seed`.
 class SessionFlags {
  public:
+  explicit SessionFlags(Level default_level = Level::exact) : level_(to_string(default_level)) {}
+
   Options options();
-  /// Also lets oneTBB start that many threads, for as long as this object lives.
-  SessionOptions session_options(const Limits& limits);
+  /// Also lets oneTBB start that many threads, and at least `least_threads`, for as long as this object lives.
+  SessionOptions session_options(const Limits& limits, std::uint64_t least_threads = 0);
 
  private:
-  std::string level_ = "exact";
+  std::string level_;
   std::uint64_t threads_ = 0;
   std::string isa_;
   std::uint64_t seed_ = 0;

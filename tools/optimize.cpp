@@ -6,6 +6,7 @@
 #include "tools/commands.hpp"
 #include "tools/flags.hpp"
 #include "tools/terminal.hpp"
+#include "tools/verdict.hpp"
 
 namespace isonnx::tool {
 namespace {
@@ -72,6 +73,7 @@ struct Summary {
   // What `relaxed` would do next, and the nodes that it would leave.
   Counts relaxed_rewrites{};
   std::size_t relaxed_nodes = 0;
+  std::optional<Verdict> verdict{};
 
   void print_table() const {
     std::map<std::string, std::pair<std::size_t, std::size_t>> operators;
@@ -98,6 +100,7 @@ struct Summary {
     print(report.applied.size(), " rewrites, ", report.declined.size(), " declined",
           explain || report.declined.empty() ? "" : " (--explain says why)");
     print_counts(count_by_pass(report.applied));
+    if (verdict) print_lines(to_string(*verdict));
     if (relaxed_rewrites.empty()) return;
     print("--level relaxed, which may change rounding, would leave ", relaxed_nodes,
           " nodes, by these further rewrites");
@@ -115,6 +118,7 @@ struct Summary {
                            {"applied", counts_json(count_by_pass(report.applied))},
                            {"declined", counts_json(count_by_pass(report.declined))},
                            {"relaxed_would_add", counts_json(relaxed_rewrites)}};
+    if (verdict) object.push_back({"verification", verdict_json(*verdict)});
     if (explain) {
       object.push_back({"rewrites", entries_json(report.applied)});
       object.push_back({"refusals", entries_json(report.declined)});
@@ -135,8 +139,10 @@ class Optimize {
                    {"--explain", &explain_, "", "Give every rewrite and every refusal, with its reason"},
                    shapes_.option("Fix the dimensions of an input"),
                    {"--max-rewrites", &max_rewrites_, "N", "Stop after so many rewrites"},
-                   {"--external-data", &external_data_, "", "Put the weights in OUT.data, as is done above 2 GiB"}} +
-           common_.options();
+                   {"--external-data", &external_data_, "", "Put the weights in OUT.data, as is done above 2 GiB"},
+                   {"--verify", &verifies_, "",
+                    "Compare the result with IN first, and write it only if no difference is found"}} +
+           verify_.options() + common_.options();
   }
 
   Status operator()() {
@@ -152,7 +158,10 @@ class Optimize {
     Model model = read();
     Summary summary{Census(model), Census(Model()), std::filesystem::file_size(in_)};
     progress.show("optimizing");
+    const std::optional<Model> original = verifies_ ? std::optional(model) : std::nullopt;
     summary.report = optimize(model, chosen_);
+    if (original) summary.verdict = check(*original, model, progress);
+    if (original && summary.verdict->differs()) return refuse(*summary.verdict, progress);
     annotate_shapes(model);
     progress.show("writing " + out_);
     save(model, out_, {.external_data = external_data_, .source = in_});
@@ -181,6 +190,27 @@ class Optimize {
       throw error.within(in_);
     }
     return model;
+  }
+
+  Verdict check(const Model& original, const Model& optimized, Progress& progress) const {
+    VerifyOptions options = verify_.verify_options(progress, VerifyOptions().rounds);
+    options.session.threads = 0;
+    options.session.limits = chosen_.limits;
+    if (chosen_.level == Level::relaxed && !options.tolerance) options.tolerance = Tolerance{1e-3, 1e-3};
+    const auto optimizer = [&](Model& model, std::size_t most) {
+      OptimizeOptions fewer = chosen_;
+      fewer.max_rewrites = std::min(most, chosen_.max_rewrites);
+      return optimize(model, fewer);
+    };
+    return verify_rewrites(original, optimized, optimizer, options);
+  }
+
+  Status refuse(const Verdict& verdict, Progress& progress) const {
+    progress.clear();
+    print_lines(common_.json ? Json(Json::Object{{"verification", verdict_json(verdict)}}).dump() : to_string(verdict));
+    print_notice(out_ + " was not written");
+    verify_.save(verdict);
+    return comparison_failed;
   }
 
   // Only running the passes tells what one rewrite opens up for the next. The model has been saved by now.
@@ -218,6 +248,8 @@ class Optimize {
   bool list_ = false;
   bool explain_ = false;
   bool external_data_ = false;
+  bool verifies_ = false;
+  VerifyFlags verify_;
   ShapeFlags shapes_;
   CommonFlags common_;
 };

@@ -1,45 +1,24 @@
 #include <algorithm>
-#include <isonnx/compare.hpp>
-#include <isonnx/session.hpp>
 #include <isonnx/testing/pass_matchers.hpp>
 #include <optional>
 #include <unordered_set>
 
-#include "lib/testing/trial_inputs.hpp"
-
 namespace isonnx {
 namespace {
 
-std::optional<Tolerance> tolerance_for(DataType type, Level level) {
-  const double error = is_half(type) ? 5e-2 : 1e-4;
-  return level == Level::relaxed ? std::optional(Tolerance{error, error}) : std::nullopt;
+Tolerance relaxed_tolerance(const Model& model) {
+  const auto holds_halves = [](const Value* input) { return is_half(input->declared.type); };
+  const double error = std::ranges::any_of(model.graph->inputs(), holds_halves) ? 5e-2 : 1e-4;
+  return {error, error};
 }
 
 // These two say what is wrong, or give the empty string.
 
 std::string difference(const Model& rewritten, const Model& original, Level level) {
-  const SessionOptions as_written{.level = Level::none, .threads = 1};
-  const Session before(original, as_written);
-  const Session after(rewritten, as_written);
-  std::string failure;
-  bool was_compared = false;
-  for (const testing::Trial& trial : testing::make_trials(original)) {
-    if (level == Level::relaxed && !trial.is_ordinary) continue;
-    Outputs expected;
-    try {
-      expected = before.run(trial.inputs);
-    } catch (const Error& error) {
-      failure = error.what();
-      continue;
-    }
-    const Outputs got = after.run(trial.inputs);
-    if (got.size() != expected.size()) return "the number of outputs changed";
-    for (const NamedDatum& output : expected)
-      if (const auto found = compare(got.datum(output.name), output.datum, tolerance_for(output.datum.type(), level)))
-        return join_text("on ", trial.description, ", the output '", output.name, "' differs: ", found->message);
-    was_compared = true;
-  }
-  return was_compared ? "" : "the original fails on every input: " + failure;
+  VerifyOptions options{.rounds = 4};
+  if (level == Level::relaxed) options.tolerance = relaxed_tolerance(original);
+  const Verdict verdict = verify(original, rewritten, options);
+  return verdict.differs() ? "it " + to_string(verdict) : "";
 }
 
 std::string misplaced_read(const Graph& graph, std::unordered_set<const Value*> visible) {
@@ -149,20 +128,6 @@ class Rewritten : public PassMatcher {
 };
 
 }  // namespace
-
-void PrintTo(const Model& model, std::ostream* out) {
-  const auto describe = [](const std::vector<Value*>& values) {
-    std::vector<std::string> texts;
-    for (const Value* value : values)
-      texts.push_back(!value ? "-" : value->constant() ? to_string(*value->constant()) : value->name);
-    return texts;
-  };
-  for_each_node(*model.graph, [&](const Node& node) {
-    *out << join_text(node.graph().owner() ? "\n    " : "\n  ", describe(node.outputs()), " = ", node.op_type,
-                      describe(node.inputs()));
-  });
-  *out << join_text("\n  return ", describe(model.graph->outputs()));
-}
 
 ::testing::Matcher<const Model&> testing::IsLeftAloneBy(PassSelection passes, Reason reason, Level level) {
   return ::testing::MakeMatcher(new LeftAlone(std::move(passes.passes), std::move(reason), level));

@@ -7,7 +7,7 @@
 #include "lib/verify/elements.hpp"
 
 namespace isonnx {
-namespace verify {
+namespace verification {
 namespace {
 
 using std::int64_t;
@@ -96,14 +96,15 @@ uint64_t hash(const Tensor& tensor, uint64_t state) {
 }
 
 }  // namespace
-}  // namespace verify
+}  // namespace verification
 
 std::optional<Difference> compare(const Datum& actual, const Datum& expected, std::optional<Tolerance> tolerance) {
   const kernels::DefaultFloatEnvironment environment;
   if (actual.is_nothing() && expected.is_nothing()) return std::nullopt;
   if (actual.is_tensor() && expected.is_tensor() && actual.type() == expected.type() &&
       actual.tensor().shape() == expected.tensor().shape())
-    return verify::compare_elements(verify::as_real(actual.tensor()), verify::as_real(expected.tensor()), tolerance);
+    return verification::compare_elements(verification::as_real(actual.tensor()),
+                                          verification::as_real(expected.tensor()), tolerance);
   if (!actual.is_sequence() || !expected.is_sequence() || actual.tensors().size() != expected.tensors().size())
     return Difference{.message = join_text("expected ", expected, ", got ", actual)};
   for (std::size_t i = 0; i < actual.tensors().size(); ++i) {
@@ -116,9 +117,10 @@ std::optional<Difference> compare(const Datum& actual, const Datum& expected, st
 }
 
 std::string digest(const Datum& datum) {
-  std::uint64_t state = datum.is_tensor() ? verify::hash(datum.tensor(), 0) : verify::scramble(datum.is_sequence());
+  std::uint64_t state =
+      datum.is_tensor() ? verification::hash(datum.tensor(), 0) : verification::scramble(datum.is_sequence());
   if (datum.is_sequence())
-    for (const Tensor& tensor : datum.tensors()) state = verify::hash(tensor, state);
+    for (const Tensor& tensor : datum.tensors()) state = verification::hash(tensor, state);
   std::string text(16, '0');
   for (std::size_t i = 0; i < text.size(); ++i) text[i] = "0123456789abcdef"[state >> (60 - 4 * i) & 15];
   return text;

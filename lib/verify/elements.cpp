@@ -8,7 +8,7 @@
 #include "kernels/minifloat.hpp"
 
 namespace isonnx {
-namespace verify {
+namespace verification {
 namespace {
 
 bool is_complex(DataType type) { return type == DataType::complex64 || type == DataType::complex128; }
@@ -52,15 +52,15 @@ void set_element(Tensor& tensor, std::int64_t position, double value) {
   std::memcpy(tensor.mutable_bytes() + static_cast<std::size_t>(position) * size, &bits, size);
 }
 
-}  // namespace verify
+}  // namespace verification
 
 double element_value(const Tensor& tensor, std::int64_t position) {
   const DataType type = tensor.type();
-  verify::check_position(tensor, position);
-  if (type == DataType::string || verify::is_complex(type))
+  verification::check_position(tensor, position);
+  if (type == DataType::string || verification::is_complex(type))
     fail(ErrorCode::invalid_argument, "an element of ", type, " is not a real number");
-  const std::uint64_t bits = verify::element_bits(tensor, position);
-  if (is_signed_integer(type)) return static_cast<double>(verify::sign_extended(bits, type));
+  const std::uint64_t bits = verification::element_bits(tensor, position);
+  if (is_signed_integer(type)) return static_cast<double>(verification::sign_extended(bits, type));
   if (!is_floating(type)) return static_cast<double>(bits);
   switch (type) {
     case DataType::float64: return std::bit_cast<double>(bits);
@@ -74,15 +74,16 @@ double element_value(const Tensor& tensor, std::int64_t position) {
 
 std::string element_text(const Tensor& tensor, std::int64_t position) {
   const DataType type = tensor.type();
-  verify::check_position(tensor, position);
+  verification::check_position(tensor, position);
   if (type == DataType::string) return join_text('"', tensor.data<std::string_view>()[position], '"');
-  if (verify::is_complex(type)) {
-    const Tensor parts = verify::as_real(tensor);
+  if (verification::is_complex(type)) {
+    const Tensor parts = verification::as_real(tensor);
     return join_text("(", element_text(parts, 2 * position), ", ", element_text(parts, 2 * position + 1), ")");
   }
-  const std::uint64_t bits = verify::element_bits(tensor, position);
+  const std::uint64_t bits = verification::element_bits(tensor, position);
   if (type == DataType::boolean) return bits != 0 ? "true" : "false";
-  if (is_integer(type)) return is_signed_integer(type) ? join_text(verify::sign_extended(bits, type)) : join_text(bits);
+  if (is_integer(type))
+    return is_signed_integer(type) ? join_text(verification::sign_extended(bits, type)) : join_text(bits);
   const double value = element_value(tensor, position);
   if (std::isnan(value)) return "nan";
   return type == DataType::float64 ? join_text(value) : join_text(static_cast<float>(value));

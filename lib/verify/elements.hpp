@@ -4,7 +4,7 @@
 
 #include <isonnx/tensor.hpp>
 
-namespace isonnx::verify {
+namespace isonnx::verification {
 
 /// The element's bytes, zero-extended. Not for strings or complex128.
 inline std::uint64_t element_bits(const Tensor& tensor, std::int64_t position) {
@@ -28,4 +28,4 @@ constexpr std::uint64_t scramble(std::uint64_t word) {
   return word ^ word >> 31;
 }
 
-}  // namespace isonnx::verify
+}  // namespace isonnx::verification

@@ -4,7 +4,7 @@
 #include "lib/verify/elements.hpp"
 
 namespace isonnx {
-namespace verify {
+namespace verification {
 namespace {
 
 using Kind = ValueType::Kind;
@@ -58,12 +58,12 @@ class InputMaker {
 };
 
 }  // namespace
-}  // namespace verify
+}  // namespace verification
 
 Tensor seeded_tensor(DataType type, const Shape& shape, std::uint64_t seed) {
   const kernels::DefaultFloatEnvironment environment;
-  const auto draw = [key = verify::scramble(seed)](std::int64_t position) {
-    return verify::scramble(key + static_cast<std::uint64_t>(position)) >> 40;
+  const auto draw = [key = verification::scramble(seed)](std::int64_t position) {
+    return verification::scramble(key + static_cast<std::uint64_t>(position)) >> 40;
   };
   if (type == DataType::string) {
     std::vector<std::string> texts;
@@ -71,16 +71,16 @@ Tensor seeded_tensor(DataType type, const Shape& shape, std::uint64_t seed) {
     return Tensor::strings(std::move(texts), shape);
   }
   const Tensor tensor = Tensor::allocate(type, shape);
-  Tensor real = verify::as_real(tensor);
+  Tensor real = verification::as_real(tensor);
   for (std::int64_t i = 0; i < real.count(); ++i) {
     const double uniform = (static_cast<double>(draw(i)) + 0.5) * 0x1p-23 - 1;
-    verify::set_element(real, i, is_floating(real.type()) ? uniform : uniform > 0);
+    verification::set_element(real, i, is_floating(real.type()) ? uniform : uniform > 0);
   }
   return tensor;
 }
 
 Inputs seeded_inputs(const std::vector<Port>& ports, const SeededInputOptions& options, Inputs given) {
-  verify::InputMaker maker(options);
+  verification::InputMaker maker(options);
   const auto port_named = [&](const std::string& name) -> const Port& {
     const auto port = std::ranges::find(ports, name, &Port::name);
     if (port == ports.end()) fail(ErrorCode::invalid_input, "the model has no input '", name, "'");

@@ -2,57 +2,10 @@
 
 #include <cmath>
 #include <isonnx/inference.hpp>
+#include <isonnx/testing/matchers.hpp>
 
 namespace isonnx {
 namespace {
-
-bool is_wide_float(const Tensor& tensor) {
-  return tensor.type() == DataType::float32 || tensor.type() == DataType::float64;
-}
-
-double float_at(const Tensor& tensor, std::int64_t i) {
-  return tensor.type() == DataType::float32 ? tensor.data<float>()[i] : tensor.data<double>()[i];
-}
-
-std::string element_text(const Tensor& tensor, std::int64_t i) {
-  if (tensor.type() == DataType::float32) return join_text(tensor.data<float>()[i]);
-  if (tensor.type() == DataType::float64) return join_text(tensor.data<double>()[i]);
-  if (tensor.type() == DataType::string) return std::string(tensor.data<std::string_view>()[i]);
-  const std::size_t size = std::min<std::size_t>(8, element_size(tensor.type()));
-  std::int64_t bits = 0;
-  std::memcpy(&bits, tensor.bytes() + i * element_size(tensor.type()), size);
-  const std::size_t spare = is_signed_integer(tensor.type()) ? 64 - 8 * size : 0;
-  return join_text(bits << spare >> spare);
-}
-
-class TensorMatcher {
- public:
-  using is_gtest_matcher = void;
-
-  TensorMatcher(Tensor expected, std::optional<double> tolerance)
-      : expected_(std::move(expected)), tolerance_(tolerance) {}
-
-  bool MatchAndExplain(const Tensor& got, std::ostream* why) const {
-    if (got.type() != expected_.type() || got.shape() != expected_.shape()) return false;
-    if (!is_wide_float(got)) return got == expected_;
-    for (std::int64_t i = 0; i < got.count(); ++i) {
-      const double a = float_at(got, i);
-      const double b = float_at(expected_, i);
-      if ((std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b))) continue;
-      if (tolerance_ && std::isfinite(b) && std::abs(a - b) <= *tolerance_ * (1 + std::abs(b))) continue;
-      if (why)
-        *why << "whose element " << i << " is " << element_text(got, i) << ", not " << element_text(expected_, i);
-      return false;
-    }
-    return true;
-  }
-  void DescribeTo(std::ostream* out) const { PrintTo(expected_, out); }
-  void DescribeNegationTo(std::ostream* out) const { PrintTo(expected_, &(*out << "is not ")); }
-
- private:
-  Tensor expected_;
-  std::optional<double> tolerance_;
-};
 
 std::vector<Tensor> run_with(const Model& model, const std::vector<Tensor>& inputs, const SessionOptions& options) {
   Inputs named;
@@ -80,13 +33,6 @@ void expect_same(const std::vector<Tensor>& got, const std::vector<Tensor>& expe
 
 }  // namespace
 
-void PrintTo(const Tensor& tensor, std::ostream* out) {
-  *out << to_string(tensor) << " {";
-  for (std::int64_t i = 0; i < std::min<std::int64_t>(tensor.count(), 32); ++i)
-    *out << (i > 0 ? ", " : "") << element_text(tensor, i);
-  *out << (tensor.count() > 32 ? ", ...}" : "}");
-}
-
 namespace test {
 
 Tensor floats(const std::vector<float>& values) { return Tensor::of(values); }
@@ -110,10 +56,10 @@ Tensor noise(Shape shape, std::uint64_t seed) {
   return tensor;
 }
 
-::testing::Matcher<const Tensor&> Is(Tensor expected) { return TensorMatcher(std::move(expected), std::nullopt); }
+::testing::Matcher<const Tensor&> Is(Tensor expected) { return testing::HasSameBitsAs(std::move(expected)); }
 
 ::testing::Matcher<const Tensor&> IsNear(Tensor expected, double tolerance) {
-  return TensorMatcher(std::move(expected), tolerance);
+  return testing::IsCloseTo(std::move(expected), {tolerance, tolerance});
 }
 
 std::vector<Tensor> run_everywhere(const Model& model, const std::vector<Tensor>& inputs) {

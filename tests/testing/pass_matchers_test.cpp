@@ -45,7 +45,7 @@ TEST(IsRewrittenBy, FindsAWrongResultWhenRelaxed) {
 
 TEST(IsRewrittenBy, TriesADynamicAxisAtSizeOne) {
   const Model model = with_operand("Mul", floats({1, 1, 1, 1}, {4, 1}));
-  EXPECT_THAT(explanation(IsRewrittenBy(dropping("Mul"), _), model), HasSubstr("x0 of shape [1, 3]"));
+  EXPECT_THAT(explanation(IsRewrittenBy(dropping("Mul"), _), model), HasSubstr("x0 float32[1, 3]"));
 }
 
 TEST(IsRewrittenBy, NamesTheOperatorsThatAreLeft) {

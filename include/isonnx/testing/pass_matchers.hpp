@@ -9,17 +9,12 @@
 
 #include <initializer_list>
 #include <isonnx/optimize.hpp>
-#include <ostream>
+#include <isonnx/testing/matchers.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace isonnx {
-
-/// Shows a model node by node in GoogleTest's messages.
-void PrintTo(const Model& model, std::ostream* out);
-
-namespace testing {
+namespace isonnx::testing {
 
 /// The passes that a matcher runs: a built-in one by name, a braced list of names, or your own.
 struct PassSelection {
@@ -43,12 +38,9 @@ struct PassSelection {
 /// Matches a model that the passes rewrite into one that gives the same outputs, and whose list of operators matches
 /// `operators`. That list has every node but the Constants, with the nodes of a subgraph right after its owner.
 ///
-/// Both models run as written, on seeded inputs: ordinary and negative numbers, ties, signed zeros, extremes,
-/// infinities and NaN, at several sizes of each dynamic axis. The outputs must have the same bits; at `relaxed`, they
-/// must be close on ordinary inputs. Inputs on which the original fails do not count, and some must count.
+/// `verify` must find no difference in the bits; at `relaxed`, the outputs must be close on ordinary inputs.
 ::testing::Matcher<const Model&> IsRewrittenBy(PassSelection passes,
                                                ::testing::Matcher<const std::vector<std::string>&> operators,
                                                Level level = Level::exact);
 
-}  // namespace testing
-}  // namespace isonnx
+}  // namespace isonnx::testing

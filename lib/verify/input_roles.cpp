@@ -1,0 +1,118 @@
+#include "lib/verify/input_roles.hpp"
+
+#include <algorithm>
+#include <isonnx/compare.hpp>
+#include <isonnx/inference.hpp>
+#include <unordered_set>
+
+namespace isonnx::verification {
+namespace {
+
+using Kind = InputRole::Kind;
+
+bool is_one_of(const Node& node, std::initializer_list<std::string_view> op_types) {
+  return std::ranges::any_of(op_types, [&](std::string_view op_type) { return node.is(op_type); });
+}
+
+bool sets_a_size(const Use& use) {
+  const Node& node = *use.node;
+  if (is_one_of(node, {"Range", "ConstantOfShape"})) return true;
+  if (node.is("Loop")) return use.index == 0;
+  if (is_one_of(node, {"Pad", "OneHot"})) return use.index == 1;
+  if (node.is("Resize")) return use.index >= (node.opset < 11 ? 1U : 2U);
+  if (is_one_of(node, {"LSTM", "GRU", "RNN"})) return use.index == 4;
+  return use.index > 0 && (node.op_type.starts_with("Reduce") ||
+                           is_one_of(node, {"Reshape", "Expand", "Tile", "TopK", "Slice", "Split", "Squeeze",
+                                            "Unsqueeze", "Upsample", "CumSum", "SequenceAt", "ReverseSequence"}));
+}
+
+bool is_an_index(const Use& use) {
+  return use.index == 1 &&
+         is_one_of(*use.node, {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"});
+}
+
+bool only_moves_elements(const Node& node) {
+  return is_one_of(node, {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile",
+                          "Transpose", "Slice", "Split", "Concat", "Gather"});
+}
+
+// The sizes of the axes that the node's indices pick from; none if they are not known.
+Shape bounds_at(const Node& node, Analysis& analysis) {
+  const std::optional<Shape> data = analysis.facts(*node.input(0)).fixed_shape();
+  const std::optional<Shape> indices = analysis.facts(*node.input(1)).fixed_shape();
+  if (!data) return {};
+  const bool has_coordinates = node.op_type.ends_with("ND");
+  std::int64_t first = node.get<std::int64_t>(has_coordinates ? "batch_dims" : "axis", 0);
+  if (first < 0) first += std::ssize(*data);
+  const std::int64_t count = !has_coordinates ? 1 : indices && !indices->empty() ? indices->back() : 0;
+  if (first < 0 || first > std::ssize(*data) - count) return {};
+  return data->slice(static_cast<std::size_t>(first), static_cast<std::size_t>(first + count));
+}
+
+void note_bounds(InputRole& role, Shape bounds) {
+  role.kind = std::max(role.kind, bounds.empty() ? Kind::small : Kind::index);
+  if (bounds.empty()) return;
+  if (!role.bounds.empty() && role.bounds != bounds)
+    bounds = {std::min(std::ranges::min(bounds), std::ranges::min(role.bounds))};
+  role.bounds = std::move(bounds);
+}
+
+// Follows an integer input through all that is computed from it in integers.
+InputRole role_of_integers(const Value& input, Analysis& analysis) {
+  struct Visit {
+    const Value* value;
+    bool is_unchanged;
+  };
+  InputRole role;
+  std::unordered_set<const Value*> seen;
+  for (std::vector<Visit> pending = {{&input, true}}; !pending.empty();) {
+    const Visit visit = pending.back();
+    pending.pop_back();
+    for (const Use& use : visit.value->uses()) {
+      const Node& node = *use.node;
+      if (sets_a_size(use)) {
+        role.kind = Kind::small;
+      } else if (is_an_index(use)) {
+        note_bounds(role, visit.is_unchanged ? bounds_at(node, analysis) : Shape());
+      } else if (node.is("Equal")) {
+        const Tensor* other = node.input(1 - use.index)->constant();
+        if (other && other->count() == 1 && is_integer(other->type()))
+          role.landmarks.push_back(element_value(*other, 0));
+      } else if (!is_one_of(node, {"Shape", "Size"})) {
+        for (const Value* output : node.outputs())
+          if (output && is_integer(analysis.facts(*output).type) && seen.insert(output).second)
+            pending.push_back({output, visit.is_unchanged && only_moves_elements(node)});
+      }
+    }
+  }
+  return role;
+}
+
+}  // namespace
+
+std::map<std::string, InputRole> input_roles(const Model& model, const std::map<std::string, Shape>& shapes) {
+  std::map<std::string, InputRole> roles;
+  bool has_integers = false;
+  for (const Value* input : model.graph->inputs()) {
+    InputRole& role = roles[input->name];
+    if (std::ranges::any_of(input->uses(), sets_a_size)) role.kind = Kind::small;
+    if (input->name.find("mask") != std::string::npos) role.kind = Kind::mask;
+    has_integers |= is_integer(input->declared.type);
+  }
+  if (!has_integers) return roles;
+
+  Model fixed = model;
+  for (Value* input : fixed.graph->inputs())
+    if (const auto shape = shapes.find(input->name); shape != shapes.end())
+      input->declared.shape.emplace(shape->second.begin(), shape->second.end());
+  const std::unique_ptr<Analysis> analysis = make_analysis(fixed);
+  for (const Value* input : fixed.graph->inputs()) {
+    InputRole& role = roles[input->name];
+    if (!is_integer(input->declared.type) || role.kind == Kind::mask) continue;
+    role = role_of_integers(*input, *analysis);
+    role.may_count_from_the_end = model.opset() >= 11 && is_signed_integer(input->declared.type);
+  }
+  return roles;
+}
+
+}  // namespace isonnx::verification
