@@ -40,13 +40,21 @@ class Product {
     panels_per_task_ = epilogue.needs_whole_rows() ? b.panel_count() : 1;
     strips_ = b.panel_count() / panels_per_task_;
 
+    // Threads take ranges of tasks. Each keeps to its share of the rows, which it also wrote in the step before, unless
+    // that is too few rows to be worth reading all the weights for.
+    const int64_t threads = device.threads();
+    const int64_t least_share = weights > 4 * cached_weights ? 2 * row_unit : row_unit / 2;
+    is_strip_major_ = threads > 1 && a.rows < threads * least_share && strips_ > 1;
+    const int64_t wanted_shares = is_strip_major_ && strips_ % threads == 0 ? 1
+                                  : is_strip_major_                         ? divide_up(3 * threads, strips_)
+                                                                            : threads;
+    share_rows_ = std::min(a.rows, std::max(divide_up(a.rows, wanted_shares), row_unit / 2));
+
     // Weights that come from memory are spread over many rows; cached ones over few, which keeps A and C cached too.
-    int64_t blocks = divide_up(a.rows, streams_weights_ ? 11 * row_unit : 2 * row_unit);
-    if (device.threads() > 1) blocks = std::max(blocks, divide_up(int64_t{3} * device.threads(), strips_));
-    block_rows_ = std::min(a.rows, divide_up(divide_up(a.rows, blocks), row_unit) * row_unit);
-    blocks_ = divide_up(a.rows, block_rows_);
-    // Threads take ranges of tasks, so they share out whichever operand is the larger.
-    is_strip_major_ = streams_weights_ && c.columns > a.rows * b.shape().groups && a.spare_per_row == 0;
+    const int64_t blocks = divide_up(share_rows_, streams_weights_ ? 11 * row_unit : 2 * row_unit);
+    block_rows_ = std::min(share_rows_, divide_up(divide_up(share_rows_, blocks), row_unit) * row_unit);
+    blocks_per_share_ = divide_up(share_rows_, block_rows_);
+    blocks_ = divide_up(a.rows, share_rows_) * blocks_per_share_;
   }
 
   int64_t task_count() const { return blocks_ * strips_; }
@@ -61,8 +69,10 @@ class Product {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t block = is_strip_major_ ? task % blocks_ : task / strips_;
       const int64_t strip = is_strip_major_ ? task / blocks_ : task % strips_;
-      const int64_t row = block * block_rows_;
-      const int64_t rows = std::min(block_rows_, a_.rows - row);
+      const int64_t in_share = block % blocks_per_share_ * block_rows_;
+      const int64_t row = block / blocks_per_share_ * share_rows_ + in_share;
+      const int64_t rows = std::min({block_rows_, share_rows_ - in_share, a_.rows - row});
+      if (rows <= 0) continue;
       if (std::exchange(located, block) != block) a_.locate(row, rows, starts.data(), spare.data());
 
       const int64_t first_column = b_.panel(strip * panels_per_task_).first_column;
@@ -115,7 +125,9 @@ class Product {
   bool is_strip_major_;
   int64_t panels_per_task_;
   int64_t strips_;
+  int64_t share_rows_;
   int64_t block_rows_;
+  int64_t blocks_per_share_;
   int64_t blocks_;
 };
 

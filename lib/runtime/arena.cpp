@@ -17,6 +17,10 @@ namespace {
 // Each block starts with the control block of its tensor's shared pointer.
 constexpr std::size_t header_size = 64;
 
+// Smaller tensors stay on one thread, and larger ones in no core's cache.
+constexpr std::size_t smallest_reserved_block = std::size_t{16} << 10;
+constexpr std::size_t largest_reserved_block = std::size_t{8} << 20;
+
 struct Tenant {};
 
 }  // namespace
@@ -70,8 +74,16 @@ bool Arena::holds(const Tensor& tensor) const {
 }
 
 std::byte* Arena::take(std::size_t size) {
+  const auto reserved = std::find_if(reserved_.rbegin(), reserved_.rend(), [&](Block block) { return block.size == size; });
+  if (reserved != reserved_.rend()) {
+    std::byte* begin = reserved->begin;
+    reserved_.erase(std::next(reserved).base());
+    used_ += size;
+    ++live_blocks_;
+    return begin;
+  }
   // There is at most one gap per block, so `give_back` never has to allocate.
-  if (const std::size_t gaps = live_blocks_ + chunks_.size() + 2; free_.capacity() < gaps) free_.reserve(2 * gaps);
+  if (const std::size_t gaps = live_blocks_ + most_reserved_ + chunks_.size() + 2; free_.capacity() < gaps) free_.reserve(2 * gaps);
   const auto fits = [&](const Block& gap) { return gap.size >= size; };
   auto gap = std::find_if(free_.rbegin(), free_.rend(), fits);
   if (gap == free_.rend()) {
@@ -90,6 +102,14 @@ void Arena::give_back(Block block) noexcept {
   ASAN_POISON_MEMORY_REGION(block.begin, block.size);
   used_ -= block.size;
   --live_blocks_;
+  if (block.size < smallest_reserved_block || block.size > largest_reserved_block) return make_free(block);
+  reserved_.push_back(block);
+  if (reserved_.size() <= most_reserved_) return;
+  make_free(reserved_.front());
+  reserved_.erase(reserved_.begin());
+}
+
+void Arena::make_free(Block block) noexcept {
   auto below = std::ranges::lower_bound(free_, block.begin, std::greater<>(), &Block::begin);
   if (below != free_.end() && below->begin + below->size == block.begin) {
     block = {below->begin, below->size + block.size};
@@ -118,6 +138,8 @@ void Arena::add_chunk(std::size_t size) {
 void Arena::settle() {
   if (live_blocks_ > 0) return;
   used_ = 0;
+  for (const Block& block : reserved_) make_free(block);
+  reserved_.clear();
   if (chunks_.size() > 1) release_chunks();
 }
 

@@ -12,7 +12,8 @@ namespace isonnx::runtime {
 /// blocks, whatever its shapes turn out to be. One thread at a time may allocate from it or drop its tensors.
 class Arena {
  public:
-  explicit Arena(std::size_t budget) : budget_(budget) {}
+  /// With `is_shared`, several threads write the tensors.
+  Arena(std::size_t budget, bool is_shared) : budget_(budget), most_reserved_(is_shared ? 16 : 0) { reserved_.reserve(most_reserved_ + 1); }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena() { release_chunks(); }
@@ -40,16 +41,21 @@ class Arena {
   void check_budget(std::size_t bytes, DataType type, const Shape& shape) const;
   std::byte* take(std::size_t size);
   void give_back(Block block) noexcept;
+  void make_free(Block block) noexcept;
   void add_chunk(std::size_t size);
   void release_chunks();
 
   std::size_t budget_;
+  std::size_t most_reserved_;
   std::size_t used_ = 0;
   std::size_t live_blocks_ = 0;
   std::size_t next_chunk_size_ = std::size_t{32} << 20;
   std::vector<Block> chunks_;
   /// In descending order of address, so that the usual edit is at the end.
   std::vector<Block> free_;
+  /// The blocks given back last, which wait for a tensor of their own size. Threads split such tensors alike, so each
+  /// writes to lines that are in its own cache; taking them from another core's costs more than a cold miss.
+  std::vector<Block> reserved_;
 };
 
 }  // namespace isonnx::runtime

@@ -31,7 +31,7 @@ Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::ui
       device_(isa, &pool),
       seed_(seed),
       rank_limit_(limits.rank),
-      arena_(memory_budget(limits)),
+      arena_(memory_budget(limits), pool.threads() > 1),
       slots_(plan.initial_slots),
       states_(plan.step_count),
       request_of_(slots_.size()) {
