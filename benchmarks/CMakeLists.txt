@@ -1,8 +1,10 @@
 # Each of these is built only when it is named: cmake --build --preset release --target bench_kernels
 
-add_executable(measure_ulp EXCLUDE_FROM_ALL measure_ulp.cpp)
-isonnx_configure(measure_ulp)
-target_link_libraries(measure_ulp PRIVATE isonnx)
+foreach(name measure_ulp session_overheads)
+  add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp)
+  isonnx_configure(${name})
+  target_link_libraries(${name} PRIVATE isonnx)
+endforeach()
 
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
