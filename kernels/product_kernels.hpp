@@ -6,8 +6,8 @@
 
 namespace isonnx::kernels {
 
-/// The terms of a product are summed in `fma` chains of this length.
-inline constexpr int64_t product_chunk = 256;
+/// The terms of a product are summed in `fma` chains of this length. Longer ones are hardly faster, and less accurate.
+inline constexpr int64_t product_chunk = 128;
 
 /// What is done to finished sums while they are in registers, in this order. Null pointers are skipped.
 struct RegisterEpilogue {

@@ -74,7 +74,8 @@ bool Arena::holds(const Tensor& tensor) const {
 }
 
 std::byte* Arena::take(std::size_t size) {
-  const auto reserved = std::find_if(reserved_.rbegin(), reserved_.rend(), [&](Block block) { return block.size == size; });
+  const auto reserved =
+      std::find_if(reserved_.rbegin(), reserved_.rend(), [&](Block block) { return block.size == size; });
   if (reserved != reserved_.rend()) {
     std::byte* begin = reserved->begin;
     reserved_.erase(std::next(reserved).base());
@@ -83,7 +84,8 @@ std::byte* Arena::take(std::size_t size) {
     return begin;
   }
   // There is at most one gap per block, so `give_back` never has to allocate.
-  if (const std::size_t gaps = live_blocks_ + most_reserved_ + chunks_.size() + 2; free_.capacity() < gaps) free_.reserve(2 * gaps);
+  if (const std::size_t gaps = live_blocks_ + most_reserved_ + chunks_.size() + 2; free_.capacity() < gaps)
+    free_.reserve(2 * gaps);
   const auto fits = [&](const Block& gap) { return gap.size >= size; };
   auto gap = std::find_if(free_.rbegin(), free_.rend(), fits);
   if (gap == free_.rend()) {

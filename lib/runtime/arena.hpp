@@ -13,7 +13,9 @@ namespace isonnx::runtime {
 class Arena {
  public:
   /// With `is_shared`, several threads write the tensors.
-  Arena(std::size_t budget, bool is_shared) : budget_(budget), most_reserved_(is_shared ? 16 : 0) { reserved_.reserve(most_reserved_ + 1); }
+  Arena(std::size_t budget, bool is_shared) : budget_(budget), most_reserved_(is_shared ? 16 : 0) {
+    reserved_.reserve(most_reserved_ + 1);
+  }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena() { release_chunks(); }

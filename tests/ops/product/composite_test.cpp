@@ -38,9 +38,9 @@ struct Spread {
       const int64_t j = source(3, column, tap % w[3]);
       if (i < 0 || j < 0) continue;
       float total = 0;
-      for (int64_t first = 0; first < depth; first += 256) {
+      for (int64_t first = 0; first < depth; first += 128) {
         float chunk = 0;
-        for (int64_t k = first; k < std::min(depth, first + 256); ++k) {
+        for (int64_t k = first; k < std::min(depth, first + 128); ++k) {
           const int64_t channel = filter / w[1] * depth + k;
           chunk = std::fma(input[(channel * x[2] + i) * x[3] + j],
                            weights[(channel * w[1] + filter % w[1]) * w[2] * w[3] + tap], chunk);

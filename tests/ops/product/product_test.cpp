@@ -9,9 +9,9 @@ namespace {
 template <class T, class Term>
 T chunked_sum(int64_t depth, const Term& term) {
   T total = 0;
-  for (int64_t first = 0; first < depth; first += 256) {
+  for (int64_t first = 0; first < depth; first += 128) {
     T chunk = 0;
-    for (int64_t k = first; k < std::min(depth, first + 256); ++k)
+    for (int64_t k = first; k < std::min(depth, first + 128); ++k)
       chunk = std::fma(term(k).first, term(k).second, chunk);
     total += chunk;
   }
