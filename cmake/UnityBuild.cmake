@@ -11,7 +11,6 @@ function(isonnx_batch_sources target)
 
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
-  list(FILTER sources EXCLUDE REGEX "(^|/)verify/")
   set(folders)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <isonnx/compare.hpp>
 #include <isonnx/graph.hpp>
-#include <limits>
 
 #include "kernels/float_environment.hpp"
 #include "lib/verify/elements.hpp"
@@ -12,8 +11,6 @@ namespace {
 
 using std::int64_t;
 using std::uint64_t;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // What equal elements of a real or string tensor share.
 uint64_t canonical_bits(const Tensor& tensor, int64_t position) {

@@ -3,8 +3,11 @@
 // Single elements of any type, for code that is not hot.
 
 #include <isonnx/tensor.hpp>
+#include <limits>
 
 namespace isonnx::verification {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The element's bytes, zero-extended. Not for strings or complex128.
 inline std::uint64_t element_bits(const Tensor& tensor, std::int64_t position) {

@@ -2,12 +2,11 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
+
+#include "lib/verify/elements.hpp"
 
 namespace isonnx::verification {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Where Exp overflows, tiny, huge, where Exp rounds to 1, the least normal numbers, subnormal, and large.
 std::array<double, 7> extreme_scales(DataType type) {

@@ -7,8 +7,6 @@ namespace isonnx {
 namespace verification {
 namespace {
 
-using Kind = ValueType::Kind;
-
 class InputMaker {
  public:
   explicit InputMaker(const SeededInputOptions& options) : options_(options), left_(memory_budget(options.limits)) {}
@@ -21,10 +19,10 @@ class InputMaker {
   }
 
   Datum make(const std::string& name, const ValueType& type) {
-    if (type.kind == Kind::optional && type.element) return make(name, *type.element);
-    if (type.kind == Kind::sequence && type.element && type.element->kind == Kind::tensor)
+    if (type.kind == ValueType::Kind::optional && type.element) return make(name, *type.element);
+    if (type.kind == ValueType::Kind::sequence && type.element && type.element->kind == ValueType::Kind::tensor)
       return Datum::sequence(type.element->type, {make(name, *type.element).tensor()});
-    if (type.kind != Kind::tensor || !is_data_type(static_cast<std::int64_t>(type.type)))
+    if (type.kind != ValueType::Kind::tensor || !is_data_type(static_cast<std::int64_t>(type.type)))
       fail(ErrorCode::invalid_input, "cannot make up input '", name, "' of type ", type, "; give it");
     const Shape shape = shape_for(name, type);
     const std::size_t bytes = Tensor::byte_size(type.type, shape);

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
+#include "lib/verify/elements.hpp"
 #include "lib/verify/random/motifs.hpp"
 
 namespace isonnx::verification {
 namespace {
 
 using enum DataType;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // `x` with a scalar constant.
 Value* with(Sketch& s, std::string_view op_type, Value* x, double number) {

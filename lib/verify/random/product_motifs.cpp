@@ -1,16 +1,14 @@
 // Motifs of convolutions, pools and matrix products, with what comes before and after them.
 
 #include <algorithm>
-#include <limits>
 
+#include "lib/verify/elements.hpp"
 #include "lib/verify/random/motifs.hpp"
 
 namespace isonnx::verification {
 namespace {
 
 using enum DataType;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // A batch of signals or images.
 Value* image(Sketch& s) { return s.operand(floats(s.one_in(4) ? 3 : 4, 4)); }
