@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lib/ops/dim.hpp"
 #include "lib/ops/pool/pool.hpp"
 #include "lib/ops/tensor/pad.hpp"
 #include "passes/catalog.hpp"
@@ -74,6 +75,7 @@ Refusal read_own_padding(PaddedWindow& match) {
       const Dim size = match.sizes[axis] + match.added[axis] + match.added[match.rank() + axis];
       if (!size.is_number() && window.stride(axis) > 1)
         return declined("the automatic padding depends on the input's size");
+      if (!ops::is_positive(size)) return declined("an axis may be empty, which only automatic padding allows");
       padded.push_back(size.is_number() ? size.number() : 1);
     }
     const kernels::Window resolved = window.resolve(padded, window.kernel);

@@ -2,6 +2,7 @@
 
 #include "kernels/float_environment.hpp"
 #include "lib/ops/analysis.hpp"
+#include "lib/ops/control/body_outputs.hpp"
 #include "passes/catalog.hpp"
 
 namespace isonnx {
@@ -33,6 +34,8 @@ Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& 
   const kernels::DefaultFloatEnvironment environment;
   if (const std::optional<std::string> obstacle = obstacle_in(model))
     return {.applied = {}, .declined = {{"all passes", "the model", *obstacle}}};
+  // A rewrite may take away the node that these are inferred from. A session has done this already.
+  if (!options.for_session) ops::complete_body_outputs(model, builtin_operators());
   const std::unique_ptr<Analysis> analysis =
       ops::make_checked_analysis(model, builtin_operators(), ops::Checks::parameters);
   Report report = PassManager(std::move(passes), options).run(model, *analysis);

@@ -39,6 +39,14 @@ TEST(FusePadIntoPool, FusesZerosIntoAnAverageWithoutDrift) {
               IsRewrittenBy(pad_pass, ElementsAre("AveragePool")));
 }
 
+TEST(FusePadIntoPool, KeepsAutomaticPaddingOfAnAxisThatMayBeEmpty) {
+  GraphBuilder g;
+  Value* padded = g.op("Pad", {g.input<float>({1, 1, 4, "width"}), g.ints({0, 0, 1, 0, 0, 0, 0, 0})});
+  g.output(
+      g.op("AveragePool", {padded}, {{"kernel_shape", {3, 2}}, {"auto_pad", "SAME_UPPER"}, {"count_include_pad", 1}}));
+  EXPECT_THAT(g.model(), IsLeftAloneBy("fuse_pad_into_pool", HasSubstr("may be empty")));
+}
+
 TEST(FusePadIntoPool, AddsToPaddingOnlyIfTheAverageCountsIt) {
   PadThenPool graph{.attributes = {{"kernel_shape", {3, 3}}, {"pads", {1, 0, 0, 1}}}};
   EXPECT_THAT(graph.model(), KeepsItsPad("out of the divisor"));

@@ -267,6 +267,18 @@ TEST(Optimize, CorrectsAHintThatContradictsTheGraph) {
   EXPECT_EQ(to_string(model.graph->nodes().front().output()->declared), "float32[2]");
 }
 
+TEST(Optimize, KeepsTheShapeThatALoopGivesAfterNoIteration) {
+  GraphBuilder g;
+  Value* x = g.input<float>({"n"});
+  Node& loop = g.node("Loop", {g.scalar<int64_t>(0), g.scalar(true)});
+  GraphBuilder body = g.subgraph(loop, "body");
+  body.input<int64_t>({});
+  body.output(body.op("Identity", {body.input<bool>({})}));
+  body.output(body.op("Neg", {body.op("Split", {x, body.ints({4})})}));
+  g.output(loop.output());
+  EXPECT_THAT(g.model(), testing::IsRewrittenBy("eliminate_nop_split", ElementsAre("Loop", "Identity", "Neg")));
+}
+
 TEST(Optimize, SaysWhyANamedPassDoesNothing) {
   GraphBuilder g;
   Model model = negated(g, g.input<float>({2}));
