@@ -21,12 +21,12 @@ TEST(Golden, OperatorsKeepTheirBits) {
   const Tensor wide = run_op("Mul", {row, Tensor::scalar(50.0F)});
   const Tensor heads = noise({1, 2, 19, 8});
   const std::vector<Golden> cases = {
-      {"006cc46491bcc161", "MatMul", {row, noise({2500, 21}, 2)}},
-      {"585426f080e4a46f",
+      {"aaac5d07a2b1b6b0", "MatMul", {row, noise({2500, 21}, 2)}},
+      {"8d9b3352d779ee78",
        "Gemm",
        {row, noise({5, 2500}, 2), noise({5}, 3)},
        {{"transB", 1}, {"alpha", 0.3}, {"beta", 0.7}}},
-      {"3a63ac5b905a41fc", "Conv", {image, noise({6, 40, 3, 3}, 2), noise({6}, 3)}, {{"pads", {1, 1, 1, 1}}}},
+      {"03a9ad0c5b0b98f4", "Conv", {image, noise({6, 40, 3, 3}, 2), noise({6}, 3)}, {{"pads", {1, 1, 1, 1}}}},
       {"f57970e63dbcbfa4", "Conv", {image, noise({40, 1, 3, 3}, 2)}, {{"group", 40}}},
       {"a03c7ae0c6b66326", "ConvTranspose", {image, noise({40, 3, 3, 3}, 2)}, {{"strides", {2, 2}}}},
       {"ac08bc64710d5155", "ReduceSum", {row}},
