@@ -112,7 +112,12 @@ Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits) co
     const auto [port, file] = split_input(text, ports);
     const auto same = std::ranges::find(inputs, port->name, &NamedDatum::name);
     const bool overrides_folder = static_cast<std::size_t>(same - inputs.begin()) < from_folder;
-    (overrides_folder ? *same : inputs.emplace_back()) = {port->name, load_datum(file, port->type, limits).datum};
+    NamedDatum input{port->name, load_datum(file, port->type, limits).datum};
+    if (overrides_folder) {
+      *same = std::move(input);
+    } else {
+      inputs.push_back(std::move(input));
+    }
   }
   return inputs;
 }
