@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -26,19 +27,19 @@ class Network:
 
     def __init__(self, part: Callable[["Network", str], str]) -> None:
         self.random = np.random.default_rng(0)
-        self.nodes = []
-        self.constants = []
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
         x = self.blocks("x", until=NODES // 2)
         x = self.blocks(part(self, x), until=NODES)
-        ports = [
+        inputs, outputs = [
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, SHAPE)] for name in ("x", x)
         ]
-        graph = helper.make_graph(self.nodes, "network", *ports, self.constants)
+        graph = helper.make_graph(self.nodes, "network", inputs, outputs, self.constants)
         self.model = helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8
         )
 
-    def op(self, op_type: str, *inputs: str, **attributes: object) -> str:
+    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:  # noqa: ANN401
         name = f"{op_type.lower()}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(op_type, inputs, [name], **attributes))
         return name
@@ -47,7 +48,7 @@ class Network:
         self.constants.append(
             numpy_helper.from_array(np.asarray(values, dtype), f"c{len(self.constants)}")
         )
-        return self.constants[-1].name
+        return str(self.constants[-1].name)
 
     def blocks(self, x: str, until: int) -> str:
         while len(self.nodes) + 4 <= until:
