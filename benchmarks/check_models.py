@@ -119,8 +119,9 @@ class Checks:
     def accuracy(self) -> Verdict | None:
         if self.model.quantized:
             return None
-        # The errors of a handful of values are luck, so a small output gets more samples.
-        count = 1 if sum(array.size for array in self.expected.values()) >= 1000 else 5
+        # The errors of a handful of values are luck, so a small output gets more samples. In a
+        # confident classifier only one value a sample counts.
+        count = 1 if sum(array.size for array in self.expected.values()) >= 1000 else 32
         inputs = samples.batched(self._samples(*range(count)))
         truth = self._run_in_float64(inputs)
         theirs = rms_error(reference.open_model(self.model.file)(inputs), truth)
