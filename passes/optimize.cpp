@@ -24,6 +24,12 @@ std::optional<std::string> obstacle_in(const Model& model) {
 
 }  // namespace
 
+std::vector<std::string> default_passes() {
+  std::vector<std::string> names;
+  for (const Pass& pass : passes::default_pipeline()) names.push_back(pass.name);
+  return names;
+}
+
 const Pass& builtin_pass(std::string_view name) {
   for (const Pass& pass : builtin_passes())
     if (pass.name == name) return pass;

@@ -29,6 +29,9 @@ ISONNX_API Report run_passes(Model& model, std::vector<Pass> passes, const Rewri
 /// Every built-in pass, in the order in which they are tried.
 ISONNX_API const std::vector<Pass>& builtin_passes();
 
+/// The names of the built-in passes that run when none is named, in their order.
+ISONNX_API std::vector<std::string> default_passes();
+
 /// The built-in pass of this name. Throws if there is none.
 ISONNX_API const Pass& builtin_pass(std::string_view name);
 
