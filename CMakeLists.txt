@@ -3,9 +3,14 @@ project(isonnx VERSION 0.1.0 DESCRIPTION "ONNX on the CPU: the same bits, at ful
 
 option(ISONNX_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_BUILD_TOOL "Build the isonnx command" ${PROJECT_IS_TOP_LEVEL})
+option(ISONNX_BUILD_PYTHON "Add the Python module, as the target isonnx_python" OFF)
 option(ISONNX_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(ISONNX_UNITY_BUILD "Compile the sources of a folder in batches, which speeds up a clean build" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/CompileOptions.cmake)
@@ -20,10 +25,18 @@ add_library(isonnx::isonnx ALIAS isonnx)
 isonnx_configure(isonnx)
 isonnx_batch_sources(isonnx)
 isonnx_vectorize_loops(isonnx)
-set_target_properties(isonnx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_include_directories(isonnx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(isonnx PUBLIC cxx_std_20)
 target_link_libraries(isonnx PRIVATE TBB::tbb $<LINK_ONLY:protobuf::libprotobuf-lite>)
+if(BUILD_SHARED_LIBS)
+  # With no DEFINE_SYMBOL, a shared build compiles to the same objects as a static one.
+  set_target_properties(isonnx PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    DEFINE_SYMBOL ""
+    LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(isonnx PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+endif()
 
 if(ISONNX_BUILD_TESTS)
   find_package(GTest REQUIRED)
@@ -41,6 +54,10 @@ if(ISONNX_BUILD_TOOL)
   add_subdirectory(tools)
 endif()
 
+if(ISONNX_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(ISONNX_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -50,4 +67,7 @@ endif()
 
 if(ISONNX_INSTALL)
   include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packaging.cmake)
+  endif()
 endif()

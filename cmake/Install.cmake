@@ -3,6 +3,8 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/isonnx)
 
+# Dependencies from outside the system's folders, such as conda's, must still be found once we are installed.
+set_target_properties(isonnx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS isonnx EXPORT isonnx INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT isonnx NAMESPACE isonnx:: FILE isonnxTargets.cmake DESTINATION ${package_dir})
 install(DIRECTORY include/isonnx DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -20,6 +22,7 @@ if(TARGET isonnx_tool)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_property(TARGET isonnx_tool APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
   endif()
+  set_target_properties(isonnx_tool PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS isonnx_tool)
 endif()
 
@@ -27,3 +30,13 @@ configure_package_config_file(cmake/isonnxConfig.cmake.in isonnxConfig.cmake INS
 write_basic_package_version_file(isonnxConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isonnxConfig.cmake ${PROJECT_BINARY_DIR}/isonnxConfigVersion.cmake
               cmake/FindProtobufLite.cmake DESTINATION ${package_dir})
+
+# The .pc file gives its folders relative to itself, so that the package can be moved.
+set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${pc_dir} OUTPUT_VARIABLE pc_to_include)
+set(pc_requires "")
+if(isonnx_library_type STREQUAL "STATIC_LIBRARY")
+  set(pc_requires "tbb protobuf-lite")
+endif()
+configure_file(cmake/isonnx.pc.in isonnx.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/isonnx.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,135 @@
+// The search for a difference. It runs without the GIL, and takes it back to call an engine or to look for Ctrl-C.
+
+#include <isonnx/verify.hpp>
+
+#include "python/binding/binding.hpp"
+
+namespace isonnx::python {
+namespace {
+
+// The verifier keeps what it is given, for longer than Python keeps the arrays.
+std::vector<NamedDatum> copy_named_data(nb::handle pairs) {
+  std::vector<NamedDatum> data = to_named_data(pairs);
+  for (auto& [name, datum] : data) {
+    if (datum.is_tensor()) {
+      datum = datum.tensor().clone();
+    } else if (datum.is_sequence()) {
+      std::vector<Tensor> tensors = datum.tensors();
+      for (Tensor& tensor : tensors) tensor = tensor.clone();
+      datum = Datum::sequence(datum.type(), std::move(tensors));
+    }
+  }
+  return data;
+}
+
+void raise_pending_signal(std::string_view /*activity*/) {
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// An engine's exception is a finding. KeyboardInterrupt and SystemExit are not, and end the search.
+template <class Call>
+auto call_engine(const Call& call) {
+  const nb::gil_scoped_acquire acquire;
+  try {
+    return call();
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    fail(ErrorCode::invalid_input, nb::type_name(error.type()).c_str(), ": ", to_text(nb::str(error.value())));
+  }
+}
+
+void release_with_gil(const nb::object* object) {
+  const nb::gil_scoped_acquire acquire;
+  delete object;
+}
+
+// `prepare` takes a Model and the names of its outputs, and returns a function from named inputs to named outputs.
+Backend to_backend(nb::handle prepare) {
+  return [prepare](const Model& model) -> Runner {
+    const auto run = call_engine([&] {
+      nb::list names;
+      for (const Value* output : model.graph->outputs()) names.append(to_python(output->name));
+      return std::shared_ptr<const nb::object>(new nb::object(prepare(Model(model), names)), release_with_gil);
+    });
+    return [run](const Inputs& inputs) {
+      return call_engine([&] { return Outputs(copy_named_data((*run)(to_python(inputs)))); });
+    };
+  };
+}
+
+VerifyOptions verify_options(std::optional<std::pair<double, double>> tolerance, nb::handle inputs,
+                             const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& shapes,
+                             const std::vector<InputKind>& kinds, std::size_t rounds, bool empty_axes,
+                             bool mixes_samples, std::int64_t timeout_ms, const SessionOptions& session) {
+  VerifyOptions options{.inputs = copy_named_data(inputs),
+                        .shapes = {shapes.begin(), shapes.end()},
+                        .kinds = kinds,
+                        .rounds = rounds,
+                        .tries_empty_axes = empty_axes,
+                        .checks_batches = !mixes_samples,
+                        .timeout = std::chrono::milliseconds(timeout_ms),
+                        .session = session,
+                        .progress = raise_pending_signal};
+  if (tolerance) options.tolerance = Tolerance{.rtol = tolerance->first, .atol = tolerance->second};
+  return options;
+}
+
+nb::list lines_to_python(const std::vector<std::string>& lines) {
+  nb::list list;
+  for (const std::string& line : lines) list.append(to_python(line));
+  return list;
+}
+
+}  // namespace
+
+void bind_verify(nb::module_& module) {
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  nb::enum_<InputKind>(module, "InputKind")
+      .value("given", InputKind::given)
+      .value("ordinary", InputKind::ordinary)
+      .value("negative", InputKind::negative)
+      .value("ties", InputKind::ties)
+      .value("extremes", InputKind::extremes)
+      .value("zeros", InputKind::zeros)
+      .value("not_finite", InputKind::not_finite)
+      .value("repeated_indices", InputKind::repeated_indices);
+
+  nb::class_<VerifyOptions>(module, "VerifyOptions")
+      .def_static("of", verify_options, nb::arg("tolerance").none(), nb::arg("inputs"), nb::arg("shapes"),
+                  nb::arg("kinds"), nb::arg("rounds"), nb::arg("empty_axes"), nb::arg("mixes_samples"),
+                  nb::arg("timeout_ms"), nb::arg("session"));
+
+  nb::class_<Divergence>(module, "Divergence")
+      .def_prop_ro("value_a", [](const Divergence& place) { return to_python(place.value_a); })
+      .def_prop_ro("value_b", [](const Divergence& place) { return to_python(place.value_b); })
+      .def_prop_ro("nodes_a", [](const Divergence& place) { return lines_to_python(place.nodes_a); })
+      .def_prop_ro("nodes_b", [](const Divergence& place) { return lines_to_python(place.nodes_b); })
+      .def_prop_ro("message", [](const Divergence& place) { return to_python(place.difference.message); });
+
+  nb::class_<Counterexample>(module, "Counterexample")
+      .def_ro("kind", &Counterexample::kind)
+      .def_ro("setting", &Counterexample::setting)
+      .def_ro("divergence", &Counterexample::divergence)
+      .def_prop_ro("inputs", [](const Counterexample& found) { return to_python(found.inputs); })
+      .def_prop_ro("output", [](const Counterexample& found) { return to_python(found.output); })
+      .def_prop_ro("message", [](const Counterexample& found) { return to_python(found.difference.message); });
+
+  nb::class_<Verdict>(module, "Verdict")
+      .def_ro("trials", &Verdict::trials)
+      .def_ro("invalid_trials", &Verdict::invalid_trials)
+      .def_ro("counterexample", &Verdict::counterexample)
+      .def("text", [](const Verdict& verdict) { return to_python(to_string(verdict)); })
+      .def("save_repro", save_repro, WithoutGil());
+
+  module.def("verify", verify, WithoutGil());
+  module.def("verify_determinism", verify_determinism, WithoutGil());
+  module.def(
+      "verify_backend",
+      [](const Model& model, nb::handle prepare, const VerifyOptions& options) {
+        return verify_backend(model, to_backend(prepare), options);
+      },
+      WithoutGil());
+}
+
+}  // namespace isonnx::python

@@ -1,0 +1,137 @@
+# The types of the extension module, which python/binding defines.
+
+import enum
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Datum: TypeAlias = Tensor | tuple[int, list[Tensor]] | None
+_NamedData: TypeAlias = list[tuple[str, _Datum]]
+
+version: str
+
+class Tensor:
+    @staticmethod
+    def view(array: NDArray[Any], type: int, /) -> Tensor: ...
+    @staticmethod
+    def of_strings(texts: Iterable[str | bytes], shape: Sequence[int], /) -> Tensor: ...
+    type: int
+    shape: list[int]
+    def strings(self) -> list[str]: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+class ValueType:
+    kind: str
+    type: int
+    shape: list[int | str | None] | None
+    element: ValueType | None
+
+class Port:
+    name: str
+    type: ValueType
+    has_default: bool
+
+class Report:
+    applied: list[tuple[str, str, str, bool]]
+    declined: list[tuple[str, str, str, bool]]
+
+class Model:
+    @staticmethod
+    def load_file(path: _Path, memory: int, /) -> Model: ...
+    @staticmethod
+    def load_bytes(data: bytes, folder: _Path | None, memory: int) -> Model: ...
+    def copy(self) -> Model: ...
+    def serialize(self) -> bytes: ...
+    def save(self, path: _Path, external_data: bool, source: _Path | None) -> None: ...
+    def metadata(self) -> dict[str, Any]: ...
+    def inputs(self) -> list[Port]: ...
+    def unsupported_operators(self) -> list[str]: ...
+    def fix_dimension(self, name: str, size: int, /) -> None: ...
+    def optimize(self, passes: list[str], skip: list[str], level: str, /) -> Report: ...
+
+class CancelFlag:
+    is_set: bool
+
+class SessionOptions:
+    @staticmethod
+    def of(
+        level: str, threads: int, isa: str | None, seed: int, extra_outputs: list[str], memory: int
+    ) -> SessionOptions: ...
+
+class Session:
+    @staticmethod
+    def take(model: Model, options: SessionOptions, /) -> Session: ...
+    def inputs(self) -> list[Port]: ...
+    def outputs(self) -> list[Port]: ...
+    def run(
+        self,
+        inputs: _NamedData,
+        outputs: list[str],
+        buffers: _NamedData,
+        run_number: int,
+        cancel: CancelFlag | None,
+        profile: list[tuple[str, str, str, float, float]] | None,
+    ) -> _NamedData: ...
+
+class InputKind(enum.Enum):
+    given = ...
+    ordinary = ...
+    negative = ...
+    ties = ...
+    extremes = ...
+    zeros = ...
+    not_finite = ...
+    repeated_indices = ...
+
+class VerifyOptions:
+    @staticmethod
+    def of(
+        tolerance: tuple[float, float] | None,
+        inputs: _NamedData,
+        shapes: list[tuple[str, list[int]]],
+        kinds: list[InputKind],
+        rounds: int,
+        empty_axes: bool,
+        mixes_samples: bool,
+        timeout_ms: int,
+        session: SessionOptions,
+    ) -> VerifyOptions: ...
+
+class Divergence:
+    value_a: str
+    value_b: str
+    nodes_a: list[str]
+    nodes_b: list[str]
+    message: str
+
+class Counterexample:
+    kind: InputKind
+    setting: str
+    divergence: Divergence | None
+    inputs: _NamedData
+    output: str
+    message: str
+
+class Verdict:
+    trials: int
+    invalid_trials: int
+    counterexample: Counterexample | None
+    def text(self) -> str: ...
+    def save_repro(self, folder: _Path, /) -> None: ...
+
+def supported_isas() -> list[str]:
+    """The instruction sets that this CPU runs, the fastest last."""
+
+def default_passes() -> list[str]: ...
+def pass_levels() -> dict[str, str]: ...
+def verify(a: Model, b: Model, options: VerifyOptions, /) -> Verdict: ...
+def verify_determinism(model: Model, options: VerifyOptions, /) -> Verdict: ...
+def verify_backend(
+    model: Model,
+    prepare: Callable[[Model, list[str]], Callable[[_NamedData], _NamedData]],
+    options: VerifyOptions,
+    /,
+) -> Verdict: ...

@@ -1,0 +1,149 @@
+"""The settings of a session and of a run, under ONNX Runtime's names."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from isonnx import _core
+from isonnx._arguments import names, whole_number
+from isonnx._errors import InvalidArgument
+from isonnx._source import PathLike
+
+MOST_THREADS = 4096
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    """ORT_DISABLE_ALL is level `none`, and every other is `exact`. All give the same bits."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    """Has no effect: nodes run one after another, each on all of the session's threads."""
+
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(enum.IntEnum):
+    """Has no effect."""
+
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionOptions:
+    """How a session runs its model. Of these only `relaxed` and `seed` can change an output."""
+
+    # Zero stands for the cores that the process may use.
+    intra_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    # Where to save the model, as standard ONNX, once the passes have run.
+    optimized_model_filepath: PathLike = ""
+    # Time every step, until `InferenceSession.end_profiling`.
+    enable_profiling: bool = False
+    profile_file_prefix: str = "isonnx_profile"
+
+    # ONNX Runtime lacks the next five.
+    # Also allow the rewrites that change rounding.
+    relaxed: bool = False
+    # One of `supported_isas()`; by default the fastest.
+    isa: str | None = None
+    # The seed of random operators that have none of their own.
+    seed: int = 0
+    # Names of values inside the main graph, to be returned after the model's own outputs.
+    extra_outputs: Sequence[str] = ()
+    # The most bytes of tensors that the load or a run may hold. Zero stands for all the memory.
+    memory_limit: int = 0
+
+    # These tune ONNX Runtime's machinery, and have no effect here.
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Only session.model_external_initializers_file_folder_path has an effect."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise InvalidArgument(f"the session's options have no entry {key!r}")
+        return self._entries[key]
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Fixes each dimension of the inputs and outputs that has this name."""
+        self._dimensions[name] = whole_number(f"the size of {name!r}", size)
+
+    def _level(self) -> str:
+        if self.graph_optimization_level not in list(GraphOptimizationLevel):
+            raise InvalidArgument(
+                "graph_optimization_level must be one of isonnx.GraphOptimizationLevel, "
+                f"got {self.graph_optimization_level!r}"
+            )
+        if self.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
+            return "none"
+        return "relaxed" if self.relaxed else "exact"
+
+    def _to_core(self) -> _core.SessionOptions:
+        # ONNX Runtime takes a negative count for its default too.
+        threads = whole_number("intra_op_num_threads", self.intra_op_num_threads, -1, MOST_THREADS)
+        return _core.SessionOptions.of(
+            level=self._level(),
+            threads=max(threads, 0),
+            isa=self.isa,
+            seed=whole_number("seed", self.seed, most=2**64 - 1),
+            extra_outputs=names("extra_outputs", self.extra_outputs),
+            memory=whole_number("memory_limit", self.memory_limit),
+        )
+
+
+class RunOptions:
+    """What can differ from run to run. Several runs may share one."""
+
+    __slots__ = (
+        "_cancel",
+        "log_severity_level",
+        "log_verbosity_level",
+        "logid",
+        "only_execute_path_to_fetches",
+        "run_number",
+    )
+
+    def __init__(self, *, run_number: int = 0) -> None:
+        # Random operators draw the same numbers until this changes.
+        self.run_number = run_number
+        self._cancel = _core.CancelFlag()
+        # These have no effect: nothing is logged, and a run computes only what it is asked for.
+        self.log_severity_level = -1
+        self.log_verbosity_level = 0
+        self.logid = ""
+        self.only_execute_path_to_fetches = False
+
+    @property
+    def terminate(self) -> bool:
+        """Set it, from any thread, and runs with these options soon raise `Error`."""
+        return self._cancel.is_set
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._cancel.is_set = bool(value)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Has no effect: the entries tune ONNX Runtime's allocators and devices."""

@@ -1,0 +1,164 @@
+"""Running a model, with ONNX Runtime's calls."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isonnx import _core
+from isonnx._arguments import names, whole_number
+from isonnx._descriptions import ModelMetadata, NodeArg, describe
+from isonnx._environment import CPU_PROVIDER, ProviderOptions, Providers, check_providers
+from isonnx._errors import Error, InvalidArgument
+from isonnx._options import RunOptions, SessionOptions
+from isonnx._profile import Profile, Step
+from isonnx._source import ModelLike, Source
+from isonnx._values import from_datum, to_buffer, to_inputs
+
+_EXTERNAL_DATA_ENTRY = "session.model_external_initializers_file_folder_path"
+
+
+class InferenceSession:
+    """A model made ready to run. Any number of threads may run it at once, and it pickles."""
+
+    _profile: Profile | None
+
+    def __init__(
+        self,
+        path_or_bytes: ModelLike,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: ProviderOptions | None = None,
+        *,
+        disabled_optimizers: Sequence[str] | None = None,
+        enable_fallback: bool = True,
+    ) -> None:
+        """The model is a path, bytes or a ModelProto. The last two arguments have no effect."""
+        _check_own("sess_options", sess_options, SessionOptions)
+        check_providers(providers, provider_options)
+        self._options = options = copy.deepcopy(sess_options or SessionOptions())
+        folder = options._entries.get(_EXTERNAL_DATA_ENTRY)
+        self._source = Source.of(path_or_bytes, Path(folder).absolute() if folder else None)
+        self._open(saves_optimized=bool(options.optimized_model_filepath))
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+        *,
+        output_buffers: Mapping[str, NDArray[Any]] | None = None,
+    ) -> list[Any]:
+        """The named outputs, or all: arrays, lists for sequences, None for empty optionals.
+
+        An input that is C-contiguous is read in place, and must not change during the run. An
+        output named in `output_buffers` is written into that array, which is then returned for it.
+        """
+        _check_own("run_options", run_options, RunOptions)
+        buffers = output_buffers or {}
+        if buffers:
+            _check_apart(buffers, input_feed)
+        profile = self._profile
+        steps: list[Step] = []
+        start = profile.now() if profile else 0.0
+        outputs = self._session.run(
+            to_inputs(input_feed, self._input_types),
+            [] if output_names is None else names("output_names", output_names),
+            [(name, to_buffer(name, array)) for name, array in buffers.items()],
+            whole_number("run_number", run_options.run_number) if run_options else 0,
+            run_options._cancel if run_options else None,
+            steps if profile else None,
+        )
+        if profile:
+            profile.add_run(start, steps)
+        return [buffers[name] if name in buffers else from_datum(datum) for name, datum in outputs]
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that have no default."""
+        return [describe(port) for port in self._session.inputs() if not port.has_default]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have one."""
+        return [describe(port) for port in self._session.inputs() if port.has_default]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [describe(port) for port in self._session.outputs()]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> SessionOptions:
+        """A copy of the options that the session was made with."""
+        return copy.deepcopy(self._options)
+
+    def get_providers(self) -> list[str]:
+        return [CPU_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU_PROVIDER: {}}
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
+    ) -> None:
+        """Only checks them, since there is one provider."""
+        check_providers(providers, provider_options)
+
+    def disable_fallback(self) -> None:
+        """Has no effect, since there is one provider."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect, since there is one provider."""
+
+    def end_profiling(self) -> str:
+        """Writes the runs so far as a Chrome trace, and returns its path; "" if none was kept."""
+        profile, self._profile = self._profile, None
+        return profile.write() if profile else ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = ("_session", "_input_types", "_metadata", "_profile")
+        state = {key: value for key, value in vars(self).items() if key not in rebuilt}
+        return state | {"_source": self._source.in_memory()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open(saves_optimized=False)
+
+    def _open(self, saves_optimized: bool) -> None:
+        options = self._options
+        settings = options._to_core()
+        model = self._source.load(options.memory_limit)
+        for name, size in options._dimensions.items():
+            model.fix_dimension(name, size)
+        self._metadata = ModelMetadata(**model.metadata())
+        path = self._source.contents if isinstance(self._source.contents, Path) else None
+        if saves_optimized:
+            optimized = model.copy()
+            optimized.optimize([], [], options._level())
+            optimized.save(options.optimized_model_filepath, False, path)
+        try:
+            self._session = _core.Session.take(model, settings)
+        except Error as error:
+            raise type(error)(f"{path}: {error}" if path else str(error), error.code) from None
+        self._input_types = {port.name: port.type for port in self._session.inputs()}
+        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+
+
+def _check_own(argument: str, value: object, expected: type) -> None:
+    """A script that is half switched passes ONNX Runtime's class of the same name."""
+    if value is not None and not isinstance(value, expected):
+        given = f"{type(value).__module__}.{type(value).__name__}"
+        raise TypeError(f"{argument} must be an isonnx.{expected.__name__}, got {given}")
+
+
+def _check_apart(buffers: Mapping[str, NDArray[Any]], feed: Mapping[str, Any]) -> None:
+    """A step that writes a buffer would spoil whatever else lies in that memory."""
+    others = dict(feed) if isinstance(feed, Mapping) else {}
+    for name, buffer in buffers.items():
+        for other, value in others.items():
+            arrays = value if isinstance(value, list | tuple) else [value]
+            if any(hasattr(a, "__array__") and np.may_share_memory(buffer, a) for a in arrays):
+                raise InvalidArgument(f"the buffer of output {name!r} overlaps {other!r}")
+        others[name] = buffer
