@@ -122,7 +122,7 @@ bool is_pointwise(const Window& window) {
 }
 
 void convolve_depthwise(const Device& device, const Window& window, int64_t batch, const float* input,
-                        const Tensor& weights, float* output, const Epilogue& epilogue) {
+                        const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
   const std::size_t last = window.rank() - 1;
   const int64_t input_lines = window.input.count(0, last);
   const int64_t output_lines = window.output.count(0, last);
@@ -135,6 +135,7 @@ void convolve_depthwise(const Device& device, const Window& window, int64_t batc
   prototype.dilation = window.dilations[last];
   prototype.weights = weights.data<float>();
   prototype.channels = channels;
+  prototype.output_stride = output_stride;
 
   // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
   const int64_t piece = std::min(divide_up(width, depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
@@ -163,11 +164,11 @@ void convolve_depthwise(const Device& device, const Window& window, int64_t batc
       DepthwiseRow row = prototype;
       row.pixels = pixels.data();
       row.pixel_stride = span;
-      row.output = output + (line * width + x) * channels;
+      row.output = output + (line * width + x) * output_stride;
       row.width = std::min(piece, width - x);
       row.epilogue = &registers;
       convolve_row(row);
-      epilogue.finish(line * width + x, 0, {row.output, channels, row.width, channels});
+      epilogue.finish(line * width + x, 0, {row.output, output_stride, row.width, channels});
     }
   });
 }
@@ -193,13 +194,12 @@ int64_t PackedFilters::storage_size(const Device& device, const Shape& shape, in
 }
 
 void PackedFilters::convolve(const Device& device, const Window& window, int64_t batch, const float* input,
-                             float* output, const Epilogue& epilogue) const {
-  if (depthwise_) return convolve_depthwise(device, window, batch, input, depthwise_, output, epilogue);
+                             float* output, int64_t output_stride, const Epilogue& epilogue) const {
+  if (depthwise_) return convolve_depthwise(device, window, batch, input, depthwise_, output, output_stride, epilogue);
   const int64_t channels = shape_.depth / shape_.taps * shape_.groups;
-  const int64_t filters = shape_.columns * shape_.groups;
   if (is_pointwise(window))
-    return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, filters, epilogue);
-  gemm(device, WindowRows(window, batch, input, channels, shape_.groups), matrix_, output, filters, epilogue);
+    return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, output_stride, epilogue);
+  gemm(device, WindowRows(window, batch, input, channels, shape_.groups), matrix_, output, output_stride, epilogue);
 }
 
 void convolve_plain(const Device& device, const Window& window, int64_t batch, int64_t groups, const double* input,

@@ -19,10 +19,14 @@ class PackedFilters {
 
   explicit operator bool() const { return shape_.groups > 0; }
 
-  /// `input` is [batch, spatial..., channels] and `output` is [batch, spatial..., filters]. The epilogue's rows are the
-  /// output's pixels.
+  int64_t filters() const { return shape_.columns * shape_.groups; }
+  /// The weights of one filter.
+  int64_t depth() const { return shape_.depth; }
+
+  /// `input` is [batch, spatial..., channels] and `output` is [batch, spatial..., filters], with its pixels
+  /// `output_stride` apart. The epilogue's rows are the output's pixels.
   void convolve(const Device& device, const Window& window, int64_t batch, const float* input, float* output,
-                const Epilogue& epilogue) const;
+                int64_t output_stride, const Epilogue& epilogue) const;
 
  private:
   WeightShape shape_ = {.depth = 0, .columns = 0, .groups = 0};

@@ -31,13 +31,13 @@ class Device {
   /// CPU cycles per item. The split varies, so no result may depend on it.
   void parallel_for(int64_t count, int64_t cost, RangeBody body) const {
     if (count <= 0) return;
-    const int64_t grain = std::max<int64_t>(1, cycles_per_piece / std::max<int64_t>(1, cost));
-    if (threads() > 1 && count >= 2 * grain) {
-      crew_->run(count, grain, body);
-    } else {
-      body(0, count);
-    }
+    if (checkpoint_ && cost > cycles_between_checkpoints / count) return spread_with_checkpoints(count, cost, body);
+    spread(count, cost, body);
   }
+
+  /// From now on, the threads of a long loop call this every few milliseconds, and it ends the loop by throwing. Null
+  /// stops the calls.
+  void set_checkpoint(const FunctionRef<void()>* checkpoint) { checkpoint_ = checkpoint; }
 
   /// Lets the workers sleep. Call it when a run ends.
   void rest() const {
@@ -47,10 +47,19 @@ class Device {
  private:
   // Less work than this costs more to hand over, with its data, than to do.
   static constexpr int64_t cycles_per_piece = 6000;
+  static constexpr int64_t cycles_between_checkpoints = 10'000'000;
+
+  void spread(int64_t count, int64_t cost, RangeBody body) const {
+    if (threads() == 1) return body(0, count);
+    const int64_t grain = std::max<int64_t>(1, cycles_per_piece / std::max<int64_t>(1, cost));
+    count >= 2 * grain ? crew_->run(count, grain, body) : body(0, count);
+  }
+  void spread_with_checkpoints(int64_t count, int64_t cost, RangeBody body) const;
 
   Isa isa_;
   int threads_;
   std::unique_ptr<Crew> crew_;
+  const FunctionRef<void()>* checkpoint_ = nullptr;
 };
 
 /// `a / b`, rounded up, for a positive `b`.

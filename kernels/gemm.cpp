@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t row_unit = 24;
 // Weights up to this many floats stay in the second-level cache from one block of rows to the next.
 constexpr int64_t cached_weights = 96 << 10;
+// The floats that a thread may take to locate a block of rows, unless one row needs more.
+constexpr int64_t most_scratch = 1 << 20;
 
 class MatrixRows : public RowSource {
  public:
@@ -53,6 +55,7 @@ class Product {
     // Weights that come from memory are spread over many rows; cached ones over few, which keeps A and C cached too.
     const int64_t blocks = divide_up(share_rows_, streams_weights_ ? 11 * row_unit : 2 * row_unit);
     block_rows_ = std::min(share_rows_, divide_up(divide_up(share_rows_, blocks), row_unit) * row_unit);
+    block_rows_ = std::clamp<int64_t>(most_scratch / (a.spare_per_row + 2 * a.taps), 1, block_rows_);
     blocks_per_share_ = divide_up(share_rows_, block_rows_);
     blocks_ = divide_up(a.rows, share_rows_) * blocks_per_share_;
   }

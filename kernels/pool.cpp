@@ -72,7 +72,8 @@ struct Pool {
 };
 
 // Computes one row of output pixels of a channels-last image. Neighbours whose windows are alike make one tile.
-void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t* offsets, float* y) {
+void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t* offsets, float* y,
+                 int64_t y_stride) {
   const Reach& deep = pool.depth[row / pool.height.output];
   const Reach& high = pool.height[row % pool.height.output];
   const int64_t row_size = pool.width.input * channels;
@@ -95,8 +96,8 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
               .x_stride = std::min(pool.width.stride, pool.width.input) * channels,
               .offsets = offsets,
               .taps = taps,
-              .y = y + begin * channels,
-              .y_stride = channels,
+              .y = y + begin * y_stride,
+              .y_stride = y_stride,
               .rows = end - begin,
               .columns = channels,
               .divisor = static_cast<float>(weight * static_cast<double>(wide.weight))});
@@ -119,9 +120,22 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
       transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
       float* pixels = outputs == 1 ? y + plane : result.data();  // a single pixel is the same in both layouts
       for (int64_t row = 0; row < pool.depth.output * pool.height.output; ++row)
-        pool_pixels(pool, image.data(), channels, row, offsets.data(), pixels + row * pool.width.output * channels);
+        pool_pixels(pool, image.data(), channels, row, offsets.data(), pixels + row * pool.width.output * channels,
+                    channels);
       if (outputs > 1) transpose(pixels, channels, y + plane * outputs, outputs, channels, outputs);
     }
+  });
+}
+
+// For a window that holds its whole plane.
+void average_planes(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
+  constexpr int64_t group = 16;
+  const int64_t size = pool.inputs();
+  const double weight = static_cast<double>(pool.depth[0].weight) * static_cast<double>(pool.height[0].weight);
+  const auto divisor = static_cast<float>(weight * static_cast<double>(pool.width[0].weight));
+  device.parallel_for(divide_up(planes, group), 4 * size + 40, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * group;
+    pool.kernels.mean_of_planes(x + first * size, std::min(planes, end * group) - first, size, divisor, y + first);
   });
 }
 
@@ -266,21 +280,21 @@ void pool_channels_first(const Device& device, Pooling pooling, const Window& wi
   const bool is_global =
       pool.outputs() == 1 && pool.depth[0].taps * pool.height[0].taps * pool.width[0].taps == pool.inputs();
   if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
+  if (is_global) return average_planes(device, pool, planes, x, y);
   if (BandedPool::suits(pool) && (planes < 8 || BandedPool::beats_transposing(pool)))
     return BandedPool(pool).run(device, planes, x, y);
   pool_transposed(device, pool, planes, x, y);
 }
 
 void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
-                        const float* x, float* y) {
+                        const float* x, float* y, int64_t y_stride) {
   const Pool pool(device, pooling, window);
   const int64_t rows = pool.depth.output * pool.height.output;
-  const int64_t row_size = pool.width.output * channels;
-  device.parallel_for(batch * rows, pool.cycles(row_size), [&](int64_t begin, int64_t end) {
+  device.parallel_for(batch * rows, pool.cycles(pool.width.output * channels), [&](int64_t begin, int64_t end) {
     const Scratch<int64_t> offsets(pool.most_taps());
     for (int64_t row = begin; row < end; ++row)
       pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, offsets.data(),
-                  y + row * row_size);
+                  y + row * pool.width.output * y_stride, y_stride);
   });
 }
 

@@ -63,6 +63,8 @@ struct PoolKernels {
   void (*max)(const PoolTile& tile);
   void (*mean)(const PoolTile& tile);
   void (*copy_rows)(const PhasedRows& rows, float* y);
+  /// Sums each of `planes` runs of `size` floats in order, from +0, and divides by `divisor`.
+  void (*mean_of_planes)(const float* x, int64_t planes, int64_t size, float divisor, float* y);
 };
 
 ISONNX_DECLARE_KERNEL_TABLE(PoolKernels);
@@ -71,8 +73,8 @@ ISONNX_DECLARE_KERNEL_TABLE(PoolKernels);
 void pool_channels_first(const Device& device, Pooling pooling, const Window& window, int64_t planes, const float* x,
                          float* y);
 
-/// The same for [batch, spatial axes..., channels].
+/// The same for [batch, spatial axes..., channels]. The pixels of `y` are `y_stride` apart.
 void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
-                        const float* x, float* y);
+                        const float* x, float* y, int64_t y_stride);
 
 }  // namespace isonnx::kernels

@@ -69,6 +69,7 @@ struct DepthwiseRow {
   const float* weights;
   int64_t channels;
   float* output;
+  int64_t output_stride;
   int64_t width;
   const RegisterEpilogue* epilogue;
 };

@@ -1,25 +1,43 @@
 #include "kernels/weight_memory.hpp"
 
-#include <sys/mman.h>
+#include "kernels/pages.hpp"
 
 namespace isonnx::kernels {
+namespace {
+
+constexpr std::size_t smallest_on_huge_pages = std::size_t{64} << 10;
+constexpr std::size_t slab_size = 16 * huge_page;
+// A model with few weights never touches a huge page.
+constexpr std::size_t small_start_of_slab = huge_page / 2;
+
+std::shared_ptr<std::byte> map_shared(std::size_t bytes, std::size_t small) {
+  return {map_pages(bytes, small), [bytes](std::byte* pages) { unmap_pages(pages, bytes); }};
+}
+
+thread_local WeightSlabs* current_slabs = nullptr;
+
+}  // namespace
+
+WeightSlabs::WeightSlabs() : outer_(std::exchange(current_slabs, this)) {}
+
+WeightSlabs::~WeightSlabs() { current_slabs = outer_; }
 
 Tensor allocate_weights(DataType type, std::int64_t count) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
   const std::size_t bytes = Tensor::byte_size(type, {count});
-  if (bytes < huge_page) return Tensor::allocate(type, {count});
-
-  const std::size_t mapped = bytes + huge_page;
-  void* const memory = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) fail(ErrorCode::limit_exceeded, "out of memory for ", bytes, " bytes of weights");
-  std::shared_ptr<const void> owner(memory, [mapped](void* block) { munmap(block, mapped); });
-  void* aligned = memory;
-  std::size_t space = mapped;
-  std::align(huge_page, bytes, aligned, space);
-#ifdef MADV_HUGEPAGE
-  madvise(aligned, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
-  return {type, {count}, aligned, std::move(owner)};
+  if (bytes > slab_size / 8) {
+    const std::shared_ptr<std::byte> pages = map_shared(bytes, 0);
+    return {type, {count}, pages.get(), pages};
+  }
+  WeightSlabs* const slabs = current_slabs;
+  if (slabs && bytes >= smallest_on_huge_pages) {
+    if (!slabs->slab_ || slabs->used_ + bytes > slab_size) {
+      slabs->slab_ = map_shared(slab_size, slabs->slab_ ? 0 : small_start_of_slab);
+      slabs->used_ = 0;
+    }
+    const std::size_t offset = std::exchange(slabs->used_, slabs->used_ + (bytes + 63) / 64 * 64);
+    return {type, {count}, slabs->slab_.get() + offset, slabs->slab_};
+  }
+  return Tensor::allocate(type, {count});
 }
 
 }  // namespace isonnx::kernels

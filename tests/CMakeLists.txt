@@ -31,9 +31,28 @@ foreach(target IN LISTS test_programs)
   isonnx_batch_sources(${target})
 endforeach()
 
-# These tests keep pages under docs/ current.
-file(GLOB_RECURSE documentation_tests documentation_test.cpp)
-set_property(SOURCE ${documentation_tests} APPEND PROPERTY COMPILE_DEFINITIONS ISONNX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# A third of a test's compile time goes to parsing these. A program must be compiled like the library that it shares
+# them with, which is why each is position-independent.
+if(ISONNX_UNITY_BUILD)
+  target_precompile_headers(isonnx_test_support PRIVATE <gmock/gmock.h> <chrono> <filesystem> <list> <span> <variant>)
+  target_compile_options(isonnx_test_support PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Xclang -fno-pch-timestamp>)
+  foreach(target IN LISTS test_programs)
+    target_precompile_headers(${target} REUSE_FROM isonnx_test_support)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+  endforeach()
+endif()
+
+if(ISONNX_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()
+
+# These read files of the project.
+foreach(target IN ITEMS test_runtime test_passes_algebra test_tools)
+  if(TARGET ${target})
+    target_compile_definitions(${target} PRIVATE ISONNX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  endif()
+endforeach()
 
 # The IR and the pass manager must work from the headers alone.
 set_property(TARGET test_ir PROPERTY LINK_LIBRARIES GTest::gmock GTest::gtest_main)

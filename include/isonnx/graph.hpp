@@ -27,7 +27,7 @@ struct Use {
 class Value {
  public:
   Value(Graph& graph, std::string value_name, Node* producer = nullptr, std::size_t index = 0)
-      : name(std::move(value_name)), graph_(&graph), producer_(producer), index_(index) {}
+      : graph_(&graph), producer_(producer), index_(index), name(std::move(value_name)) {}
   Value(const Value&) = delete;
   Value& operator=(const Value&) = delete;
 
@@ -50,13 +50,6 @@ class Value {
   /// The contents of an initializer or of a Constant node; null for all else, an input with a default included.
   const Tensor* constant() const;
 
-  std::string name;
-  /// Binds for the inputs of the main graph. Elsewhere it is a hint, and often stale.
-  ValueType declared;
-  /// A constant's contents, or an input's default.
-  Tensor initializer;
-  Annotations annotations;
-
  private:
   friend class Graph;
   friend class Node;
@@ -68,6 +61,14 @@ class Value {
   std::size_t output_uses_ = 0;
   bool is_input_ = false;
   std::list<Value>::iterator position_;
+
+ public:
+  /// A constant's contents, or an input's default.
+  Tensor initializer;
+  std::string name;
+  /// Binds for the inputs of the main graph. Elsewhere it is a hint, and often stale.
+  ValueType declared;
+  Annotations annotations;
 };
 
 /// A graph that a node holds as an attribute.
@@ -81,7 +82,7 @@ struct Subgraph {
 /// One application of an operator. Omitted optional inputs and outputs are null.
 class Node {
  public:
-  Node(Graph& graph, std::string type) : op_type(std::move(type)), graph_(&graph) {}
+  Node(Graph& graph, std::string type) : graph_(&graph), op_type(std::move(type)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
@@ -151,30 +152,34 @@ class Node {
   }
   Graph& add_subgraph(std::string key, bool in_list = false);
 
-  std::string op_type;
-  /// Empty for the standard operators, however the file spelled that.
-  std::string domain;
-  std::string overload;
-  std::string name;
-  /// The version of `domain` that the node is written in.
-  int opset = 0;
-  /// Keys the draws of a random operator. It is given when the node is made or loaded, and passes keep it.
-  std::uint64_t id = 0;
-  Attributes attributes;
-  Annotations annotations;
-
  private:
   friend class Graph;
 
-  Graph* graph_;
-  std::vector<Value*> inputs_;
-  std::vector<std::size_t> use_positions_;  // where each input lists this node among its uses
-  std::vector<Value*> outputs_;
-  std::list<Value> values_;
+  // What every walk over a graph reads comes first, so that it takes few cache lines.
   std::vector<Subgraph> subgraphs_;
-  std::list<Node>::iterator position_;
   bool is_return_ = false;
   bool is_erased_ = false;
+  Graph* graph_;
+  std::vector<Value*> inputs_;
+  std::vector<Value*> outputs_;
+
+ public:
+  std::string op_type;
+  /// Empty for the standard operators, however the file spelled that.
+  std::string domain;
+  /// The version of `domain` that the node is written in.
+  int opset = 0;
+  Attributes attributes;
+  std::string overload;
+  std::string name;
+  /// Keys the draws of a random operator. It is given when the node is made or loaded, and passes keep it.
+  std::uint64_t id = 0;
+  Annotations annotations;
+
+ private:
+  std::vector<std::size_t> use_positions_;  // where each input lists this node among its uses
+  std::list<Value> values_;
+  std::list<Node>::iterator position_;
 };
 
 /// Nodes in an order where each value is defined before it is read. Every edit costs O(1), and addresses are stable.

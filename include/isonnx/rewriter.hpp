@@ -3,11 +3,11 @@
 #include <deque>
 #include <functional>
 #include <isonnx/detail/function_ref.hpp>
+#include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/facts.hpp>
 #include <isonnx/model.hpp>
 #include <isonnx/options.hpp>
 #include <isonnx/report.hpp>
-#include <unordered_set>
 
 namespace isonnx {
 
@@ -284,7 +284,7 @@ class Rewriter {
   Report& report_;
   Node* insertion_point_ = nullptr;
   std::deque<Node*> worklist_;
-  std::unordered_set<const Node*> queued_;
+  detail::HashSet<const Node*> queued_;
 
   // The rewrite under way.
   std::vector<std::function<void()>> undo_;

@@ -46,9 +46,9 @@ ISONNX_INLINE void convolve_tile(const DepthwiseRow& row, int64_t first, int64_t
   const int64_t count = lesser(tile, row.width - first);
   ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = Floats(0.0F) + sums[x][0];
   apply_epilogue(*row.epilogue, sums, access, first, channel, count);
-  float* const output = row.output + first * row.channels + channel;
+  float* const output = row.output + first * row.output_stride + channel;
   ISONNX_UNROLLED for (int x = 0; x < tile; ++x) {
-    if (x < count) access.write(output + x * row.channels, 0, sums[x][0]);
+    if (x < count) access.write(output + x * row.output_stride, 0, sums[x][0]);
   }
 }
 

@@ -1,7 +1,9 @@
 #include "kernels/pool.hpp"
 
 #include "kernels/simd/lane_picks.hpp"
+#include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/row_reductions.hpp"
+#include "kernels/simd/shuffles.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace isonnx::kernels {
@@ -153,13 +155,31 @@ ISONNX_INLINE void copy_whole_vectors(const PhasedRows& rows, float* y) {
   }
 }
 
+// A lane holds a plane. The zeros that fill up the last square change no sum that starts at +0.
+[[gnu::flatten]] void mean_of_planes(const float* x, int64_t planes, int64_t size, float divisor, float* y) {
+  for (int64_t plane = 0; plane < planes; plane += width) {
+    const int64_t lanes = lesser(width, planes - plane);
+    Floats sum = 0.0F;
+    for (int64_t i = 0; i < size; i += width) {
+      const auto count = static_cast<int>(lesser(width, size - i));
+      Floats square[width];
+      ISONNX_UNROLLED for (int lane = 0; lane < width; ++lane) {
+        square[lane] = load_first(x + (plane + lesser(lane, lanes - 1)) * size + i, count);
+      }
+      transpose(square);
+      ISONNX_UNROLLED for (const Floats column : square) sum = sum + column;
+    }
+    store_first(y + plane, sum / Floats(divisor), static_cast<int>(lanes));
+  }
+}
+
 }  // namespace
 }  // namespace simd
 
 template <>
 const PoolKernels& kernel_table<PoolKernels, simd::isa>() {
   static constexpr PoolKernels table = {simd::pool_tile<simd::RunningMax>, simd::pool_tile<simd::RunningSum>,
-                                        simd::copy_rows};
+                                        simd::copy_rows, simd::mean_of_planes};
   return table;
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "lib/io/arena_message.hpp"
 #include "lib/io/attribute_proto.hpp"
 #include "lib/io/descriptions.hpp"
 #include "lib/io/file_kind.hpp"
@@ -253,7 +254,6 @@ class ModelReader {
       proto.clear_attribute();
       node.annotations = take_annotations(proto);
       assign_id(node);
-      proto::NodeProto().Swap(&proto);  // frees what clearing keeps
     }
     nodes.Clear();
   }
@@ -311,7 +311,8 @@ class ModelReader {
 };
 
 Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
-  proto::ModelProto proto;
+  ArenaMessage<proto::ModelProto> message;
+  proto::ModelProto& proto = *message;
   parse_skeleton(source, Message::model, limits, proto);
   if (!proto.has_graph()) {
     const std::string_view kind = mistaken_kind(source);

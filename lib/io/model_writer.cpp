@@ -1,5 +1,6 @@
 #include "lib/io/model_writer.hpp"
 
+#include "lib/io/arena_message.hpp"
 #include "lib/io/attribute_proto.hpp"
 #include "lib/io/descriptions.hpp"
 #include "lib/io/names.hpp"
@@ -46,20 +47,20 @@ class GraphWriter {
     names_.enter(graph);
     proto.set_name(graph.name.empty() ? "graph" : graph.name);
     for (const Value* input : graph.inputs()) {
-      *proto.add_input() = describe(*input);
+      describe(*input, *proto.add_input());
       if (input->initializer) write_initializer(*input, *proto.add_initializer());
     }
     for (const Value& constant : graph.initializers()) {
       write_initializer(constant, *proto.add_initializer());
       if (ir_version_ < 4) {
-        write_shape_of(constant.initializer, *proto.add_input() = describe(constant));
+        write_shape_of(constant.initializer, describe(constant, *proto.add_input()));
       } else {
         write_value_info(constant, *proto.mutable_value_info());
       }
     }
     write_nodes(graph, *proto.mutable_node(), *proto.mutable_value_info());
     for (const Value* output : outputs_of(graph)) {
-      proto::ValueInfoProto& info = *proto.add_output() = describe(*output);
+      proto::ValueInfoProto& info = describe(*output, *proto.add_output());
       if (&output->graph() != &graph) info.set_name(pass_through(*output, *proto.add_node()));
     }
     names_.leave();
@@ -87,7 +88,7 @@ class GraphWriter {
     for (const Value* output : outputs_of(body)) proto.add_output(name_of(output));
     for (const std::vector<Value*>* ports : {&body.inputs(), &body.outputs()})
       for (const Value* port : *ports)
-        if (port->declared.kind != ValueType::Kind::unknown) *proto.add_value_info() = describe(*port);
+        if (port->declared.kind != ValueType::Kind::unknown) describe(*port, *proto.add_value_info());
   }
 
  private:
@@ -99,8 +100,7 @@ class GraphWriter {
 
   std::string name_of(const Value* value) const { return value ? std::string(names_[*value]) : ""; }
 
-  proto::ValueInfoProto describe(const Value& value) const {
-    proto::ValueInfoProto info;
+  proto::ValueInfoProto& describe(const Value& value, proto::ValueInfoProto& info) const {
     write_annotations(value.annotations, info);
     info.set_name(name_of(&value));
     if (value.declared.kind != ValueType::Kind::unknown) write_type(value.declared, *info.mutable_type());
@@ -115,7 +115,7 @@ class GraphWriter {
   void write_value_info(const Value& value, Repeated<proto::ValueInfoProto>& infos) const {
     const bool says_something = value.declared.kind != ValueType::Kind::unknown ||
                                 !value.annotations.doc_string.empty() || !value.annotations.metadata.empty();
-    if (says_something && !value.is_graph_output()) *infos.Add() = describe(value);
+    if (says_something && !value.is_graph_output()) describe(value, *infos.Add());
   }
 
   void write_initializer(const Value& value, proto::TensorProto& proto) {
@@ -181,7 +181,8 @@ EncodedModel::EncodedModel(const Model& model, const std::string& location) {
   // Before IR version 4, a default would be read back as a constant.
   const bool has_defaults =
       std::ranges::any_of(model.graph->inputs(), [](const Value* input) { return !!input->initializer; });
-  proto::ModelProto proto;
+  ArenaMessage<proto::ModelProto> message;
+  proto::ModelProto& proto = *message;
   write_annotations(model.annotations, proto);
   proto.set_ir_version(has_defaults ? std::max<std::int64_t>(model.ir_version, 4) : model.ir_version);
   write_opsets(model.opsets, *proto.mutable_opset_import());

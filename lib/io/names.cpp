@@ -32,7 +32,8 @@ void ValueNames::enter(const Graph& graph) {
 }
 
 void ValueNames::leave() {
-  for (const std::string_view name : scopes_.back()) pool_.release(name);
+  if (scopes_.size() > 1)
+    for (const std::string_view name : scopes_.back()) pool_.release(name);
   scopes_.pop_back();
 }
 

@@ -87,12 +87,12 @@ std::span<const std::int64_t> span_of(const google::protobuf::RepeatedField<std:
   return {dims.data(), static_cast<std::size_t>(dims.size())};
 }
 
-// Leaves the name and the annotations, and frees the rest.
+// Leaves the name and the annotations.
 void drop_contents(TensorProto& proto) {
-  google::protobuf::RepeatedField<float>().Swap(proto.mutable_float_data());
-  google::protobuf::RepeatedField<double>().Swap(proto.mutable_double_data());
-  google::protobuf::RepeatedField<std::int32_t>().Swap(proto.mutable_int32_data());
-  google::protobuf::RepeatedField<std::int64_t>().Swap(proto.mutable_int64_data());
+  proto.clear_float_data();
+  proto.clear_double_data();
+  proto.clear_int32_data();
+  proto.clear_int64_data();
   proto.clear_uint64_data();
   proto.clear_string_data();
   proto.clear_raw_data();

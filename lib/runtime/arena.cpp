@@ -1,8 +1,8 @@
 #include "lib/runtime/arena.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+
+#include "kernels/pages.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -20,6 +20,9 @@ constexpr std::size_t header_size = 64;
 // Smaller tensors stay on one thread, and larger ones in no core's cache.
 constexpr std::size_t smallest_reserved_block = std::size_t{16} << 10;
 constexpr std::size_t largest_reserved_block = std::size_t{8} << 20;
+
+// The start of a chunk stays on small pages, so that a small run neither clears nor holds a huge one.
+constexpr std::size_t bytes_on_small_pages = std::size_t{256} << 10;
 
 struct Tenant {};
 
@@ -127,9 +130,7 @@ void Arena::make_free(Block block) noexcept {
 // Pages that are never touched cost nothing. The spare bytes keep the free blocks of neighbouring chunks apart.
 void Arena::add_chunk(std::size_t size) {
   chunks_.reserve(chunks_.size() + 1);
-  void* memory = mmap(nullptr, size + header_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) fail(ErrorCode::limit_exceeded, "out of memory for ", size, " bytes of tensors");
-  const Block chunk = {static_cast<std::byte*>(memory), size};
+  const Block chunk = {kernels::map_pages(size + header_size, bytes_on_small_pages), size};
   ASAN_POISON_MEMORY_REGION(chunk.begin, chunk.size);
   chunks_.push_back(chunk);
   free_.insert(std::ranges::lower_bound(free_, chunk.begin, std::greater<>(), &Block::begin), chunk);
@@ -148,7 +149,7 @@ void Arena::settle() {
 void Arena::release_chunks() {
   for (const Block& chunk : chunks_) {
     ASAN_UNPOISON_MEMORY_REGION(chunk.begin, chunk.size);
-    munmap(chunk.begin, chunk.size + header_size);
+    kernels::unmap_pages(chunk.begin, chunk.size + header_size);
   }
   chunks_.clear();
   free_.clear();

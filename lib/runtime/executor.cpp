@@ -20,8 +20,16 @@ std::uint64_t mix(std::uint64_t key, std::uint64_t value) {
 
 double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
 
-bool is_unchanged(const Tensor& seen, const Tensor& now) {
-  return seen.bytes() ? seen == now : seen.type() == now.type() && seen.shape() == now.shape();
+bool is_unchanged(const Facts& seen, const Tensor& now) {
+  if (seen.constant) return seen.constant == now;
+  const auto is_equal = [](const Dim& dim, std::int64_t size) { return dim.number() == size; };
+  return seen.type == now.type() && std::ranges::equal(*seen.shape, now.shape(), is_equal);
+}
+
+void describe(const Tensor& tensor, Facts& facts) {
+  facts.type = tensor.type();
+  (facts.shape ? *facts.shape : facts.shape.emplace()).assign(tensor.shape().begin(), tensor.shape().end());
+  facts.constant = tensor;
 }
 
 }  // namespace
@@ -41,8 +49,18 @@ Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::ui
 void Executor::bind(const Program& program) {
   for (const Step& step : program.steps) {
     StepState& state = states_[step.number];
-    for (const Slot slot : step.inputs) state.inputs.push_back(slot == no_slot ? nullptr : &slots_[slot]);
-    state.seen.resize(step.inputs.size());
+    state.facts.resize(step.inputs.size());
+    for (std::size_t i = 0; const Slot slot : step.inputs) {
+      Facts& facts = state.facts[i++];
+      state.inputs.push_back(slot == no_slot ? nullptr : &slots_[slot]);
+      state.input_facts.push_back(slot == no_slot ? nullptr : &facts);
+      if (slot == no_slot || step.definition.is_dynamic) continue;
+      if (slots_[slot].is_tensor()) {
+        describe(slots_[slot].tensor(), facts);
+      } else {
+        state.variable_inputs.push_back(i - 1);
+      }
+    }
     for (const bool is_present : step.has_output) state.specs.push_back({.is_present = is_present});
     for (const Program& subprogram : step.subprograms) bind(subprogram);
   }
@@ -52,6 +70,9 @@ std::vector<Datum> Executor::run(std::span<const Datum* const> inputs, std::span
                                  const RunOptions& options) {
   options_ = &options;
   iteration_key_ = 0;
+  const auto check = [this] { check_cancelled(); };
+  const FunctionRef<void()> checkpoint = check;
+  if (options.cancel || options.deadline) device_.set_checkpoint(&checkpoint);
   std::vector<Datum> results;
   try {
     for (std::size_t i = 0; i < inputs.size(); ++i) slots_[plan_.main.inputs[i]] = *inputs[i];
@@ -71,6 +92,7 @@ std::vector<Datum> Executor::run(std::span<const Datum* const> inputs, std::span
 void Executor::finish() {
   for (const Slot slot : plan_.main.leftovers) slots_[slot].reset();
   for (const Slot slot : plan_.main.outputs) request_of_[slot] = nullptr;
+  device_.set_checkpoint(nullptr);
   device_.rest();
   arena_.settle();
 }
@@ -133,22 +155,36 @@ void Executor::run_step(const Step& step, ProfileEntry* entry) {
 
 // The shape function runs only when something that it looked at has changed.
 void Executor::update_specs(const Step& step, StepState& state) const {
-  for (std::size_t i = 0; state.is_inferred && i < state.inputs.size(); ++i)
-    state.is_inferred = !state.inputs[i] || is_unchanged(state.seen[i], state.inputs[i]->tensor());
-  if (state.is_inferred) return;
+  const auto is_current = [&](std::size_t i) { return is_unchanged(state.facts[i], state.inputs[i]->tensor()); };
+  if (state.is_inferred && std::ranges::all_of(state.variable_inputs, is_current)) return;
 
-  const std::uint64_t contents_read = ops::infer_specs(*step.op, state.inputs, state.specs);
-  for (const OutputSpec& spec : state.specs)
-    if (spec.shape && spec.shape->size() > rank_limit_)
-      fail(ErrorCode::limit_exceeded, "an output has rank ", spec.shape->size(), "; the limit is ", rank_limit_);
-  for (std::size_t i = 0; i < state.inputs.size(); ++i) {
-    if (!state.inputs[i]) continue;
-    const Tensor& input = state.inputs[i]->tensor();
-    const bool can_change = plan_.initial_slots[step.inputs[i]].is_nothing();
-    const bool was_read = (contents_read >> std::min<std::size_t>(i, 63) & 1) != 0;
-    state.seen[i] = can_change && was_read ? input.clone() : Tensor(input.type(), input.shape(), nullptr);
+  state.is_inferred = false;
+  try {
+    for (const std::size_t i : state.variable_inputs) describe(state.inputs[i]->tensor(), state.facts[i]);
+    const std::uint64_t contents_read = infer(step, state);
+    for (const std::size_t i : state.variable_inputs) {
+      Tensor& contents = state.facts[i].constant;
+      contents = (contents_read >> std::min<std::size_t>(i, 63) & 1) != 0 ? contents.clone() : Tensor();
+    }
+  } catch (...) {  // no tensor of the arena may outlive the run
+    for (const std::size_t i : state.variable_inputs) state.facts[i].constant = {};
+    throw;
   }
   state.is_inferred = true;
+}
+
+// Returns `InferContext::contents_read`.
+std::uint64_t Executor::infer(const Step& step, StepState& state) const {
+  std::vector<Facts> outputs(state.specs.size());
+  InferContext context(state.input_facts, outputs);
+  step.op->infer(context);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].rank() > rank_limit_)
+      fail(ErrorCode::limit_exceeded, "an output has rank ", outputs[i].shape->size(), "; the limit is ", rank_limit_);
+    state.specs[i].type = outputs[i].type;
+    state.specs[i].shape = outputs[i].fixed_shape();
+  }
+  return context.contents_read();
 }
 
 Tensor Executor::allocate(DataType type, const Shape& shape) { return arena_.allocate(type, shape); }

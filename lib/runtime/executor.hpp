@@ -28,8 +28,12 @@ class Executor final : private Host {
   /// What a step's shapes were last inferred from, and what came of it.
   struct StepState {
     std::vector<const Datum*> inputs;
-    /// Each input's type and shape, and its elements if the shape function read them. Empty before the first run.
-    std::vector<Tensor> seen;
+    /// Which of them are no constants.
+    std::vector<std::size_t> variable_inputs;
+    /// Each input's type and shape, and its elements if they are constant or the shape function read them. They are
+    /// updated in place, so that a new shape costs few allocations.
+    std::vector<Facts> facts;
+    std::vector<const Facts*> input_facts;
     std::vector<OutputSpec> specs;
     bool is_inferred = false;
   };
@@ -39,6 +43,7 @@ class Executor final : private Host {
   void run_main(std::span<const Request> requests);
   void run_step(const Step& step, ProfileEntry* entry);
   void update_specs(const Step& step, StepState& state) const;
+  std::uint64_t infer(const Step& step, StepState& state) const;
   Tensor reusable_input(DataType type, const Shape& shape) const;
   Datum take_result(const Request& request);
   Tensor detach(const Tensor& tensor);

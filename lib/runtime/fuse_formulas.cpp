@@ -8,7 +8,7 @@
 namespace isonnx::runtime {
 namespace {
 
-using Positions = std::unordered_map<const Node*, std::size_t, detail::AddressHash>;
+using Positions = detail::HashMap<const Node*, std::size_t>;
 
 // Longer chains gain nothing more, and each node may bring an operand to stream.
 constexpr std::size_t most_nodes = 48;
@@ -146,7 +146,7 @@ class Group {
 void fuse_formulas(Lowering& lowering) {
   Positions positions;
   for_each_node(*lowering.rewriter().model().graph,
-                [&](const Node& node) { positions.emplace(&node, positions.size()); });
+                [&](const Node& node) { positions.try_emplace(&node, positions.size()); });
   const auto fuse_at = [&](Node& root, Lowering& /*lowering*/) {
     const Dims* shape = lowering.shape_if(root.output());
     if (!shape) return no_match();

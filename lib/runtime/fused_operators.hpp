@@ -55,6 +55,7 @@ class FusedProduct : public Operator {
   }
 
   const ops::ProductOperator& product() const { return *product_; }
+  std::size_t product_inputs() const { return product_inputs_; }
   const StepFormula& tail() const { return tail_; }
 
  private:

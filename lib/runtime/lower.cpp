@@ -2,8 +2,9 @@
 
 namespace isonnx::runtime {
 
-LoweredOperators lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report) {
-  Lowering lowering(model, operators, options, report);
+void lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report,
+           LoweredOperators& lowered) {
+  Lowering lowering(model, operators, options, report, lowered);
   lowering.sweep("guard_monotone_arg", guard_monotone_arg);
   lowering.sweep("precompute_batch_norm", precompute_batch_norm);
   lowering.sweep("fuse_integer_cast", fuse_integer_cast);
@@ -13,7 +14,8 @@ LoweredOperators lower(Model& model, const OperatorRegistry& operators, const Re
   lowering.sweep("stride_matmul_result", stride_matmul_result);
   fuse_formulas(lowering);
   lowering.sweep("fuse_attention", fuse_attention);
-  return lowering.take_operators();
+  lowering.sweep("chain_layers", chain_layers);
+  lowering.sweep("concatenate_in_place", concatenate_in_place);
 }
 
 }  // namespace isonnx::runtime

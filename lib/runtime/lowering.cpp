@@ -5,8 +5,9 @@
 
 namespace isonnx::runtime {
 
-Lowering::Lowering(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report)
-    : model_(model), operators_(operators), rewriter_(model, *this, options, report) {
+Lowering::Lowering(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report,
+                   LoweredOperators& lowered)
+    : model_(model), operators_(operators), rewriter_(model, *this, options, report), operators_of_(lowered) {
   // The analysis cannot see through lowered nodes, so it is asked about everything beforehand.
   const std::unique_ptr<Analysis> analysis = make_analysis(model, operators);
   for_each_node(*model.graph, [&](const Node& node) {
@@ -53,7 +54,7 @@ const Operator* Lowering::operator_of(const Node& node) {
 
 std::unique_ptr<Operator> Lowering::take_operator(const Node& node) {
   operator_of(node);
-  return std::move(operators_of_.at(&node).op);
+  return std::move(operators_of_[&node].op);
 }
 
 void Lowering::bind(Node& node, std::unique_ptr<Operator> op, OperatorDefinition definition) {
@@ -92,11 +93,6 @@ void Lowering::sweep(std::string_view name, const Rewrite& rewrite, Order order)
     root_ = node;
     rewriter_.attempt(name, *node, [&] { return rewrite(*node, *this); });
   }
-}
-
-LoweredOperators Lowering::take_operators() {
-  std::erase_if(operators_of_, [](const auto& entry) { return entry.first->is_erased(); });
-  return std::move(operators_of_);
 }
 
 }  // namespace isonnx::runtime

@@ -13,7 +13,8 @@ namespace isonnx::runtime {
 /// through the rewriter, so that they are reported like those of a pass.
 class Lowering : private Analysis {
  public:
-  Lowering(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report);
+  Lowering(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report,
+           LoweredOperators& lowered);
 
   Rewriter& rewriter() { return rewriter_; }
   /// The node that the current rewrite is tried on.
@@ -50,9 +51,6 @@ class Lowering : private Analysis {
   /// Tries `rewrite` on every node that exists now, in subgraphs too, and reports it under `name`.
   void sweep(std::string_view name, const Rewrite& rewrite, Order order = Order::forward);
 
-  /// Ends the lowering.
-  LoweredOperators take_operators();
-
  private:
   const Facts& facts(const Value& value) override;
   void forget(const Value& value) override { facts_.erase(&value); }
@@ -62,10 +60,11 @@ class Lowering : private Analysis {
   Rewriter rewriter_;
   Node* root_ = nullptr;
   detail::HashMap<const Value*, Facts> facts_;
-  LoweredOperators operators_of_;
+  LoweredOperators& operators_of_;
 };
 
-/// Chooses layouts and fuses nodes. At `Level::exact` no output bit changes.
-LoweredOperators lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report);
+/// Chooses layouts and fuses nodes, and puts their operators in `lowered`. At `Level::exact` no output bit changes.
+void lower(Model& model, const OperatorRegistry& operators, const RewriteOptions& options, Report& report,
+           LoweredOperators& lowered);
 
 }  // namespace isonnx::runtime

@@ -2,13 +2,15 @@
 
 #include <isonnx/detail/hash_tables.hpp>
 
+#include "kernels/weight_memory.hpp"
+
 namespace isonnx::runtime {
 namespace {
 
 class Planner {
  public:
-  Planner(LoweredOperators lowered, const OperatorRegistry& operators, const kernels::Device& device)
-      : lowered_(std::move(lowered)), operators_(operators), device_(device) {}
+  Planner(LoweredOperators& lowered, const OperatorRegistry& operators, const kernels::Device& device)
+      : lowered_(lowered), operators_(operators), device_(device) {}
 
   Plan run(Graph& graph) {
     for (const Value* input : graph.inputs()) plan_.defaults.emplace_back(input->initializer);
@@ -112,7 +114,7 @@ class Planner {
     for (const Slot slot : program.inputs) visit(slot, program.leftovers);
   }
 
-  LoweredOperators lowered_;
+  LoweredOperators& lowered_;
   const OperatorRegistry& operators_;
   const kernels::Device& device_;
   Plan plan_;
@@ -122,9 +124,10 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(Graph& graph, LoweredOperators lowered, const OperatorRegistry& operators,
+Plan make_plan(Graph& graph, LoweredOperators& lowered, const OperatorRegistry& operators,
                const kernels::Device& device) {
-  return Planner(std::move(lowered), operators, device).run(graph);
+  const kernels::WeightSlabs slabs;
+  return Planner(lowered, operators, device).run(graph);
 }
 
 }  // namespace isonnx::runtime

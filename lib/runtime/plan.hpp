@@ -4,7 +4,6 @@
 #include <isonnx/model.hpp>
 #include <isonnx/operator.hpp>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "kernels/device.hpp"
@@ -65,11 +64,11 @@ struct LoweredOperator {
   std::unique_ptr<Operator> op;
   OperatorDefinition definition;
 };
-using LoweredOperators = std::unordered_map<const Node*, LoweredOperator, detail::AddressHash>;
+using LoweredOperators = detail::HashMap<const Node*, LoweredOperator>;
 
-/// Turns a graph into a plan, and takes its constants, so that each is freed once its readers have packed it. Nodes
-/// that are not in `lowered` get their operators from the registry.
-Plan make_plan(Graph& graph, LoweredOperators lowered, const OperatorRegistry& operators,
+/// Turns a graph into a plan, and takes its lowered operators and its constants, so that each is freed once its readers
+/// have packed it. Nodes that are not in `lowered` get their operators from the registry.
+Plan make_plan(Graph& graph, LoweredOperators& lowered, const OperatorRegistry& operators,
                const kernels::Device& device);
 
 }  // namespace isonnx::runtime

@@ -4,9 +4,9 @@
 #include "lib/ops/permutation.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/tensor/concat.hpp"
-#include "lib/ops/tensor/pad.hpp"
 #include "lib/ops/tensor/reshape.hpp"
 #include "lib/ops/tensor/slice.hpp"
+#include "lib/runtime/channels_last.hpp"
 #include "lib/runtime/fusible.hpp"
 #include "lib/runtime/layout.hpp"
 #include "lib/runtime/stages.hpp"
@@ -16,34 +16,6 @@ namespace {
 
 using std::int64_t;
 using std::size_t;
-
-// An operator on channels-last input 0 and output 0.
-class ChannelsLast : public Operator {
- public:
-  explicit ChannelsLast(std::unique_ptr<Operator> op)
-      : op_(std::move(op)), kernel_(dynamic_cast<const ops::ChannelsLastCapable&>(*op_)) {}
-
-  void infer(InferContext& context) const override {
-    const Dims& shape = context.shape(0);
-    const Facts logical = {.type = context.type(0),
-                           .shape = ops::permuted(shape, ops::to_channels_first(shape.size()))};
-    std::vector<const Facts*> inputs = {&logical};
-    for (size_t i = 1; i < context.input_count(); ++i)
-      inputs.push_back(context.has_input(i) ? &context.input(i) : nullptr);
-    Facts output;
-    InferContext inner(inputs, {&output, 1});
-    op_->infer(inner);
-    context.note_contents_read(inner.contents_read());
-    if (output.shape) output.shape = ops::permuted(*output.shape, ops::to_channels_last(output.shape->size()));
-    context.set_output(0, std::move(output));
-  }
-  void compute(ComputeContext& context) const override { kernel_.compute_channels_last(context); }
-  void prepare(PrepareContext& context) override { op_->prepare(context); }
-
- private:
-  std::unique_ptr<Operator> op_;
-  const ops::ChannelsLastCapable& kernel_;
-};
 
 Outcome run_channels_last(Node& node, std::unique_ptr<Operator> op, size_t rank, Lowering& lowering) {
   const Shape perm = ops::to_channels_last(rank);
@@ -167,22 +139,6 @@ Outcome pass_slice(Node& node, const TransposedValue& input, Lowering& lowering)
   return finish(node, perm, lowering);
 }
 
-Outcome pass_pad(Node& node, const TransposedValue& input, Lowering& lowering) {
-  const std::optional<ops::PadParams> params = ops::PadParams::of(node);
-  if (!params || node.opset < 2) return no_match();
-  const Shape perm = ops::inverse(input.perm);
-  const Shape logical = params->pads_for(perm.size());
-  Shape pads = ops::permuted(logical.slice(0, perm.size()), perm);
-  pads.append(ops::permuted(logical.slice(perm.size(), logical.size()), perm));
-  if (node.opset < 11) {
-    lowering.rewriter().set_attribute(node, {"pads", pads});
-    lowering.rewriter().set_input(node, 0, input.source);
-  } else {
-    lowering.rewriter().set_inputs(node, {input.source, ints_constant(pads, lowering), node.input(2)});
-  }
-  return finish(node, perm, lowering);
-}
-
 Outcome pass_squeeze(Node& node, const TransposedValue& input, Lowering& lowering) {
   const std::optional<Shape> axes = ops::SqueezeParams::of(node).axes.get(node);
   if (!axes || axes->empty()) return no_match();
@@ -219,7 +175,6 @@ Outcome propagate_layout(Node& node, Lowering& lowering) {
   if (!input) return no_match();
   if (node.is("Split")) return pass_split(node, *input, lowering);
   if (node.is("Slice")) return pass_slice(node, *input, lowering);
-  if (node.is("Pad")) return pass_pad(node, *input, lowering);
   return node.is("Squeeze") ? pass_squeeze(node, *input, lowering) : no_match();
 }
 

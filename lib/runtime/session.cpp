@@ -92,10 +92,10 @@ class Session::Engine {
     if (options.level != Level::none) {
       const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
       report = run_passes(model, passes::default_pipeline(), rewriting);
-      lowered = runtime::lower(model, operators, rewriting, report);
+      runtime::lower(model, operators, rewriting, report, lowered);
     }
     const kernels::Device device(isa, &pool);
-    plan_ = runtime::make_plan(*model.graph, std::move(lowered), operators, device);
+    plan_ = runtime::make_plan(*model.graph, lowered, operators, device);
   }
 
   Outputs run(const Inputs& given, const RunOptions& options) const {

@@ -36,6 +36,12 @@ void fuse_formulas(Lowering& lowering);
 /// MatMul, a formula over whole rows, MatMul: runs by blocks of rows, so that the scores never leave the cache.
 Outcome fuse_attention(Node& node, Lowering& lowering);
 
+/// Convolutions and pools with large images between them become one step, which runs band by band.
+Outcome chain_layers(Node& node, Lowering& lowering);
+
+/// The convolutions and pools that feed a Concat of channels write straight into its output.
+Outcome concatenate_in_place(Node& node, Lowering& lowering);
+
 /// A MatMul writes its result where a Transpose would put it.
 Outcome stride_matmul_result(Node& node, Lowering& lowering);
 

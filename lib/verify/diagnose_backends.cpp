@@ -2,6 +2,7 @@
 // instead, for as long as the difference stays.
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "lib/verify/diagnosis.hpp"
 #include "lib/verify/listing.hpp"

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "lib/verify/counterparts.hpp"
 #include "lib/verify/diagnosis.hpp"

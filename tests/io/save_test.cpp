@@ -191,6 +191,23 @@ TEST_F(SaveToFile, LeavesTheOldFilesWholeWhenTheDiskIsFull) {
   EXPECT_THAT(folder.names(), ElementsAre("m.onnx", "m.onnx.data"));
 }
 
+// Passing the limit on a file's size kills the process in the middle of a write.
+TEST_F(SaveToFile, LeavesTheOldFilesWholeWhenItIsKilled) {
+  save(holding(1), path, {.external_data = true});
+  for (const bool is_external : {false, true}) {
+    const auto save_until_killed = [&] {
+      const rlimit small = {1000, 1000};
+      const rlimit none = {0, 0};
+      setrlimit(RLIMIT_FSIZE, &small);
+      setrlimit(RLIMIT_CORE, &none);
+      std::signal(SIGXFSZ, SIG_DFL);
+      save(holding(2), path, {.external_data = is_external});
+    };
+    EXPECT_EXIT(save_until_killed(), ::testing::KilledBySignal(SIGXFSZ), "");
+    EXPECT_THAT(weights_in(path), Is(weights(1)));
+  }
+}
+
 TEST_F(SaveToFile, KeepsThePermissionsOfTheFileThatItReplaces) {
   using std::filesystem::perms;
   std::filesystem::permissions(folder.write("m.onnx", "old"), perms::owner_read | perms::owner_write);

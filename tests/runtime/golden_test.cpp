@@ -2,6 +2,7 @@
 // docs/numerics.md.
 
 #include <isonnx/compare.hpp>
+#include <isonnx/io.hpp>
 
 #include "tests/support/support.hpp"
 
@@ -61,6 +62,14 @@ TEST(Golden, OperatorsKeepTheirBits) {
   };
   for (const Golden& golden : cases)
     EXPECT_EQ(digest(run_op(golden.op_type, golden.inputs, golden.attributes)), golden.digest) << golden.op_type;
+}
+
+TEST(Golden, TheExampleModelKeepsItsBits) {
+  std::vector<std::string> digests;
+  for (const Tensor& output :
+       run_everywhere(load(ISONNX_SOURCE_DIR "/examples/digits/digits.onnx"), {noise({5, 1, 8, 8})}))
+    digests.push_back(digest(output));
+  EXPECT_THAT(digests, ElementsAre("fd35d6657bb18b18", "9df31af56c28325a", "fd35d6657bb18b18"));
 }
 
 }  // namespace

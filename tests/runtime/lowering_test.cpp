@@ -141,5 +141,46 @@ TEST(Lowering, ReadsAMaskInAFormula) {
   EXPECT_THAT(steps_of(g, {Tensor::of<bool>({true, false, true}), noise({2, 3})}), ElementsAre("Cast", "Where+Neg"));
 }
 
+TEST(Lowering, RunsLayersWithLargeImagesBetweenThemInBands) {
+  GraphBuilder g;
+  Value* skip = conv(g, g.input<float>({"n", 3, "h", "w"}), {8, 3, 3, 3});
+  Value* wide = g.op("HardSwish", {conv(g, skip, {40, 8, 1, 1})});
+  Value* narrow = conv(g, g.op("Relu", {conv(g, wide, {40, 1, 3, 3}, 40)}), {8, 40, 1, 1});
+  g.output(g.op("Add", {narrow, skip}));
+  for (const Shape& shape : {Shape{2, 3, 90, 31}, {1, 3, 5, 4}, {0, 3, 5, 4}}) {
+    EXPECT_THAT(steps_of(g, {noise(shape)}),
+                ElementsAre("Transpose", "Conv", "Conv+HardSwish>Conv+Relu>Conv+Add", "Transpose"));
+  }
+}
+
+TEST(Lowering, ChainsNoLayersOfSmallImagesOrLargeWeights) {
+  for (const auto& [size, filters] : {std::pair(DeclaredDim(6), 8), {DeclaredDim("size"), 2000}}) {
+    GraphBuilder g;
+    g.output(conv(g, conv(g, g.input<float>({1, 3, size, size}), {8, 3, 1, 1}), {filters, 8, 3, 3}));
+    EXPECT_THAT(steps_of(g, {noise({1, 3, 6, 6})}), ElementsAre("Transpose", "Conv", "Conv", "Transpose"));
+  }
+}
+
+TEST(Lowering, LetsAFormulaInAChainEnlargeItsImage) {
+  GraphBuilder g;
+  Value* x = conv(g, g.input<float>({1, 3, "h", 4}), {5, 3, 1, 1});
+  Value* other = conv(g, g.input<float>({1, 3, "g", 4}), {5, 3, 1, 1});
+  g.output(g.op("Neg", {other}));
+  g.output(g.op("Concat", {conv(g, g.op("Add", {x, other}), {2, 5, 3, 3}), other}, {{"axis", 1}}));
+  EXPECT_THAT(steps_of(g, {noise({1, 3, 1, 4}), noise({1, 3, 6, 4})}), ::testing::Contains("Conv+Add>Conv>Concat"));
+}
+
+TEST(Lowering, WritesLayersStraightIntoAConcatOfChannels) {
+  for (const int64_t axis : {1, 2}) {
+    GraphBuilder g;
+    Value* x = conv(g, g.input<float>({"n", 3, 7, 6}), {5, 3, 1, 1});
+    Value* pooled = g.op("MaxPool", {x}, {{"kernel_shape", {3, 3}}, {"auto_pad", "SAME_UPPER"}});
+    g.output(g.op("Concat", {g.op("Tanh", {conv(g, x, {5, 5, 3, 3})}), x, conv(g, x, {5, 1, 3, 3}, 5), pooled},
+                  {{"axis", axis}}));
+    EXPECT_THAT(steps_of(g, {noise({2, 3, 7, 6})}),
+                ::testing::Contains(axis == 1 ? "Conv+Tanh|Conv|MaxPool>Concat" : "Concat"));
+  }
+}
+
 }  // namespace
 }  // namespace isonnx::test

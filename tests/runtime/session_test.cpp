@@ -1,6 +1,8 @@
 #include <oneapi/tbb/parallel_for.h>
+#include <unistd.h>
 
 #include <cfenv>
+#include <fstream>
 #include <isonnx/operator.hpp>
 #include <thread>
 
@@ -144,6 +146,42 @@ TEST(Session, StopsAnEndlessLoopAndStillWorks) {
   cancel = true;
   runner.join();
   EXPECT_THAT(session.run({{"x0", Tensor::scalar<int64_t>(3)}, {"x1", floats({1})}})[0], Is(floats({-1})));
+}
+
+// The product has 2^40 terms, and would take minutes.
+TEST(Session, StopsInsideOneLongOperator) {
+  GraphBuilder g;
+  Value* image = g.input<float>({1, 1, "h", "w"});
+  g.output(g.op("Conv", {image, image}, {{"auto_pad", "SAME_UPPER"}}));
+  const Tensor large = Tensor::zeros(DataType::float32, {1, 1, 1024, 1024});
+  for (const int threads : {1, 3}) {
+    const Session session(g.model(), {.threads = threads});
+    const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+    EXPECT_THAT(error_of([&] { session.run({{"x0", large}}, {.deadline = soon}); }), HasSubstr("deadline"));
+    EXPECT_THAT(session.run({{"x0", floats({3}, {1, 1, 1, 1})}})[0], Is(floats({9}, {1, 1, 1, 1})));
+  }
+}
+
+TEST(Session, KeepsItsMemoryFlatOverManyRunsOfChangingShape) {
+  if (is_sanitized) GTEST_SKIP() << "a sanitizer holds on to freed memory, and finds leaks itself";
+  const auto resident_bytes = [] {
+    int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages * sysconf(_SC_PAGESIZE);
+  };
+  GraphBuilder g;
+  Value* x = g.input<float>({"rows", "columns"});
+  Value* scores = g.op("Softmax", {g.op("MatMul", {x, g.op("Transpose", {x})})});
+  g.output(g.op("NonZero", {g.op("Reshape", {g.op("MatMul", {scores, x}), g.op("Shape", {x})})}));
+  const Session session(g.model(), {.threads = 2});
+  const Tensor values = noise({400});
+  int64_t settled = 0;
+  for (int64_t run = 0; run < 100'000; ++run) {
+    session.run({{"x0", Tensor::view(values.data<float>(), {1 + run % 7, 1 + run % 53})}});
+    if (run == 1000) settled = resident_bytes();
+  }
+  EXPECT_GT(settled, 0);
+  EXPECT_LT(resident_bytes() - settled, 512 << 10);
 }
 
 TEST(Session, RefusesToReplaceABuiltInOperator) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// For the tests that keep the pages under docs/ current. Only a documentation_test.cpp may include this.
+// For the tests that keep the pages under docs/ current. Their program must define ISONNX_SOURCE_DIR.
 
 #include <cstdlib>
 #include <fstream>

@@ -43,7 +43,7 @@ class ShapeAnalysis : public Analysis {
   ShapeAnalysis(const Model& model, const OperatorRegistry& operators, ops::Checks checks)
       : operators_(operators), checks_(checks) {
     for (const Function& function : model.functions) function_names_.emplace(function.name, function.domain);
-    known_.reserve(4 * (model.graph->nodes().size() + model.graph->initializers().size()));
+    known_.reserve(model.graph->nodes().size() + model.graph->initializers().size());
     for (const Node& node : model.graph->nodes()) infer(node);
   }
 
@@ -94,7 +94,7 @@ class ShapeAnalysis : public Analysis {
         infer(node);
         pending.pop_back();
       } else if (const Value* input = node.input(index); input && input->producer() && !known_.contains(input)) {
-        known_.try_emplace(input);
+        known_.insert(input);
         pending.emplace_back(input->producer(), 0);
       }
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/attention.hpp"
 #include "lib/ops/evaluate.hpp"
 
 namespace isonnx::ops {
@@ -30,6 +31,56 @@ Tensor multiply_heads(const ComputeContext& context, const Tensor& a, const Tens
   const int64_t groups = b.shape()[1];
   const Tensor stacked = a.reshaped({shape[0], groups, shape[1] / groups * shape[2], shape[3]});
   return Eager(context)("MatMul", {stacked, b}).reshaped({shape[0], shape[1], shape[2], b.shape()[3]});
+}
+
+// The steps between the two products, on the scores (operand 0) and the bias (operand 1).
+kernels::Formula weights_formula(float softcap, bool has_bias) {
+  using kernels::Opcode;
+  kernels::Formula f;
+  kernels::Term x = f.operand(0);
+  if (softcap > 0) {
+    const kernels::Term cap = f.constant(softcap);
+    x = f.apply(Opcode::mul, f.apply(Opcode::tanh, f.apply(Opcode::div, x, cap)), cap);
+  }
+  if (has_bias) x = f.apply(Opcode::add, x, f.operand(1));
+  const kernels::Term powers = f.apply(Opcode::exp, f.apply(Opcode::sub, x, f.apply(Opcode::row_max, x)));
+  f.finish(f.apply(Opcode::div, powers, f.apply(Opcode::row_sum, powers)));
+  return f;
+}
+
+bool can_attend_by_blocks(const DotProductAttention& attention, std::initializer_list<const Tensor*> operands) {
+  const auto suits = [](const Tensor* x) { return x->type() == DataType::float32 && x->count() > 0; };
+  return attention.kept_stage == DotProductAttention::Stage::none && std::ranges::all_of(operands, suits) &&
+         (!attention.bias || suits(&attention.bias)) &&
+         (attention.softmax_type == DataType::undefined || attention.softmax_type == DataType::float32);
+}
+
+// The same steps on a few rows at a time, so that the scores are never whole. Queries and keys come scaled.
+Tensor attend_by_blocks(const ComputeContext& context, const DotProductAttention& attention, const Tensor& query,
+                        const Tensor& key, const Tensor& value) {
+  const Shape& shape = query.shape();
+  const int64_t groups = key.shape()[1];
+  const int64_t keys = key.shape()[2];
+  const int64_t size = value.shape()[3];
+  const auto dense = [](const Shape& sizes) { return kernels::StridedShape{sizes, sizes.strides()}; };
+  kernels::StridedShape turned_keys = dense(key.shape());
+  std::swap(turned_keys.sizes[2], turned_keys.sizes[3]);
+  std::swap(turned_keys.strides[2], turned_keys.strides[3]);
+  const kernels::BatchedProduct scores(dense({shape[0], groups, shape[1] / groups * shape[2], shape[3]}), turned_keys);
+
+  const bool writes_merged = attention.merges_heads && groups == shape[1];
+  Tensor output = context.allocate(DataType::float32, writes_merged ? Shape{shape[0], shape[2], shape[1] * size}
+                                                                    : Shape{shape[0], shape[1], shape[2], size});
+  const Shape merged_strides = {shape[2] * shape[1] * size, size, shape[1] * size, 1};
+  const kernels::BatchedProduct mixing(dense(scores.shape), dense(value.shape()),
+                                       writes_merged ? merged_strides : Shape());
+
+  const kernels::Formula formula = weights_formula(attention.softcap, !!attention.bias);
+  const kernels::FormulaOperand operands[] = {{}, {attention.bias.data<float>(), &attention.bias.shape()}};
+  const kernels::FormulaLoop loop(context.device(), formula, operands, {shape[0], shape[1], shape[2], keys}, false);
+  kernels::attend(context.device(), scores, {nullptr, &loop}, mixing, query.data<float>(), key.data<float>(),
+                  value.data<float>(), output.mutable_data<float>());
+  return attention.merges_heads && !writes_merged ? merge_heads(context, output) : output;
 }
 
 }  // namespace
@@ -102,6 +153,10 @@ Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys,
 
 DotProductAttention::Result DotProductAttention::operator()(const ComputeContext& context, const Tensor& query,
                                                             const Tensor& key, const Tensor& value) const {
+  if (can_attend_by_blocks(*this, {&query, &key, &value}))
+    return {
+        attend_by_blocks(context, *this, scaled(context, query, query_scale), scaled(context, key, key_scale), value),
+        {}};
   const Eager op(context);
   Result result;
   Tensor scores = multiply_heads(context, scaled(context, query, query_scale),

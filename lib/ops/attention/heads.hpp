@@ -49,7 +49,7 @@ Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, 
 /// The bias that hides from query i the keys after `past + i`.
 Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past);
 
-/// Softmax(cap((Q * query_scale) (K * key_scale)^T) + bias) V, each step a standard operator.
+/// Softmax(cap((Q * query_scale) (K * key_scale)^T) + bias) V, with the bits of a standard operator for each step.
 struct DotProductAttention {
   /// The points at which the scores can be looked at.
   enum class Stage { product, capped, biased, normalized, none };

@@ -5,6 +5,7 @@
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/fusion.hpp"
+#include "lib/ops/layer_operator.hpp"
 #include "lib/ops/pool/norm_order.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
@@ -74,7 +75,7 @@ int64_t column_major_offset(int64_t offset, const Shape& shape) {
 }
 
 // MaxPool and AveragePool, and the sums of LpPool.
-class Pool : public Operator, public ChannelsLastCapable {
+class Pool : public Operator, public ChannelsLastCapable, public LayerOperator {
  public:
   Pool(const Node& node, Pooling pooling)
       : params_(PoolParams::of(node)),
@@ -98,6 +99,14 @@ class Pool : public Operator, public ChannelsLastCapable {
   bool can_run_channels_last(const InferContext& /*context*/) const override { return has_kernel(); }
   void compute_channels_last(ComputeContext& context) const override { pool(context, context.input(0), true); }
 
+  bool is_layer() const override { return pooling_ != Pooling::sum; }
+
+  std::optional<kernels::Layer> layer(const Shape& image, std::span<const Datum* const> /*parameters*/) const override {
+    return kernels::Layer{.window = params_.resolve(image.slice(1, 3), params_.kernel),
+                          .input_channels = image.back(),
+                          .pooling = pooling_};
+  }
+
  protected:
   void pool(ComputeContext& context, const Tensor& x, bool is_channels_last) const {
     Tensor& y = context.output();
@@ -110,7 +119,7 @@ class Pool : public Operator, public ChannelsLastCapable {
     const bool fits_kernel = x.type() == DataType::float32 && has_kernel() && !indices && x.count() > 0;
     if (fits_kernel && is_channels_last) {
       kernels::pool_channels_last(context.device(), pooling_, window, x.shape()[0], x.shape().back(), x.data<float>(),
-                                  y.mutable_data<float>());
+                                  y.mutable_data<float>(), x.shape().back());
     } else if (fits_kernel) {
       kernels::pool_channels_first(context.device(), pooling_, window, planes, x.data<float>(),
                                    y.mutable_data<float>());

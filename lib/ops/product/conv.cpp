@@ -2,13 +2,14 @@
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/evaluate.hpp"
+#include "lib/ops/layer_operator.hpp"
 #include "lib/ops/permutation.hpp"
 #include "lib/ops/product/product.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-class Conv : public ProductOperator {
+class Conv : public ProductOperator, public LayerOperator {
  public:
   explicit Conv(const Node& node) : Conv(ConvParams::of(node), false) {}
   Conv(ConvParams params, bool is_channels_last) : params_(std::move(params)), is_channels_last_(is_channels_last) {}
@@ -60,6 +61,18 @@ class Conv : public ProductOperator {
            static_cast<double>(weights.count(1, weights.size()));
   }
 
+  bool is_layer() const override { return is_channels_last_; }
+
+  std::optional<kernels::Layer> layer(const Shape& image, std::span<const Datum* const> parameters) const override {
+    if (!filters_) return std::nullopt;
+    const Shape& weights = parameters[0]->tensor().shape();
+    const bool has_bias = parameters.size() > 1 && parameters[1];
+    return kernels::Layer{.window = params_.window.resolve(image.slice(1, 3), weights.slice(2, 4)),
+                          .input_channels = image.back(),
+                          .filters = &filters_,
+                          .bias = has_bias ? parameters[1]->tensor().data<float>() : nullptr};
+  }
+
  private:
   void convolve(ComputeContext& context, const Tensor& input, Tensor& output, const Tail* tail) const {
     const Tensor& weights = context.input(1);
@@ -68,7 +81,7 @@ class Conv : public ProductOperator {
     const BoundTail bound(context, context.has_input(2) ? context.input(2).data<float>() : nullptr, tail);
     const auto run = [&](const kernels::PackedFilters& filters) {
       filters.convolve(context.device(), window, input.shape()[0], input.data<float>(), output.mutable_data<float>(),
-                       bound.epilogue());
+                       filters.filters(), bound.epilogue());
     };
     if (filters_) return run(filters_);
     const int64_t size = kernels::PackedFilters::storage_size(context.device(), weights.shape(), params_.groups);

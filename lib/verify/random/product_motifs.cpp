@@ -150,6 +150,17 @@ void spatial_network(Sketch& s) {
   }
 }
 
+// Layers that read each other, and branches that a Concat joins.
+void stacked_layers(Sketch& s) {
+  Value* x = s.input(float32, {s.between(1, 2), s.between(1, 5), 4, s.between(3, 7)});
+  for (int64_t left = s.between(2, 4); left > 0 && s.shape(x).count() > 0; --left) {
+    x = s.one_in(4) ? draw_pool(s, x, s.one_in(2)) : draw_tail(s, draw_conv(s, x), 1);
+    if (!s.one_in(3) || s.rank(x) != 4) continue;
+    Value* branch = s.op("Conv", {x, s.weights(float32, {s.between(1, 5), s.size(x, 1), 1, 1})});
+    x = s.op("Concat", {branch, s.one_in(2) ? x : s.op("MaxPool", {x}, {{"kernel_shape", {1, 1}}})}, {{"axis", 1}});
+  }
+}
+
 void normalization(Sketch& s) { draw_batch_norm(s, s.operand(floats(2))); }
 
 Value* transposed_matrices(Sketch& s, Value* x) {
@@ -292,6 +303,7 @@ std::vector<Motif> product_motifs() {
   return {{padded_pool, 6, 1, true},
           {convolution, 6, 1, true},
           {spatial_network, 4},
+          {stacked_layers, 2},
           {normalization},
           {matmul, 4, 1, true},
           {gemm, 2, 1, true},

@@ -1,0 +1,19 @@
+# libFuzzer targets, which need Clang. scripts/fuzz runs them.
+foreach(name IN ITEMS model array)
+  add_executable(fuzz_${name} ${name}.cpp)
+  isonnx_configure_test(fuzz_${name})
+  target_link_libraries(fuzz_${name} PRIVATE isonnx)
+  target_compile_options(fuzz_${name} PRIVATE -O1)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_sources(fuzz_model PRIVATE mutation.cpp)
+
+add_executable(fuzz_seeds seeds.cpp)
+isonnx_configure_test(fuzz_seeds)
+target_link_libraries(fuzz_seeds PRIVATE isonnx)
+target_compile_definitions(fuzz_seeds PRIVATE ISONNX_ONNX_DIR="${ISONNX_ONNX_DIR}")
+
+# The kernels have few branches that depend on a model, and counting those would make them crawl.
+foreach(target IN ITEMS isonnx isonnx_io)
+  target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
