@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <isonnx/operator.hpp>
 #include <unordered_set>
 
 #include "lib/ops/function_index.hpp"
@@ -142,6 +143,19 @@ class Draft {
   Graph& graph_ = holder_.add_subgraph("");
 };
 
+// Passes rely on every node having been checked, and a body can be only once it has the call's inputs and attributes.
+std::optional<std::string> first_invalid_node(const Graph& graph) {
+  std::optional<std::string> fault;
+  for_each_node(graph, [&](const Node& node) {
+    try {
+      if (!fault && builtin_operators().find(node)) builtin_operators().instantiate(node);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported) fault = error.within(to_string(node)).what();
+    }
+  });
+  return fault;
+}
+
 Outcome inline_call(Node& call, Inliner& inliner, Rewriter& rewriter) {
   const Draft draft;
   for (Value* output : Cloner().clone(call, draft.graph()).outputs())
@@ -155,6 +169,7 @@ Outcome inline_call(Node& call, Inliner& inliner, Rewriter& rewriter) {
   if (foreign)
     return declined("its ", foreign->op_type, " is written in opset ", foreign->opset, " of the domain '",
                     foreign->domain, "', which the model does not import");
+  if (const std::optional<std::string> fault = first_invalid_node(draft.graph())) return declined(*fault);
 
   Cloner cloner;
   const std::vector<Value*> results = rewriter.inline_graph(draft.graph(), cloner);

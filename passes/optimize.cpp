@@ -12,13 +12,24 @@ namespace {
 std::optional<std::string> obstacle_in(const Model& model) {
   if (model.opset() > newest_opset) return join_text("opset ", model.opset(), " is newer than the passes know");
   Graph scratch;
+  Node& probe = scratch.add_node("");
+  probe.opset = newest_opset;
+  const auto is_builtin = [&](const std::string& name, const std::string& domain) {
+    probe.op_type = name;
+    probe.domain = domain;
+    return builtin_operators().find(probe) != nullptr;
+  };
+  const Node* premature = nullptr;
+  const auto check = [&](const Node& node) {
+    if (!premature && !builtin_operators().find(node) && is_builtin(node.op_type, node.domain)) premature = &node;
+  };
+  for_each_node(*model.graph, check);
   for (const Function& function : model.functions) {
-    Node& call = scratch.add_node(function.name);
-    call.domain = function.domain;
-    call.opset = newest_opset;
-    if (builtin_operators().find(call))
+    if (is_builtin(function.name, function.domain))
       return join_text("the function '", function.name, "' takes the place of the operator of that name");
+    for_each_node(*function.body, check);
   }
+  if (premature) return join_text(*premature, " is not defined at opset ", premature->opset);
   return std::nullopt;
 }
 

@@ -240,6 +240,21 @@ TEST(InlineFunctions, RefusesRecursionAndTooManyNodes) {
   EXPECT_THAT(error_of([&] { passes::inline_functions(large, {.nodes = 2}); }), HasSubstr("limit of 2"));
 }
 
+TEST(InlineFunctions, LeavesACallThatOmitsWhatTheBodyNeeds) {
+  GraphBuilder body;
+  Value* x = body.input(ValueType());
+  body.output(body.op("Mul", {x, body.input(ValueType())}));
+  const Model model = calling("Product", {function_of("Product", body)});
+  EXPECT_THAT(model, IsLeftAloneBy("inline_functions", HasSubstr("input 1 may not be omitted")));
+  EXPECT_THAT(error_of([&] { static_cast<void>(Session(model)); }), HasSubstr("input 1 may not be omitted"));
+}
+
+TEST(Optimize, DoesNotTakeANodeForAnOperatorOfALaterOpset) {
+  GraphBuilder g(13);
+  g.output(g.op("CastLike", {g.input<float>({2})}));
+  EXPECT_THAT(g.model(), IsLeftAloneBy("replace_castlike_with_cast", HasSubstr("is not defined at opset 13")));
+}
+
 TEST(Optimize, DoesNotTakeAFunctionForTheOperatorOfItsName) {
   GraphBuilder body;
   body.output(body.op("Neg", {body.input(ValueType())}));
