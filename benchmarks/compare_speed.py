@@ -1,10 +1,10 @@
 """Times isonnx, ONNX Runtime and OpenVINO side by side, and writes speed.md and speed.svg.
 
-For a first look, in about a minute: --engines isonnx,onnxruntime --rounds 1 --seconds 0.3
+For a first look, in about a minute: --engines isonnx,onnxruntime --rounds 3
 """
 
 import argparse
-import json
+import contextlib
 import statistics
 import sys
 from collections import defaultdict
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from zoo import CACHE, cache, catalog, chart, command, machine, process, table
 from zoo.catalog import Model
-from zoo.peer_engine import MIN_RUNS
+from zoo.paced import Paced, Report
 
 ENGINES = {"isonnx": "isonnx", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 DEFAULT_MODELS = [
@@ -31,8 +31,6 @@ DEFAULT_MODELS = [
     "resnet50_qdq",
 ]
 MEAN = "Geometric mean"
-
-Report = dict[str, float]  # load_ms, median_ms, min_ms, peak_rss_mb, and ours has gflop
 
 
 def level(model: Model) -> str:
@@ -63,65 +61,72 @@ class Comparison:
         self.engines: list[str] = arguments.engines
         self.peers = [name for name in self.engines if name != "isonnx"]
         self.compares = bool(self.peers) and "isonnx" in self.engines
-        self.reports: dict[tuple[Model, int, str], list[Report]] = defaultdict(list)
+        # The timings of each round; then load_ms and peak_rss_mb, with our gflop or a peer's error.
+        self.turns: dict[tuple[Model, int, str], list[Report]] = defaultdict(list)
+        self.totals: dict[tuple[Model, int, str], Report] = defaultdict(dict)
         self.faults: dict[tuple[Model, str], str] = {}
         self.peak_gflops: float | None = None
 
     def measure(self) -> None:
-        """Keeps a model's measurements close in time, and turns the engines' order each round."""
         if "isonnx" in self.engines:
             self.peak_gflops = self.isonnx.report("bench", "--peak")["fma_peak_gflops"]
         for model in self.models:
             print(f"timing {model.name}", file=sys.stderr, flush=True)
             for threads in self.arguments.threads:
-                for round_number in range(self.arguments.rounds):
-                    first = round_number % len(self.engines)
-                    for engine in self.engines[first:] + self.engines[:first]:
-                        self._measure(model, threads, engine)
+                self._take_turns(model, threads)
 
-    def _measure(self, model: Model, threads: int, engine: str) -> None:
-        if (model, engine) in self.faults:
-            return
-        try:
-            if engine == "isonnx":
-                report = self._time_ours(model, threads)
-            else:
-                report = self._time_peer(model, threads, engine)
-            self.reports[model, threads, engine].append(report)
-        except process.CommandError as error:
-            self.faults[model, engine] = str(error)
+    def _take_turns(self, model: Model, threads: int) -> None:
+        """A shared host drifts within seconds, so turns are short, and their order rotates."""
+        with contextlib.ExitStack() as stack:
+            started: list[tuple[str, Paced]] = []
+            for engine in self.engines:
+                try:
+                    paced = stack.enter_context(Paced(self._command(model, threads, engine)))
+                    paced.turn(self.arguments.seconds)  # waits for it to load
+                    started.append((engine, paced))
+                except process.CommandError as error:
+                    self.faults[model, engine] = str(error)
+            for _ in range(self.arguments.rounds):
+                for engine, paced in started:
+                    self.turns[model, threads, engine].append(paced.turn(self.arguments.seconds))
+                started = started[1:] + started[:1]
+            for engine, paced in started:
+                self.totals[model, threads, engine] = paced.finish()
 
-    def _time_ours(self, model: Model, threads: int) -> Report:
-        def bench(runs: int) -> Report:
-            flags = {"inputs": model.data, "threads": threads, "level": level(model)}
-            return self.isonnx.report("bench", model.file, runs=runs, **flags)
-
-        known = self.reports[model, threads, "isonnx"]
-        estimate_ms = (known[-1] if known else bench(MIN_RUNS))["median_ms"]
-        return bench(max(MIN_RUNS, round(1e3 * self.arguments.seconds / max(estimate_ms, 1e-3))))
-
-    def _time_peer(self, model: Model, threads: int, engine: str) -> Report:
-        job = (engine, model.file, model.data, threads, self.arguments.seconds)
-        finished = process.run(sys.executable, "-m", "zoo.peer_engine", *job)
-        return dict(json.loads(finished.output.splitlines()[-1]))
+    def _command(self, model: Model, threads: int, engine: str) -> list[object]:
+        if engine != "isonnx":
+            peer = (sys.executable, "-m", "zoo.peer_engine", engine)
+            return [*peer, model.file, model.data, threads]
+        flags = ("--inputs", model.data, "--threads", threads, "--level", level(model))
+        return [self.isonnx.path, "bench", model.file, *flags, "--runs", 3, "--paced", "--json"]
 
     def figure(self, model: Model, threads: int, engine: str, field: str) -> float | None:
-        """Over the rounds: the least of min_ms, the median of any other field."""
-        values = [r[field] for r in self.reports[model, threads, engine] if field in r]
-        if not values:
-            return None
-        return min(values) if field == "min_ms" else statistics.median(values)
+        return self.totals[model, threads, engine].get(field)
 
     def milliseconds(self, model: Model, threads: int, engine: str) -> float | None:
-        return self.figure(model, threads, engine, "min_ms" if self.arguments.best else "median_ms")
+        turns = self.turns[model, threads, engine]
+        if not turns:
+            return None
+        if self.arguments.best:
+            return min(turn["min_ms"] for turn in turns)
+        return statistics.median(turn["median_ms"] for turn in turns)
+
+    def ratio(self, model: Model, threads: int, peer: str) -> float | None:
+        ours, theirs = (self.milliseconds(model, threads, engine) for engine in ("isonnx", peer))
+        if not ours or not theirs:
+            return None
+        if self.arguments.best:
+            return theirs / ours
+        rounds = zip(
+            *(self.turns[model, threads, engine] for engine in (peer, "isonnx")), strict=True
+        )
+        ratios: list[float] = [a["median_ms"] / b["median_ms"] for a, b in rounds]
+        return statistics.median(ratios)
 
     def ratios(self, threads: int, peer: str) -> dict[str, float]:
         """The peer's time over ours, by row title, for the models that both run."""
         ratios = {
-            model: theirs / ours
-            for model in self.models
-            if (ours := self.milliseconds(model, threads, "isonnx"))
-            and (theirs := self.milliseconds(model, threads, peer))
+            model: ratio for model in self.models if (ratio := self.ratio(model, threads, peer))
         }
         exact = [ratio for model, ratio in ratios.items() if level(model) == "exact"]
         mean = {MEAN: statistics.geometric_mean(exact)} if exact else {}
@@ -186,14 +191,16 @@ def method(comparison: Comparison) -> str:
     arguments = comparison.arguments
     peak = comparison.peak_gflops
     peers = "".join(f"; {ENGINES[peer]} {version(peer)}" for peer in comparison.peers)
-    statistic = "the fastest run" if arguments.best else "the median of the rounds' medians"
+    statistic = "the fastest run" if arguments.best else "the median of the turns' medians"
+    pairing = "" if arguments.best else ", as a median over the rounds"
     return (
         f"{machine.cpu_name()}{f', FMA peak {peak:.0f} GFLOP/s a core' if peak else ''}{peers}.\n"
-        f"Batch 1. Each engine runs in a process of its own, in {arguments.rounds} alternating "
-        f"round(s) of {arguments.seconds:g} s; a time is {statistic}.\n"
+        f"Batch 1. Each engine has a process of its own. They take {arguments.rounds} turns of "
+        f"{arguments.seconds:g} s each, and are stopped between them; a time is {statistic}.\n"
         "ONNX Runtime has every optimization on. OpenVINO is held to float32 and given fixed "
         "shapes. Both are called from Python, which adds some microseconds to a run.\n"
-        "A ratio is their time over ours. Its mean covers the models at level exact that both run."
+        f"A ratio is their time over ours{pairing}. "
+        "Its mean covers the models at level exact that both run."
     )
 
 
@@ -253,8 +260,8 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N,...",
         help="default: 1,2",
     )
-    add("--rounds", type=positive_integer, default=3, help="default: 3")
-    add("--seconds", type=float, default=1.0, help="for each measurement (default: 1)")
+    add("--rounds", type=positive_integer, default=15, help="default: 15")
+    add("--seconds", type=float, default=0.05, help="for each turn (default: 0.05)")
     add("--best", action="store_true", help="report the fastest run; steadier on a busy machine")
     add(
         "--output",

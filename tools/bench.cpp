@@ -1,4 +1,5 @@
 #include <fstream>
+#include <iostream>
 #include <isonnx/peak.hpp>
 
 #include "tools/commands.hpp"
@@ -24,6 +25,24 @@ double peak_rss_mb() {
   return kilobytes / 1024;
 }
 
+double timed_run(const Session& session, const Inputs& inputs) {
+  const auto begin = Clock::now();
+  session.run(inputs);
+  return ms_since(begin);
+}
+
+// Another program can then alternate short turns of ours with those of a peer, which meet the same noise.
+void take_turns(const Session& session, const Inputs& inputs) {
+  for (double seconds = 0; std::cin >> seconds; std::fflush(stdout)) {
+    timed_run(session, inputs);  // brings the weights back into the caches
+    std::vector<double> times;
+    for (double total = 0; times.size() < 3 || total < 1000 * seconds; total += times.back())
+      times.push_back(timed_run(session, inputs));
+    print(Json(Json::Object{{"median_ms", median(times)}, {"min_ms", std::ranges::min(times)}}).dump());
+  }
+  if (!std::cin.eof()) fail(ErrorCode::invalid_argument, "--paced: each line of input must be a number of seconds");
+}
+
 class Bench {
  public:
   Options options() {
@@ -31,6 +50,7 @@ class Bench {
                    {"--runs", &runs_, "N", "How many runs to time (default: a second's worth, and at least 5)"},
                    {"--profile", &profile_, "", "Give the time and GFLOP/s of each step and each operator"},
                    {"--trace", &trace_, "FILE", "Write a Chrome trace of one run"},
+                   {"--paced", &is_paced_, "", "Time more runs for each number of seconds that standard input gives"},
                    {"--peak", &peak_, "", "Measure the FMA peak of one core; this needs no MODEL"}} +
            inputs_.options() + session_.options() + common_.options();
   }
@@ -78,18 +98,14 @@ class Bench {
     const double load_ms = ms_since(start);
     progress.clear();
     const Inputs inputs = inputs_.read_or_make(session.inputs(), options);
-    const auto timed_run = [&] {
-      const auto begin = Clock::now();
-      session.run(inputs);
-      return ms_since(begin);
-    };
-    const double first_ms = timed_run();
-    timed_run();  // The first run plans the memory, and the second touches it.
+    const double first_ms = timed_run(session, inputs);
+    timed_run(session, inputs);  // The first run plans the memory, and the second touches it.
     std::vector<double> times;
     for (double total = 0; runs_ > 0 ? times.size() < runs_ : times.size() < 5 || total < 1000; total += times.back()) {
       if (progress.is_due()) progress.show(join_text("run ", times.size() + 1));
-      times.push_back(timed_run());
+      times.push_back(timed_run(session, inputs));
     }
+    if (is_paced_) take_turns(session, inputs);
     const double rss = peak_rss_mb();
     Profile profile(session, inputs, profile_ ? std::min<std::size_t>(times.size(), 100) : 1);
     const double gflop = profile.flops() / 1e9;
@@ -111,6 +127,7 @@ class Bench {
   std::uint64_t runs_ = 0;
   bool profile_ = false;
   std::string trace_;
+  bool is_paced_ = false;
   bool peak_ = false;
   InputFlags inputs_;
   SessionFlags session_;

@@ -1,6 +1,6 @@
-"""Times another engine on one model, and prints the JSON that `isonnx bench --json` would.
+"""Times another engine on one model, and speaks as `isonnx bench --paced --json` does.
 
-python -m zoo.peer_engine onnxruntime|openvino MODEL INPUTS THREADS SECONDS
+python -m zoo.peer_engine onnxruntime|openvino MODEL INPUTS THREADS
 """
 
 import importlib
@@ -14,8 +14,8 @@ from pathlib import Path
 from zoo import machine, tensors
 from zoo.tensors import Array, Tensors
 
-MIN_RUNS = 5
-WARM_UP_RUNS = 3
+MIN_RUNS = 3
+WARM_UP_RUNS = 5
 
 Call = Callable[[], list[Array]]  # runs the model once, with as little Python as can be
 
@@ -54,8 +54,7 @@ LOADERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}
 
 def time_calls(call: Call, seconds: float) -> list[float]:
     """In milliseconds."""
-    for _ in range(WARM_UP_RUNS):
-        call()
+    call()  # brings the weights back into the caches
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or len(times) < MIN_RUNS:
@@ -65,19 +64,21 @@ def time_calls(call: Call, seconds: float) -> list[float]:
 
 
 def main() -> None:
-    engine, model, folder, threads, seconds = sys.argv[1:]
+    engine, model, folder, threads = sys.argv[1:]
     inputs = tensors.read(Path(folder), "input")
     importlib.import_module(engine)  # before the clock starts and the baseline is taken
     baseline_mb, start = machine.resident_mb(), time.perf_counter()
     call = LOADERS[engine](Path(model), inputs, int(threads))
     load_ms = 1e3 * (time.perf_counter() - start)
-    times = time_calls(call, float(seconds))
+    for _ in range(WARM_UP_RUNS):
+        call()
+    for seconds in sys.stdin:
+        times = time_calls(call, float(seconds))
+        print(json.dumps({"median_ms": statistics.median(times), "min_ms": min(times)}), flush=True)
     peak_mb = machine.peak_resident_mb() - baseline_mb
     expected = tensors.read(Path(folder), "output")
     report = {
         "load_ms": load_ms,
-        "median_ms": statistics.median(times),
-        "min_ms": min(times),
         "peak_rss_mb": peak_mb,
         "error": tensors.relative_error(dict(zip(expected, call(), strict=True)), expected),
     }

@@ -29,6 +29,13 @@ class Finished:
     peak_mb: float
 
 
+def failure(messages: list[str], status: int) -> CommandError:
+    """From the lines of standard error. A negative status is a signal."""
+    ending = f"signal {-status}" if status < 0 else f"exit status {status}"
+    message = next((line for line in reversed(messages) if line.strip()), "no message")
+    return CommandError(f"{textwrap.shorten(message, 400)} ({ending})")
+
+
 def run(*command: object) -> Finished:
     """Raises CommandError, with the last line of standard error, if the command fails."""
     launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *map(str, command)]
@@ -40,7 +47,5 @@ def run(*command: object) -> Finished:
         raise CommandError(f"cannot start {command[0]}: {last}")
     status, seconds, peak_kb = last.split()
     if status != "0":
-        ending = f"signal {status[1:]}" if status.startswith("-") else f"exit status {status}"
-        message = next((line for line in reversed(messages) if line.strip()), "no message")
-        raise CommandError(f"{textwrap.shorten(message, 400)} ({ending})")
+        raise failure(messages, int(status))
     return Finished(result.stdout, float(seconds), int(peak_kb) / 1024)

@@ -125,6 +125,14 @@ TEST_F(Command, BenchGivesFiguresAProfileAndATrace) {
   EXPECT_THAT(isonnx("bench --peak --json").out, ContainsRegex("\"fma_peak_gflops\":[0.]*[1-9]"));
 }
 
+TEST_F(Command, BenchTakesATurnForEachLineOfInput) {
+  isonnx.write("turns", "0.001\n0\n");
+  EXPECT_THAT(isonnx("bench a/model.onnx --runs 1 --paced --json <turns").out,
+              ContainsRegex("^(\\{\"median_ms\":[^\n]*\n){2}\\{\"isa\""));
+  isonnx.write("turns", "soon\n");
+  EXPECT_THAT(isonnx("bench a/model.onnx --runs 1 --paced <turns").err, HasSubstr("a number of seconds"));
+}
+
 TEST_F(Command, InspectNamesWhatIsUnsupportedAndWhatMixesSamples) {
   GraphBuilder g;
   g.import_domain("com.example");
