@@ -74,9 +74,6 @@ foreach(set IN ITEMS node simple pytorch-converted pytorch-operator)
                    --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/conformance/left_out.txt)
 endforeach()
 
-if(ISONNX_INSTALL AND NOT CMAKE_CROSSCOMPILING)
-  add_test(NAME package
-           COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package
-                   -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${CMAKE_CXX_FLAGS}"
-                   "-DPREFIX_PATH=${CMAKE_PREFIX_PATH}" -P ${CMAKE_CURRENT_SOURCE_DIR}/package/install_and_build.cmake)
+if(ISONNX_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
