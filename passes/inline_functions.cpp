@@ -158,7 +158,8 @@ std::optional<std::string> first_invalid_node(const Graph& graph) {
 
 Outcome inline_call(Node& call, Inliner& inliner, Rewriter& rewriter) {
   const Draft draft;
-  for (Value* output : Cloner().clone(call, draft.graph()).outputs())
+  Cloner into_draft;
+  for (Value* output : into_draft.clone(call, draft.graph()).outputs())
     if (output) draft.graph().add_output(output);
   inliner.inline_calls(draft.graph());
 

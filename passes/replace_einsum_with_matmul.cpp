@@ -49,8 +49,8 @@ Outcome make_matmul(Node& einsum, Rewriter& rewriter) {
   const Facts right = rewriter.facts(einsum.input(1));
   if (!left.shape || !right.shape || !rewriter.facts(einsum.output()).shape) return declined("the ranks are unknown");
   if (!is_floating(left.type) && bit_width(left.type) < 32) return declined("MatMul does not take ", left.type);
-  const Dim& left_depth = left.shape->rbegin()[a->column == depth ? 0 : 1];
-  const Dim& right_depth = right.shape->rbegin()[b->column == depth ? 0 : 1];
+  const Dim left_depth = left.shape->rbegin()[a->column == depth ? 0 : 1];
+  const Dim right_depth = right.shape->rbegin()[b->column == depth ? 0 : 1];
   if (left_depth != right_depth) return declined("the summed axis may broadcast, which MatMul does not allow");
 
   Value* x = a->column == depth ? einsum.input(0) : transposed(einsum.input(0), left.shape->size(), rewriter);

@@ -44,7 +44,8 @@ class Fuzz {
     if (error) fail(ErrorCode::io, folder_, ": cannot make the folder: ", error.message());
     for (std::uint64_t i = 0; i < graphs_; ++i)
       save(random_graph(seed_ + i), std::filesystem::path(folder_) / join_text(seed_ + i, ".onnx"));
-    print(json_ ? Json(Json::Object{{"graphs", graphs_}}).dump() : join_text("wrote ", graphs_, " graphs"));
+    const Json summary = Json::Object{{"graphs", graphs_}};
+    print(json_ ? summary.dump() : join_text("wrote ", graphs_, " graphs"));
     return success;
   }
 

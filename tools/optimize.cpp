@@ -207,7 +207,8 @@ class Optimize {
 
   Status refuse(const Verdict& verdict, Progress& progress) const {
     progress.clear();
-    print_lines(common_.json ? Json(Json::Object{{"verification", verdict_json(verdict)}}).dump() : to_string(verdict));
+    const Json summary = Json::Object{{"verification", verdict_json(verdict)}};
+    print_lines(common_.json ? summary.dump() : to_string(verdict));
     print_notice(out_ + " was not written");
     verify_.save(verdict);
     return comparison_failed;

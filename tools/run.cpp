@@ -40,8 +40,8 @@ Json::Object tensor_json(const Tensor& tensor) {
 
 Json output_json(const NamedDatum& output) {
   const Datum& datum = output.datum;
-  Json::Object object = datum.is_tensor() ? tensor_json(datum.tensor())
-                                          : Json::Object{{"type", datum.is_sequence() ? "sequence" : "nothing"}};
+  Json::Object object = {{"type", datum.is_sequence() ? "sequence" : "nothing"}};
+  if (datum.is_tensor()) object = tensor_json(datum.tensor());
   if (datum.is_sequence()) {
     Json::Array tensors;
     for (const Tensor& tensor : datum.tensors()) tensors.emplace_back(tensor_json(tensor));
