@@ -1,5 +1,7 @@
 // Running a model.
 
+#include <oneapi/tbb/info.h>
+
 #include "python/binding/binding.hpp"
 
 namespace isonnx::python {
@@ -27,10 +29,11 @@ nb::object dims_of(const ValueType& type) {
   return dims;
 }
 
+// oneTBB would start no more threads than there are cores, and say so on standard error.
 SessionOptions session_options(std::string_view level, int threads, const std::optional<std::string>& isa,
                                std::uint64_t seed, nb::handle extra_outputs, std::size_t memory) {
   return {.level = to_level(level),
-          .threads = threads,
+          .threads = std::min(threads, tbb::info::default_concurrency()),
           .isa = isa ? std::optional(choose("instruction set", *isa, supported_isas())) : std::nullopt,
           .seed = seed,
           .extra_outputs = to_texts(extra_outputs),

@@ -1,5 +1,8 @@
 // The search for a difference. It runs without the GIL, and takes it back to call an engine or to look for Ctrl-C.
 
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+
 #include <isonnx/verify.hpp>
 
 #include "python/binding/binding.hpp"
@@ -75,6 +78,13 @@ VerifyOptions verify_options(std::optional<std::pair<double, double>> tolerance,
   return options;
 }
 
+// The check runs on up to 7 threads, which must be real ones on a small machine too.
+Verdict verify_on_real_threads(const Model& model, const VerifyOptions& options) {
+  const tbb::global_control parallelism(tbb::global_control::max_allowed_parallelism,
+                                        std::max(7, tbb::info::default_concurrency()));
+  return verify_determinism(model, options);
+}
+
 nb::list lines_to_python(const std::vector<std::string>& lines) {
   nb::list list;
   for (const std::string& line : lines) list.append(to_python(line));
@@ -123,7 +133,7 @@ void bind_verify(nb::module_& module) {
       .def("save_repro", save_repro, WithoutGil());
 
   module.def("verify", verify, WithoutGil());
-  module.def("verify_determinism", verify_determinism, WithoutGil());
+  module.def("verify_determinism", verify_on_real_threads, WithoutGil());
   module.def(
       "verify_backend",
       [](const Model& model, nb::handle prepare, const VerifyOptions& options) {

@@ -127,7 +127,7 @@ def _rewrite(
     skipped = names("skip", skip)
     # To the library an empty list means the default passes; to onnxoptimizer it means none.
     chosen = [] if passes is None else names("passes", passes) or ["nop"]
-    report = model.optimize(chosen, skipped, level)
+    report = model.optimize(chosen, skipped, str(level))
     levels = _core.pass_levels()
     idle = [name for name in chosen if levels[name] == "relaxed" and name not in skipped]
     if idle and level == "exact":

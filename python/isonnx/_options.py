@@ -41,7 +41,7 @@ class ExecutionOrder(enum.IntEnum):
 class SessionOptions:
     """How a session runs its model. Of these only `relaxed` and `seed` can change an output."""
 
-    # Zero stands for the cores that the process may use.
+    # At most the cores that the process may use. Zero stands for all of them.
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     # Where to save the model, as standard ONNX, once the passes have run.
@@ -107,7 +107,7 @@ class SessionOptions:
         return _core.SessionOptions.of(
             level=self._level(),
             threads=max(threads, 0),
-            isa=self.isa,
+            isa=None if self.isa is None else str(self.isa),
             seed=whole_number("seed", self.seed, most=2**64 - 1),
             extra_outputs=names("extra_outputs", self.extra_outputs),
             memory=whole_number("memory_limit", self.memory_limit),

@@ -69,7 +69,8 @@ def _to_array(value: object, declared: _core.ValueType | None) -> NDArray[Any]:
         return array
     dtype = dtype_of(declared.type)
     is_numeric = array.dtype.kind in "biufc" and declared.type != STRING
-    drops_fractions = array.dtype.kind in "fc" and dtype.kind in "biu"
+    is_whole = dtype.kind in "biu" or ELEMENT_TYPES[declared.type].carrier
+    drops_fractions = array.dtype.kind in "fc" and is_whole
     if array.size == 0 or (is_numeric and not drops_fractions):
         return np.asarray(value, dtype)
     return array

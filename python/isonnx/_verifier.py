@@ -67,7 +67,7 @@ def verify(
         mixes_samples=bool(mixes_samples),
         timeout_ms=round(1000 * timeout),
         session=_core.SessionOptions.of(
-            level=level,
+            level=str(level),
             threads=whole_number("threads", threads, most=MOST_THREADS),
             isa=None,
             seed=whole_number("seed", seed, most=2**64 - 1),

@@ -1,5 +1,7 @@
 import json
 import multiprocessing
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -111,6 +113,17 @@ def test_another_thread_runs_meanwhile_and_can_terminate_the_run():
     with pytest.raises(isonnx.Error, match="cancelled") as caught:
         session.run(None, {"x": 1.0}, options)
     assert caught.value.code == "cancelled"
+
+
+def test_more_threads_than_cores_print_nothing():
+    program = f"""if True:
+        import isonnx, numpy
+        options = isonnx.SessionOptions(intra_op_num_threads=4096)
+        images = numpy.zeros((999, 1, 8, 8), numpy.float32)
+        isonnx.InferenceSession("{DIGITS}", options).run(None, {{"image": images}})
+        assert isonnx.verify("{DIGITS}", inputs={{"image": images}})"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_forked_child_can_run_its_parents_session():
