@@ -30,6 +30,7 @@ def compiler_cache(tmp_path_factory):
     """Builds that lie alike in their folders share their objects."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+        patch.setenv("CXX", "c++")  # pip would call it g++, which to ccache is another compiler
         patch.setenv("CCACHE_BASEDIR", str(tmp_path_factory.getbasetemp()))
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.setenv("SKBUILD_BUILD_DIR", "build/python")
