@@ -46,17 +46,6 @@ def get_fuse_and_elimination_passes() -> list[str]:
 
 @overload
 def optimize(
-    model: Bytes,
-    passes: Iterable[str] | None = None,
-    fixed_point: bool = False,
-    *,
-    level: Level = "exact",
-    skip: Iterable[str] = (),
-) -> bytes: ...
-
-
-@overload
-def optimize(
     model: "PathLike | onnx.ModelProto",
     passes: Iterable[str] | None = None,
     fixed_point: bool = False,
@@ -64,6 +53,17 @@ def optimize(
     level: Level = "exact",
     skip: Iterable[str] = (),
 ) -> "onnx.ModelProto": ...
+
+
+@overload
+def optimize(
+    model: Bytes,
+    passes: Iterable[str] | None = None,
+    fixed_point: bool = False,
+    *,
+    level: Level = "exact",
+    skip: Iterable[str] = (),
+) -> bytes: ...
 
 
 def optimize(
