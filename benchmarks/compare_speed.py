@@ -74,6 +74,7 @@ class Comparison:
             print(f"timing {model.name}", file=sys.stderr, flush=True)
             for threads in self.arguments.threads:
                 self._take_turns(model, threads)
+            self._load_again(model, self.arguments.threads[0])
 
     def _take_turns(self, model: Model, threads: int) -> None:
         """A shared host drifts within seconds, so turns are short, and their order rotates."""
@@ -92,6 +93,13 @@ class Comparison:
                 started = started[1:] + started[:1]
             for engine, paced in started:
                 self.totals[model, threads, engine] = paced.finish()
+
+    def _load_again(self, model: Model, threads: int) -> None:
+        """The first to touch a file, or a virtual machine's memory, pays for it."""
+        for engine in 2 * self.engines:
+            if totals := self.totals[model, threads, engine]:
+                with Paced(self._command(model, threads, engine)) as paced:
+                    totals["load_ms"] = min(totals["load_ms"], paced.finish()["load_ms"])
 
     def _command(self, model: Model, threads: int, engine: str) -> list[object]:
         if engine != "isonnx":
@@ -227,7 +235,8 @@ def markdown(comparison: Comparison) -> str:
         parts += [f"### {threads_title(threads)}", speed_table(comparison, threads)]
     parts += [
         f"### Load time and peak memory, {threads_title(thread_counts[0])}",
-        "Our memory is the whole process. The peers' figures leave out the Python interpreter and "
+        "A load time is the best of three. Our memory is the whole process. "
+        "The peers' figures leave out the Python interpreter and "
         "the import of their library.",
         cost_table(comparison, thread_counts[0]),
         *remarks(comparison),

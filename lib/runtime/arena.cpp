@@ -22,7 +22,7 @@ constexpr std::size_t smallest_reserved_block = std::size_t{16} << 10;
 constexpr std::size_t largest_reserved_block = std::size_t{8} << 20;
 
 // The start of a chunk stays on small pages, so that a small run neither clears nor holds a huge one.
-constexpr std::size_t bytes_on_small_pages = std::size_t{256} << 10;
+constexpr std::size_t bytes_on_small_pages = std::size_t{512} << 10;
 
 struct Tenant {};
 

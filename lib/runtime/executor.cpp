@@ -26,10 +26,18 @@ bool is_unchanged(const Facts& seen, const Tensor& now) {
   return seen.type == now.type() && std::ranges::equal(*seen.shape, now.shape(), is_equal);
 }
 
+void describe(DataType type, const Shape& shape, Facts& facts) {
+  facts.type = type;
+  (facts.shape ? *facts.shape : facts.shape.emplace()).assign(shape.begin(), shape.end());
+}
+
 void describe(const Tensor& tensor, Facts& facts) {
-  facts.type = tensor.type();
-  (facts.shape ? *facts.shape : facts.shape.emplace()).assign(tensor.shape().begin(), tensor.shape().end());
+  describe(tensor.type(), tensor.shape(), facts);
   facts.constant = tensor;
+}
+
+bool was_read(std::uint64_t contents_read, std::size_t input) {
+  return (contents_read >> std::min<std::size_t>(input, 63) & 1) != 0;
 }
 
 }  // namespace
@@ -42,6 +50,7 @@ Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::ui
       arena_(memory_budget(limits), pool.threads() > 1),
       slots_(plan.initial_slots),
       states_(plan.step_count),
+      spec_of_(slots_.size()),
       request_of_(slots_.size()) {
   bind(plan.main);
 }
@@ -62,6 +71,8 @@ void Executor::bind(const Program& program) {
       }
     }
     for (const bool is_present : step.has_output) state.specs.push_back({.is_present = is_present});
+    for (std::size_t i = 0; i < state.specs.size(); ++i) spec_of_[step.first_output + i] = &state.specs[i];
+    state.next = &step == &program.steps.back() ? nullptr : &step + 1;
     for (const Program& subprogram : step.subprograms) bind(subprogram);
   }
 }
@@ -154,7 +165,7 @@ void Executor::run_step(const Step& step, ProfileEntry* entry) {
 }
 
 // The shape function runs only when something that it looked at has changed.
-void Executor::update_specs(const Step& step, StepState& state) const {
+void Executor::update_specs(const Step& step, StepState& state) {
   const auto is_current = [&](std::size_t i) { return is_unchanged(state.facts[i], state.inputs[i]->tensor()); };
   if (state.is_inferred && std::ranges::all_of(state.variable_inputs, is_current)) return;
 
@@ -164,18 +175,50 @@ void Executor::update_specs(const Step& step, StepState& state) const {
     const std::uint64_t contents_read = infer(step, state);
     for (const std::size_t i : state.variable_inputs) {
       Tensor& contents = state.facts[i].constant;
-      contents = (contents_read >> std::min<std::size_t>(i, 63) & 1) != 0 ? contents.clone() : Tensor();
+      contents = was_read(contents_read, i) ? contents.clone() : Tensor();
     }
   } catch (...) {  // no tensor of the arena may outlive the run
     for (const std::size_t i : state.variable_inputs) state.facts[i].constant = {};
     throw;
   }
   state.is_inferred = true;
+  infer_ahead(step);
+}
+
+// A new shape mostly reaches the following steps too. Their shape functions cost far less in one go than each after a
+// product has emptied the caches. This goes on for as long as shapes alone decide; each step still checks its inputs.
+void Executor::infer_ahead(const Step& current) {
+  for (const Step* step = states_[current.number].next; step; step = states_[step->number].next) {
+    StepState& state = states_[step->number];
+    const auto is_foreseen = [&](std::size_t i) {
+      const Slot slot = step->inputs[i];
+      return !state.facts[i].constant &&
+             (slot < current.first_output ? slots_[slot].is_tensor() : spec_of_[slot] && spec_of_[slot]->shape);
+    };
+    if (step->definition.is_dynamic || !std::ranges::all_of(state.variable_inputs, is_foreseen)) return;
+    state.is_inferred = false;
+    for (const std::size_t i : state.variable_inputs) {
+      if (const Slot slot = step->inputs[i]; slot < current.first_output) {
+        describe(slots_[slot].type(), slots_[slot].tensor().shape(), state.facts[i]);
+      } else {
+        describe(spec_of_[slot]->type, *spec_of_[slot]->shape, state.facts[i]);
+      }
+    }
+    try {
+      const std::uint64_t contents_read = infer(*step, state);
+      if (std::ranges::any_of(state.variable_inputs, [&](std::size_t i) { return was_read(contents_read, i); })) return;
+    } catch (const Error&) {  // the step says so itself, if it runs
+      return;
+    }
+    state.is_inferred = true;
+  }
 }
 
 // Returns `InferContext::contents_read`.
 std::uint64_t Executor::infer(const Step& step, StepState& state) const {
-  std::vector<Facts> outputs(state.specs.size());
+  Facts only;
+  std::vector<Facts> several(state.specs.size() == 1 ? 0 : state.specs.size());
+  const std::span<Facts> outputs(several.empty() ? &only : several.data(), state.specs.size());
   InferContext context(state.input_facts, outputs);
   step.op->infer(context);
   for (std::size_t i = 0; i < outputs.size(); ++i) {

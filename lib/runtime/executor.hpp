@@ -36,13 +36,16 @@ class Executor final : private Host {
     std::vector<const Facts*> input_facts;
     std::vector<OutputSpec> specs;
     bool is_inferred = false;
+    /// The step after it in its program, if any.
+    const Step* next = nullptr;
   };
 
   void bind(const Program& program);
   std::vector<bool> steps_needed_for(std::span<const Request> requests) const;
   void run_main(std::span<const Request> requests);
   void run_step(const Step& step, ProfileEntry* entry);
-  void update_specs(const Step& step, StepState& state) const;
+  void update_specs(const Step& step, StepState& state);
+  void infer_ahead(const Step& current);
   std::uint64_t infer(const Step& step, StepState& state) const;
   Tensor reusable_input(DataType type, const Shape& shape) const;
   Datum take_result(const Request& request);
@@ -64,6 +67,8 @@ class Executor final : private Host {
   Arena arena_;
   std::vector<Datum> slots_;
   std::vector<StepState> states_;
+  /// For each slot that a step fills, what was last inferred for it.
+  std::vector<const OutputSpec*> spec_of_;
 
   // The run under way.
   const RunOptions* options_ = nullptr;
