@@ -12,7 +12,8 @@ constexpr int panel_vectors = isa == Isa::avx512 || isa == Isa::neon ? 4 : 2;
 
 constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
 
-// Walks through the upcoming bytes in small steps, one for each term.
+// Walks through the upcoming bytes in small steps, one for each term. A step of a wide panel may span two cache lines,
+// so that a product of few rows still fetches most of its next chunk.
 struct Prefetcher {
   std::uintptr_t address;
   std::uintptr_t step;
@@ -35,6 +36,8 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
       Floats weights[vectors];
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(b + v * width);
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      if constexpr (vectors == 4)
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + ahead.step / 2), 0, 2);
       ahead.address += ahead.step;
       b += b_stride;
       ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
@@ -85,9 +88,9 @@ void multiply_panel(const PanelProduct& product) {
   constexpr int rows = tile_height(vectors);
   Prefetcher ahead = {reinterpret_cast<std::uintptr_t>(product.b), 0};
   if (product.upcoming_size > 0) {
-    const int64_t steps = greater(1, product.rows / rows * product.depth);
+    const int64_t steps = greater(1, (product.rows + rows - 1) / rows * product.depth);
     ahead = {reinterpret_cast<std::uintptr_t>(product.upcoming),
-             static_cast<std::uintptr_t>(lesser(64, (product.upcoming_size + steps - 1) / steps))};
+             static_cast<std::uintptr_t>(lesser(vectors == 4 ? 128 : 64, (product.upcoming_size + steps - 1) / steps))};
   }
   multiply_tiles<rows, vectors>(product, 0, ahead);
 }
