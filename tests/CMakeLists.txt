@@ -9,6 +9,12 @@ add_library(isonnx_test_support STATIC ${support_sources})
 isonnx_configure_test(isonnx_test_support)
 isonnx_batch_sources(isonnx_test_support)
 target_link_libraries(isonnx_test_support PUBLIC isonnx::testing TBB::tbb)
+# Unit tests reach what a shared library hides, so they get its objects. The command and the examples use the library.
+if(BUILD_SHARED_LIBS)
+  target_sources(isonnx_test_support INTERFACE
+    $<TARGET_OBJECTS:isonnx> $<TARGET_OBJECTS:isonnx_kernels> $<TARGET_OBJECTS:isonnx_io> ${isonnx_isa_objects})
+  target_link_libraries(isonnx_test_support INTERFACE $<LINK_ONLY:protobuf::libprotobuf-lite>)
+endif()
 
 # Each folder that holds *_test.cpp files is one program: ops/tensor gives test_ops_tensor.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
