@@ -18,6 +18,9 @@ else()
 endif()
 
 set(CPACK_SOURCE_GENERATOR TGZ)
-set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build/|dist/|\\.(git$|git/|deps|venv|cache))" "_(cache|pycache__)/")
+set(CPACK_SOURCE_IGNORE_FILES
+    "^${PROJECT_BINARY_DIR}/"
+    "^${PROJECT_SOURCE_DIR}/(build/|dist/|wheelhouse/|\\.(git$|git/|deps|venv|cache))"
+    "/(__pycache__|\\.mypy_cache|\\.ruff_cache)/")
 
 include(CPack)
