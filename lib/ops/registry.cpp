@@ -13,6 +13,13 @@ void check_count(std::size_t count, const Arity& arity, std::string_view what) {
   ops::require_valid(count <= arity.most, "expected at most ", arity.most, " ", what, ", got ", count);
 }
 
+// A standard operator's list of any length has no gaps. Loop and the first Scan have optional inputs in front of it.
+bool may_omit(const Node& node, const Arity& inputs, std::size_t index) {
+  if (index < inputs.least) return false;
+  if (inputs.most != Arity::any || !node.domain.empty()) return true;
+  return node.is("Loop") ? index < 2 : node.is("Scan") && node.opset < 9 && index == 0;
+}
+
 }  // namespace
 
 void OperatorRegistry::add(OperatorDefinition definition) {
@@ -41,8 +48,10 @@ std::unique_ptr<Operator> OperatorRegistry::instantiate(const Node& node) const 
          " is not supported at opset ", node.opset);
   check_count(node.inputs().size(), definition->inputs, "inputs");
   check_count(node.outputs().size(), definition->outputs, "outputs");
-  for (std::size_t i = 0; i < definition->inputs.least; ++i)
-    ops::require_valid(node.input(i) != nullptr, "input ", i, " may not be omitted");
+  for (std::size_t i = 0; i < node.inputs().size(); ++i)
+    ops::require_valid(node.input(i) || may_omit(node, definition->inputs, i), "input ", i, " may not be omitted");
+  for (std::size_t i = 0; definition->outputs.most != Arity::any && i < definition->outputs.least; ++i)
+    ops::require_valid(node.output(i) != nullptr, "output ", i, " may not be omitted");
   return definition->make(node);
 }
 

@@ -25,7 +25,7 @@ class Mutator {
     if (nodes_.empty()) return;
     Node& node = *pick(nodes_);
     Value* const input = node.inputs().empty() ? nullptr : pick(node.inputs());
-    switch (below(16)) {
+    switch (below(18)) {
       case 0: node.op_type = pick(builtin_operators().definitions())->name; break;
       case 1: pick(model_.opsets).version = 1 + static_cast<int>(below(newest_opset)); break;
       case 2: node.set_input(below(node.inputs().size() + 1), earlier_value(node)); break;
@@ -38,6 +38,8 @@ class Mutator {
         if (!node.attributes.empty()) change(node.attributes[below(node.attributes.size())]);
         break;
       case 9: resize_everywhere(); break;
+      case 10: node.set_input(below(node.inputs().size() + 1), nullptr); break;
+      case 11: omit_output(node); break;
       default:
         if (input) change(*input);
     }
@@ -109,6 +111,22 @@ class Mutator {
 
   static void add_output(Node& node) {
     node.graph().add_output(node.add_output(join_text("extra", node.outputs().size())));
+  }
+
+  // The readers of that output get another value.
+  void omit_output(Node& node) {
+    if (node.outputs().empty() || !node.subgraphs().empty()) return;
+    Node& copy = node.graph().add_node(node.op_type, &node);
+    copy.domain = node.domain;
+    copy.attributes = node.attributes;
+    for (Value* input : node.inputs()) copy.set_input(copy.inputs().size(), input);
+    const Value* const omitted = pick(node.outputs());
+    for (Value* output : node.outputs()) {
+      Value* const heir = output && output != omitted ? copy.add_output(output->name) : earlier_value(copy);
+      if (!output || output == omitted) copy.add_omitted_output();
+      while (output && output->is_used()) output->uses()[0].node->set_input(output->uses()[0].index, heir);
+    }
+    node.graph().erase(node);
   }
 
   void add_attribute(Node& node) {

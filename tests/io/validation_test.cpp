@@ -61,6 +61,22 @@ TEST(Validate, NamesTheNodeAndFunctionThatBreakAnOperatorsRules) {
   EXPECT_THAT(fault_of(model), HasSubstr("function 'A': Add node with output 'y0': expected at least 2 inputs"));
 }
 
+TEST(Validate, RefusesAGapInAListOfInputs) {
+  for (const char* op_type : {"Concat", "Max", "SequenceConstruct"}) {
+    GraphBuilder g;
+    g.output(g.op(op_type, {g.input<float>({2}), nullptr, g.input<float>({2})}, {{"axis", 0}}));
+    EXPECT_THAT(fault_of(g.model()), HasSubstr("input 1 may not be omitted"));
+  }
+}
+
+TEST(Validate, RefusesANodeThatOmitsARequiredOutput) {
+  GraphBuilder g;
+  Value* x = g.input<float>({2});
+  g.node("Neg", {x}, {}, 0).add_omitted_output();
+  g.output(x);
+  EXPECT_THAT(fault_of(g.model()), HasSubstr("output 0 may not be omitted"));
+}
+
 TEST(Validate, RefusesShapesThatCannotFit) {
   GraphBuilder g;
   g.output(g.op("MatMul", {g.input<float>({2, 3}), g.constant(ramp({4, 2}))}));
