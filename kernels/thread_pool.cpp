@@ -1,7 +1,10 @@
 #include "kernels/thread_pool.hpp"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -32,15 +35,33 @@ bool back_off(unsigned& spins) {
 }  // namespace
 
 struct ThreadPool::Arena {
-  explicit Arena(int threads) : tasks(threads) {}
+  // Asked for more workers than it may start, oneTBB prints a warning. The seats that get none are the others' to
+  // empty.
+  explicit Arena(int threads)
+      : tasks(static_cast<int>(std::min<std::size_t>(
+            threads, tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)))) {}
+
   tbb::task_arena tasks;
+  // Isolated, so that cancelling the caller's own loops does not reach it.
+  tbb::task_group_context context{tbb::task_group_context::isolated};
+  tbb::task_group enlisted{context};
+  pid_t process = getpid();
 };
 
 ThreadPool::ThreadPool(int threads)
     : threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
       arena_(threads_ > 1 ? std::make_unique<Arena>(threads_) : nullptr) {}
 
-ThreadPool::~ThreadPool() = default;
+// Tasks that no worker has come for would outlive the session, and keep workers from the next one. They are dismissed,
+// so running them takes no time. In the child of a fork, a worker that was inside one would never finish it.
+ThreadPool::~ThreadPool() {
+  if (!arena_) return;
+  if (arena_->process != getpid()) {
+    [[maybe_unused]] const Arena* abandoned = arena_.release();
+  } else if (arena_->tasks.is_active()) {
+    arena_->tasks.execute([&] { arena_->enlisted.wait(); });
+  }
+}
 
 struct Crew::State {
   struct alignas(cache_line) Seat {
@@ -120,7 +141,9 @@ void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body) {
     seat.end = boundary(std::min(home + 1, threads));
     if (home == 0 || home >= threads || seat.is_taken.load(std::memory_order_relaxed)) continue;
     seat.is_taken.store(true, std::memory_order_relaxed);
-    pool_.arena_->tasks.enqueue([shared = state_, home] { shared->serve(static_cast<std::size_t>(home)); });
+    ThreadPool::Arena& arena = *pool_.arena_;
+    arena.tasks.enqueue(
+        arena.enlisted.defer([shared = state_, home] { shared->serve(static_cast<std::size_t>(home)); }));
   }
   state.body = &body;
   state.grain = grain;

@@ -107,6 +107,19 @@ TEST(Session, GivesEachOfManyCallersTheBitsOfALoneRun) {
   tbb::parallel_for(0, 16, call);
 }
 
+TEST(Session, CanLiveAndDieInsideTheCallersLoop) {
+  const Model model = classifier();
+  const Inputs inputs = {{"x0", noise({60, 300})}};
+  const Tensor expected = Session(model, {.threads = 1}).run(inputs)[0];
+  tbb::parallel_for(0, 16, [&](int) { EXPECT_TRUE(Session(model, {.threads = 3}).run(inputs)[0] == expected); });
+}
+
+TEST(Session, PrintsNothingWhenAskedForMoreThreadsThanItMayStart) {
+  ::testing::internal::CaptureStderr();
+  Session(classifier(), {.threads = 1000}).run({{"x0", noise({60, 300})}});
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
 TEST(Session, IgnoresAndRestoresTheCallersRoundingMode) {
   const Inputs inputs = {{"x0", noise({60, 300})}};
   const Model model = classifier();
