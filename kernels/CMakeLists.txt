@@ -7,6 +7,8 @@ isonnx_configure(isonnx_kernels)
 isonnx_batch_sources(isonnx_kernels)
 isonnx_vectorize_loops(isonnx_kernels)
 target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
+# ThreadSanitizer cannot see how oneTBB's library hands over a task, and would report its inline code.
+set_source_files_properties(thread_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
 set(isas scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

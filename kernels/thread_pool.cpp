@@ -1,163 +1,41 @@
-#include "kernels/thread_pool.hpp"
-
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
-#include <oneapi/tbb/task_group.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
-#include <exception>
-#include <thread>
-#include <utility>
-#include <vector>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/thread_arena.hpp"
 
 namespace isonnx::kernels {
 namespace {
 
-constexpr std::size_t cache_line = 64;
-constexpr auto idle_limit = std::chrono::microseconds(500);
-
-// Waits a moment. Returns true every so often, after letting another thread have the core.
-bool back_off(unsigned& spins) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#endif
-  if (++spins % 256 != 0) return false;
-  std::this_thread::yield();
-  return true;
+// Asked for more workers than it may start, oneTBB prints a warning. Those that come take over the others' shares.
+int allowed_threads(int wanted) {
+  const std::size_t most = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
+  return static_cast<int>(std::min(static_cast<std::size_t>(wanted), most));
 }
 
 }  // namespace
 
-struct ThreadPool::Arena {
-  // Asked for more workers than it may start, oneTBB prints a warning. The seats that get none are the others' to
-  // empty.
-  explicit Arena(int threads)
-      : tasks(static_cast<int>(std::min<std::size_t>(
-            threads, tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)))) {}
+ThreadPool::Arena::Arena(int threads) : tasks(allowed_threads(threads)), process(getpid()) {}
 
-  tbb::task_arena tasks;
-  // Isolated, so that cancelling the caller's own loops does not reach it.
-  tbb::task_group_context context{tbb::task_group_context::isolated};
-  tbb::task_group enlisted{context};
-  pid_t process = getpid();
-};
+void ThreadPool::Arena::enqueue(void (*job)(void*), void* argument) {
+  tasks.enqueue(jobs.defer([job, argument] { job(argument); }));
+}
 
 ThreadPool::ThreadPool(int threads)
     : threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
       arena_(threads_ > 1 ? std::make_unique<Arena>(threads_) : nullptr) {}
 
-// Tasks that no worker has come for would outlive the session, and keep workers from the next one. They are dismissed,
-// so running them takes no time. In the child of a fork, a worker that was inside one would never finish it.
+// Jobs that no worker has come for would outlive the session, and keep workers from the next one. Their crews are
+// dismissed, so running them takes no time. In the child of a fork, a worker that was inside one would never finish it.
 ThreadPool::~ThreadPool() {
   if (!arena_) return;
   if (arena_->process != getpid()) {
     [[maybe_unused]] const Arena* abandoned = arena_.release();
   } else if (arena_->tasks.is_active()) {
-    arena_->tasks.execute([&] { arena_->enlisted.wait(); });
+    arena_->tasks.execute([&] { arena_->jobs.wait(); });
   }
 }
-
-struct Crew::State {
-  struct alignas(cache_line) Seat {
-    std::atomic<std::int64_t> next = 0;
-    std::int64_t end = 0;
-    std::atomic<bool> is_taken = false;
-  };
-
-  // `gate` holds the loop's number, whether workers may still join it, and how many are inside.
-  static constexpr std::uint64_t open = std::uint64_t{1} << 20;
-  static constexpr std::uint64_t inside_mask = open - 1;
-  static constexpr std::uint64_t next_loop = open << 1;
-
-  explicit State(int threads) : seats(static_cast<std::size_t>(threads)) {}
-
-  // Takes a share of what is left, so that pieces start large and end small.
-  void drain(Seat& seat) const {
-    std::int64_t begin = seat.next.load(std::memory_order_relaxed);
-    while (begin < seat.end) {
-      const std::int64_t end = std::min(seat.end, begin + std::max(grain, (seat.end - begin) / 2));
-      if (!seat.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      (*body)(begin, end);
-      begin = seat.next.load(std::memory_order_relaxed);
-    }
-  }
-
-  void work(std::size_t home) {
-    try {
-      for (std::size_t i = 0; i < seats.size(); ++i) drain(seats[(home + i) % seats.size()]);
-    } catch (...) {
-      if (!has_failed.exchange(true)) failure = std::current_exception();
-    }
-  }
-
-  void serve(std::size_t home) {
-    using Clock = std::chrono::steady_clock;
-    const DefaultFloatEnvironment environment;
-    std::uint64_t last_loop = 0;
-    Clock::time_point idle_since;
-    unsigned spins = 0;
-    while (!is_dismissed.load(std::memory_order_relaxed)) {
-      std::uint64_t seen = gate.load(std::memory_order_relaxed);
-      if ((seen & open) && seen / next_loop != last_loop) {
-        if (!gate.compare_exchange_weak(seen, seen + 1, std::memory_order_acquire)) continue;
-        work(home);
-        gate.fetch_sub(1, std::memory_order_release);
-        last_loop = seen / next_loop;
-        idle_since = {};
-        spins = 0;
-      } else if (back_off(spins)) {
-        if (idle_since == Clock::time_point()) idle_since = Clock::now();
-        if (Clock::now() - idle_since > idle_limit) break;
-      }
-    }
-    seats[home].is_taken.store(false, std::memory_order_relaxed);
-  }
-
-  alignas(cache_line) std::atomic<std::uint64_t> gate = 0;
-  const RangeBody* body = nullptr;
-  std::int64_t grain = 1;
-  std::atomic<bool> is_dismissed = false;
-  std::atomic<bool> has_failed = false;
-  std::vector<Seat> seats;
-  std::exception_ptr failure;
-};
-
-Crew::Crew(ThreadPool& pool) : pool_(pool), state_(std::make_shared<State>(pool.threads())) {}
-
-void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body) {
-  State& state = *state_;
-  state.is_dismissed.store(false, std::memory_order_relaxed);
-  const std::int64_t threads = std::min<std::int64_t>(pool_.threads(), (count + grain - 1) / grain);
-  for (std::int64_t home = 0; home < pool_.threads(); ++home) {
-    State::Seat& seat = state.seats[static_cast<std::size_t>(home)];
-    const auto boundary = [&](std::int64_t t) { return count / threads * t + std::min(t, count % threads); };
-    seat.next.store(boundary(std::min(home, threads)), std::memory_order_relaxed);
-    seat.end = boundary(std::min(home + 1, threads));
-    if (home == 0 || home >= threads || seat.is_taken.load(std::memory_order_relaxed)) continue;
-    seat.is_taken.store(true, std::memory_order_relaxed);
-    ThreadPool::Arena& arena = *pool_.arena_;
-    arena.tasks.enqueue(
-        arena.enlisted.defer([shared = state_, home] { shared->serve(static_cast<std::size_t>(home)); }));
-  }
-  state.body = &body;
-  state.grain = grain;
-  is_busy_ = true;
-  state.gate.fetch_add(State::next_loop | State::open, std::memory_order_release);
-  state.work(0);
-  state.gate.fetch_and(~State::open, std::memory_order_relaxed);
-  for (unsigned spins = 0; state.gate.load(std::memory_order_acquire) & State::inside_mask;) back_off(spins);
-  is_busy_ = false;
-  if (!state.has_failed.load(std::memory_order_relaxed)) return;
-  state.has_failed.store(false, std::memory_order_relaxed);
-  std::rethrow_exception(std::exchange(state.failure, nullptr));
-}
-
-void Crew::dismiss() { state_->is_dismissed.store(true, std::memory_order_relaxed); }
 
 }  // namespace isonnx::kernels

@@ -11,6 +11,13 @@
 namespace isonnx::test {
 namespace {
 
+// ThreadSanitizer reports every loop of a oneTBB that was built without it.
+#ifdef __TBB_USE_THREAD_SANITIZER
+constexpr bool is_blind_to_tbb = true;
+#else
+constexpr bool is_blind_to_tbb = false;
+#endif
+
 // y0 = Softmax(hidden), y1 = -x0, where hidden = x0 · weights.
 Model classifier() {
   GraphBuilder g;
@@ -104,10 +111,11 @@ TEST(Session, GivesEachOfManyCallersTheBitsOfALoneRun) {
   std::vector<std::thread> callers(16);
   for (int64_t caller = 0; caller < 16; ++caller) callers[caller] = std::thread(call, caller);
   for (std::thread& caller : callers) caller.join();
-  tbb::parallel_for(0, 16, call);
+  if (!is_blind_to_tbb) tbb::parallel_for(0, 16, call);
 }
 
 TEST(Session, CanLiveAndDieInsideTheCallersLoop) {
+  if (is_blind_to_tbb) GTEST_SKIP();
   const Model model = classifier();
   const Inputs inputs = {{"x0", noise({60, 300})}};
   const Tensor expected = Session(model, {.threads = 1}).run(inputs)[0];
