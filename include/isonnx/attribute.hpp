@@ -78,6 +78,7 @@ struct Attribute {
   }
 };
 
+/// A node's attributes, in the order in which they are saved.
 using Attributes = std::vector<Attribute>;
 
 }  // namespace isonnx

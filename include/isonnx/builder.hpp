@@ -14,6 +14,7 @@ namespace isonnx {
 ///     Model model = g.model();
 class GraphBuilder {
  public:
+  /// Starts an empty model that imports this version of the standard operator set.
   explicit GraphBuilder(int opset = 21) : shared_(std::make_shared<Shared>()), graph_(&*shared_->model.graph) {
     shared_->model.opsets = {{"", opset}};
     shared_->model.ir_version = opset < 23 ? 10 : std::min(opset - 12, 13);
@@ -26,13 +27,16 @@ class GraphBuilder {
     shared_->model.opsets.push_back({std::move(domain), version});
   }
 
+  /// Adds the next input, of any type.
   Value* input(ValueType type, std::string name = {}) {
     if (name.empty()) name = graph_->owner() ? fresh_name() : join_text("x", graph_->inputs().size());
     return graph_->add_input(std::move(name), std::move(type));
   }
+  /// Adds a tensor input.
   Value* input(DataType type, std::vector<DeclaredDim> shape, std::string name = {}) {
     return input(ValueType::tensor(type, std::move(shape)), std::move(name));
   }
+  /// Adds a tensor input whose elements are `T`s.
   template <class T>
   Value* input(std::initializer_list<DeclaredDim> shape, std::string name = {}) {
     return input(ValueType::tensor(data_type_of<T>, shape), std::move(name));

@@ -52,8 +52,10 @@ class ISONNX_API Dim {
   std::shared_ptr<const Expression> expression_;
 };
 
+/// A shape whose sizes may be symbolic or unknown.
 using Dims = std::vector<Dim>;
 
+/// The sum, the difference and the product.
 ISONNX_API Dim operator+(const Dim& a, const Dim& b);
 ISONNX_API Dim operator-(const Dim& a, const Dim& b);
 ISONNX_API Dim operator*(const Dim& a, const Dim& b);
@@ -61,10 +63,12 @@ ISONNX_API Dim operator*(const Dim& a, const Dim& b);
 ISONNX_API Dim floor_div(const Dim& a, const Dim& b);
 /// The quotient, rounded up, for a positive divisor.
 ISONNX_API Dim ceil_div(const Dim& a, const Dim& b);
+/// The lesser and the greater of two.
 ISONNX_API Dim min(const Dim& a, const Dim& b);
 ISONNX_API Dim max(const Dim& a, const Dim& b);
 /// The size that two sizes broadcast to; nothing if they cannot.
 ISONNX_API std::optional<Dim> broadcast(const Dim& a, const Dim& b);
+/// The number or the expression, for messages.
 ISONNX_API std::string to_string(const Dim& dim);
 
 /// False only if the two are different numbers.
@@ -80,6 +84,7 @@ inline Dim product(std::span<const Dim> dims) {
   return result;
 }
 
+/// A `Dim` for each number.
 inline Dims to_dims(std::span<const std::int64_t> numbers) { return {numbers.begin(), numbers.end()}; }
 
 /// The numbers, if all of `dims` are numbers.

@@ -65,6 +65,7 @@ class ISONNX_API Analysis {
 
   /// The reference is good until the value is next refreshed or forgotten.
   virtual const Facts& facts(const Value& value) = 0;
+  /// Bounds on the value's elements. By default there are none.
   virtual Range range(const Value& /*value*/) { return {}; }
   /// Works out the facts of a node's outputs anew. Returns whether they changed.
   virtual bool refresh(const Node& /*node*/) { return false; }

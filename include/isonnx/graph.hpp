@@ -108,9 +108,11 @@ class Node {
   const std::vector<Value*>& outputs() const { return outputs_; }
   /// Null if omitted or past the end.
   Value* output(std::size_t index = 0) const { return index < outputs_.size() ? outputs_[index] : nullptr; }
+  /// Appends an output.
   Value* add_output(std::string value_name) {
     return outputs_.emplace_back(&values_.emplace_back(*graph_, std::move(value_name), this, outputs_.size()));
   }
+  /// Appends a gap, for an optional output that is left out.
   void add_omitted_output() { outputs_.push_back(nullptr); }
   /// Whether any output is read.
   bool is_used() const {
@@ -135,10 +137,12 @@ class Node {
     const Attribute* found = attribute(key);
     return found ? found->as<T>() : std::move(fallback);
   }
+  /// Adds an attribute, in place of any of the same name.
   void set_attribute(Attribute value) {
     remove_attribute(value.name);
     attributes.push_back(std::move(value));
   }
+  /// Does nothing if the node has no such attribute.
   void remove_attribute(std::string_view key) {
     std::erase_if(attributes, [&](const Attribute& each) { return each.name == key; });
   }
@@ -150,6 +154,7 @@ class Node {
       if (each.attribute == key) return each.graph.get();
     return nullptr;
   }
+  /// Adds an empty graph as the attribute `key`, or with `in_list`, to the list of graphs of that name.
   Graph& add_subgraph(std::string key, bool in_list = false);
 
  private:
@@ -193,6 +198,7 @@ class Graph {
   Node* owner() const { return owner_; }
 
   const std::vector<Value*>& inputs() const { return inputs_; }
+  /// Appends an input. To give it a default, set its `initializer`.
   Value* add_input(std::string value_name, ValueType type = {}) {
     Value& value = input_values_.emplace_back(*this, std::move(value_name));
     value.declared = std::move(type);
@@ -203,6 +209,7 @@ class Graph {
   /// The constants that are no nodes. An input's default is not among them.
   std::list<Value>& initializers() { return initializers_; }
   const std::list<Value>& initializers() const { return initializers_; }
+  /// Appends a constant.
   Value* add_initializer(std::string value_name, Tensor contents) {
     Value& value = initializers_.emplace_back(*this, std::move(value_name));
     value.initializer = std::move(contents);
@@ -211,6 +218,7 @@ class Graph {
   }
 
   const std::vector<Value*>& outputs() const { return return_.inputs(); }
+  /// Makes `value` the next output.
   void add_output(Value* value) { return_.set_input(outputs().size(), value); }
   /// The stand-in node whose inputs are the graph's outputs.
   Node& return_node() { return return_; }

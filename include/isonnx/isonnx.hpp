@@ -8,6 +8,7 @@
 #include <isonnx/io.hpp>
 #include <isonnx/operator.hpp>
 #include <isonnx/optimize.hpp>
+#include <isonnx/peak.hpp>
 #include <isonnx/random_graphs.hpp>
 #include <isonnx/seeded_inputs.hpp>
 #include <isonnx/session.hpp>

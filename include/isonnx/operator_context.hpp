@@ -14,7 +14,8 @@ class Device;
 }
 
 /// What an operator's shape function reads and writes. Ahead of a run the facts may be symbolic or missing; in a run
-/// every dimension is a number and every input a constant.
+/// every dimension is a number. An input's contents may be unknown even then, as shapes are inferred some steps ahead;
+/// if the function asks for them, it is called again once they are there.
 class ISONNX_API InferContext {
  public:
   /// Infers the outputs of the graph attribute `attribute` from its inputs.
@@ -61,6 +62,7 @@ class ISONNX_API InferContext {
     set_output(index, type(input_index), input(input_index).shape);
   }
 
+  /// The facts of a graph attribute's outputs, given those of its inputs. Throws in a run.
   std::vector<Facts> infer_subgraph(std::string_view attribute, std::span<const Facts> inputs) const;
 
   /// A bit for each input whose contents were asked for; the last bit stands for all from there on.
@@ -120,10 +122,12 @@ class ISONNX_API ComputeContext {
 
   std::size_t input_count() const { return inputs_.size(); }
   bool has_input(std::size_t index) const { return index < inputs_.size() && inputs_[index]; }
+  /// An input of any kind. Throws if it is omitted.
   const Datum& datum(std::size_t index) const {
     if (!has_input(index)) fail(ErrorCode::invalid_model, "input ", index, " is missing");
     return *inputs_[index];
   }
+  /// The same for an input that must be a tensor.
   const Tensor& input(std::size_t index) const { return datum(index).tensor(); }
   /// Null if the input is omitted.
   const Tensor* optional_input(std::size_t index) const { return has_input(index) ? &input(index) : nullptr; }
@@ -171,6 +175,7 @@ class PrepareContext {
       : device_(device), constants_(constants), released_(constants.size()) {}
 
   const kernels::Device& device() const { return device_; }
+  /// An input's contents; null if it is omitted or not constant.
   const Tensor* constant(std::size_t index) const { return index < constants_.size() ? constants_[index] : nullptr; }
 
   /// Promises that the operator will read only this constant's type and shape from now on, so that it can be freed.

@@ -14,6 +14,7 @@ enum class Level {
   relaxed,  ///< Also what changes rounding. It may assume finite values and lose the sign of a zero.
 };
 
+/// The enumerator's name, such as "exact".
 constexpr std::string_view to_string(Level level) {
   return level == Level::none ? "none" : level == Level::exact ? "exact" : "relaxed";
 }
@@ -21,6 +22,7 @@ constexpr std::string_view to_string(Level level) {
 /// An instruction set that the kernels are built for. All give the same bits.
 enum class Isa { scalar, avx2, avx512, neon };
 
+/// The enumerator's name, such as "avx2".
 constexpr std::string_view to_string(Isa isa) {
   constexpr std::string_view names[] = {"scalar", "avx2", "avx512", "neon"};
   return names[static_cast<int>(isa)];

@@ -47,6 +47,7 @@ class PassManager {
     Report report;
     Rewriter rewriter(model, analysis, options_, report);
     std::size_t node_count = 0;
+    // Each round visits every node. The last one applies nothing, so its refusals describe the final model.
     for (std::size_t before = 1; before != report.applied.size() || node_count == 0;) {
       before = report.applied.size();
       report.declined.clear();

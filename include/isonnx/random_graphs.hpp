@@ -35,6 +35,7 @@ struct RandomCheckOptions {
 
 /// What `check_random_graphs` found.
 struct RandomCheck {
+  /// A graph whose outputs were changed, and by what.
   struct Fault {
     /// The arguments of `random_graph`.
     std::uint64_t seed = 0;

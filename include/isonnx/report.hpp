@@ -38,6 +38,7 @@ Outcome applied(const Parts&... note) {
 
 /// What a run of passes did, and what it left alone.
 struct Report {
+  /// One rewrite that was made or refused.
   struct Entry {
     std::string pass;
     /// The root of the match.

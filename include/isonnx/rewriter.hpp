@@ -36,7 +36,9 @@ class Rewriter {
   bool is_relaxed() const { return options_.level == Level::relaxed; }
   /// The version of the standard operator set that new nodes are written in.
   int opset() const { return model_.opset(); }
+  /// What is known of a value's type, shape and contents.
   const Facts& facts(const Value* value) const { return analysis_.facts(*value); }
+  /// What is known of the bounds on its elements.
   Range range(const Value* value) const { return analysis_.range(*value); }
 
   /// New nodes and constants go in front of `node`. At first that is the root of the match.
@@ -102,6 +104,7 @@ class Rewriter {
     target.truncate_inputs(values.size());
   }
 
+  /// These edit a node in place. Its outputs must hold what they did.
   void set_attribute(Node& target, Attribute attribute) { edit(target).set_attribute(std::move(attribute)); }
   void remove_attribute(Node& target, std::string_view name) { edit(target).remove_attribute(name); }
   void set_op_type(Node& target, std::string op_type) { edit(target).op_type = std::move(op_type); }

@@ -27,7 +27,8 @@ struct SessionOptions {
   std::uint64_t seed = 0;
   /// Names of values inside the main graph, to be returned after the model's own outputs.
   std::vector<std::string> extra_outputs{};
-  /// The operators to use in place of `builtin_operators()`. They are needed only while the session is created.
+  /// A copy of `builtin_operators()` with your own added; none of the built-in ones may be replaced. It is needed only
+  /// while the session is created.
   const OperatorRegistry* operators = nullptr;
   Limits limits{};
 };
@@ -38,6 +39,7 @@ struct NamedDatum {
   Datum datum;
 };
 
+/// The values for a run, in any order.
 using Inputs = std::vector<NamedDatum>;
 
 /// One executed step of a profiled run.
@@ -111,6 +113,7 @@ struct Port {
 /// A model made ready to run: validated, optimized, and with its weights packed. Copies share all of that.
 class ISONNX_API Session {
  public:
+  /// Loads the model from an ONNX file. Throws if it is invalid or uses an operator that is not supported.
   explicit Session(const std::filesystem::path& path, const SessionOptions& options = {});
   /// Move the model in, and each weight is freed as soon as it is packed.
   explicit Session(Model model, const SessionOptions& options = {});
@@ -118,9 +121,13 @@ class ISONNX_API Session {
   /// Runs the model. Any number of threads may call this at once, and a run that throws leaves the session sound.
   Outputs run(const Inputs& inputs, const RunOptions& options = {}) const;
 
+  /// The model's inputs, those with defaults included.
   const std::vector<Port>& inputs() const;
+  /// The model's outputs, followed by `SessionOptions::extra_outputs`.
   const std::vector<Port>& outputs() const;
+  /// The instruction set that the kernels use.
   Isa isa() const;
+  /// The most threads that a run uses.
   int threads() const;
   /// The passes and fusions that were applied to the model.
   const Report& report() const;

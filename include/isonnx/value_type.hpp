@@ -34,6 +34,7 @@ struct DeclaredDim {
   std::string denotation;
 };
 
+/// The size if it is fixed, else the name, else "?".
 inline std::string to_string(const DeclaredDim& dim) {
   if (dim.is_fixed()) return std::to_string(dim.size.value_or(0));
   return dim.name.empty() ? "?" : dim.name;
@@ -54,13 +55,17 @@ struct ValueType {
   /// See `Annotations::opaque`.
   std::string opaque{};
 
+  /// A tensor of unknown rank.
   static ValueType tensor(DataType type) { return {.kind = Kind::tensor, .type = type}; }
+  /// A tensor with these dimensions.
   static ValueType tensor(DataType type, std::vector<DeclaredDim> shape) {
     return {.kind = Kind::tensor, .type = type, .shape = std::move(shape)};
   }
+  /// A sequence of `element`s.
   static ValueType sequence(ValueType element) {
     return {.kind = Kind::sequence, .element = std::make_shared<const ValueType>(std::move(element))};
   }
+  /// An `element`, or nothing.
   static ValueType optional(ValueType element) {
     return {.kind = Kind::optional, .element = std::make_shared<const ValueType>(std::move(element))};
   }
