@@ -12,6 +12,7 @@ proto::AttributeProto::AttributeType type_of(const proto::AttributeProto& proto)
 /// Reads any attribute but a graph. A sparse tensor becomes dense.
 Attribute take_attribute(proto::AttributeProto& proto, TensorReader& tensors);
 
+/// Writes an attribute with its annotations.
 void write_attribute(const Attribute& attribute, proto::AttributeProto& proto, TensorWriter& tensors);
 
 }  // namespace isonnx::io

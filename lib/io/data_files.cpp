@@ -107,6 +107,7 @@ ValueType type_in_file(const fs::path& path, const std::vector<Port>& ports, con
     start.set_name(port.name);
     if (head.starts_with(start.SerializeAsString())) return port.type;
   }
+  // 0x08 is the tag of a TensorProto's first dimension.
   return by_position && !head.starts_with('\x08') ? by_position->type : ValueType();
 }
 

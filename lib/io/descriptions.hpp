@@ -13,6 +13,7 @@ namespace isonnx::io {
 /// The key in a node's metadata that holds `Node::id`, where the name of its first output does not give it.
 inline constexpr std::string_view node_id_key = "isonnx.random_id";
 
+/// Takes all of `proto`.
 ValueType take_type(proto::TypeProto& proto);
 void write_type(const ValueType& type, proto::TypeProto& proto);
 

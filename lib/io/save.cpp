@@ -35,9 +35,9 @@ std::string choose_location(const fs::path& path, const fs::path& source) {
     std::string location = join_text(path.filename().string(), number > 0 ? join_text(".", number) : "", ".data");
     const fs::path data = folder_of(path) / location;
     if (!is_taken(data)) return location;
-    const bool is_sources =
+    const bool belongs_to_source =
         must_spare_source && fs::equivalent(data, folder_of(source) / location, ignored) && mentions(source, location);
-    if (!is_sources && mentions(path, location)) return location;
+    if (!belongs_to_source && mentions(path, location)) return location;
   }
 }
 

@@ -85,6 +85,7 @@ Shape TensorBudget::checked_shape(std::span<const std::int64_t> dims) const {
   if (std::ranges::any_of(dims, [](std::int64_t dim) { return dim < 0; }))
     fail(ErrorCode::invalid_model, "the shape ", dims, " has a negative dimension");
   Shape shape = dims;
+  // Throws if the product overflows.
   shape.count();
   return shape;
 }

@@ -220,6 +220,7 @@ Tensor TensorReader::take(proto::SparseTensorProto& proto) {
   if (values.rank() != 1 || indices.type() != DataType::int64 ||
       (indices.shape() != Shape{count} && indices.shape() != Shape{count, std::ssize(shape)}))
     fail(ErrorCode::invalid_model, "the sparse values ", values, " do not fit the indices ", indices);
+  // Every index is checked before the dense tensor is allocated.
   for (std::int64_t i = 0; i < count; ++i) sparse_position(indices, i, shape);
   Tensor dense = budget_.allocate(values.type(), shape);
   std::memset(dense.mutable_bytes(), 0, dense.byte_size());

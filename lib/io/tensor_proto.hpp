@@ -41,6 +41,7 @@ class TensorWriter {
   TensorWriter(Pieces& file, Pieces& data, std::string location)
       : file_(file), data_(&data), location_(std::move(location)) {}
 
+  /// Gives `proto` the tensor's type, shape and data.
   void write(const Tensor& tensor, proto::TensorProto& proto);
 
  private:

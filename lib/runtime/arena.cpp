@@ -24,6 +24,7 @@ constexpr std::size_t largest_reserved_block = std::size_t{8} << 20;
 // The start of a chunk stays on small pages, so that a small run neither clears nor holds a huge one.
 constexpr std::size_t bytes_on_small_pages = std::size_t{512} << 10;
 
+// What a tensor's shared pointer owns. When its control block is freed, the arena gets the whole block back.
 struct Tenant {};
 
 }  // namespace

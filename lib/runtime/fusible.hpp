@@ -5,6 +5,7 @@
 
 namespace isonnx::runtime {
 
+/// How a node can be part of a formula.
 enum class Fusibility : std::uint8_t {
   none,
   elementwise,

@@ -9,7 +9,7 @@
 namespace isonnx::runtime {
 namespace {
 
-// A reader of many is not searched for an equal Transpose, which keeps lowering linear.
+// A value with more readers is not searched for an equal Transpose, which keeps lowering linear.
 constexpr std::size_t most_uses_searched = 16;
 
 Tensor transposed_constant(const Tensor& constant, const Shape& perm) {
@@ -58,6 +58,7 @@ Value* transposed(Value* value, const Shape& perm, Lowering& lowering) {
   }
   if (std::ranges::is_sorted(whole)) return value;
   if (Value* existing = added_transpose(value, whole, lowering.root().graph())) return existing;
+  // The attribute `for_layout` is only a mark, by which `added_transpose` knows this node.
   return lowering.add("Transpose", {value}, {{"perm", whole}, {"for_layout", 1}});
 }
 

@@ -76,7 +76,7 @@ bool transposes_freely(const Value* value, const Shape& perm, Lowering& lowering
   return input && input->perm == ops::inverse(perm);
 }
 
-Outcome pass_elementwise(Node& node, const Shape& perm, Lowering& lowering) {
+Outcome move_past_elementwise(Node& node, const Shape& perm, Lowering& lowering) {
   for (const Value* input : node.inputs())
     if (input && !transposes_freely(input, perm, lowering)) return no_match();
   for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -101,13 +101,14 @@ Value* ints_constant(const Shape& values, Lowering& lowering) {
   return lowering.rewriter().constant(Tensor::of(Attribute::Ints(values.begin(), values.end())));
 }
 
-Outcome finish(Node& node, const Shape& perm, Lowering& lowering) {
+// Ends a rewrite that has edited the node to work on its inputs transposed by `perm`.
+Outcome finish_move(Node& node, const Shape& perm, Lowering& lowering) {
   lowering.reparse(node);
   restore_layout(node, perm, lowering);
   return applied();
 }
 
-Outcome pass_concat(Node& node, const Shape& perm, Lowering& lowering) {
+Outcome move_past_concat(Node& node, const Shape& perm, Lowering& lowering) {
   const auto is_free = [&](const Value* input) { return transposes_freely(input, perm, lowering); };
   const auto has_rank = [&](const Value* input) { return input && lowering.facts(input).rank() == perm.size(); };
   if (!std::ranges::all_of(node.inputs(), has_rank)) return no_match();
@@ -117,17 +118,17 @@ Outcome pass_concat(Node& node, const Shape& perm, Lowering& lowering) {
   lowering.rewriter().set_attribute(node, {"axis", moved_axes({ops::ConcatParams::of(node).axis}, perm)[0]});
   for (size_t i = 0; i < node.inputs().size(); ++i)
     lowering.rewriter().set_input(node, i, transposed(node.input(i), perm, lowering));
-  return finish(node, perm, lowering);
+  return finish_move(node, perm, lowering);
 }
 
-Outcome pass_split(Node& node, const TransposedValue& input, Lowering& lowering) {
+Outcome move_past_split(Node& node, const TransposedValue& input, Lowering& lowering) {
   const Shape perm = ops::inverse(input.perm);
   lowering.rewriter().set_attribute(node, {"axis", moved_axes({ops::SplitParams::of(node).axis}, perm)[0]});
   lowering.rewriter().set_input(node, 0, input.source);
-  return finish(node, perm, lowering);
+  return finish_move(node, perm, lowering);
 }
 
-Outcome pass_slice(Node& node, const TransposedValue& input, Lowering& lowering) {
+Outcome move_past_slice(Node& node, const TransposedValue& input, Lowering& lowering) {
   const std::optional<ops::SliceParams> params = ops::SliceParams::of(node);
   if (!params) return no_match();
   const Shape perm = ops::inverse(input.perm);
@@ -136,10 +137,10 @@ Outcome pass_slice(Node& node, const TransposedValue& input, Lowering& lowering)
     inputs.push_back(ints_constant(list, lowering));
   lowering.rewriter().set_inputs(node, inputs);
   node.opset = newest_opset;
-  return finish(node, perm, lowering);
+  return finish_move(node, perm, lowering);
 }
 
-Outcome pass_squeeze(Node& node, const TransposedValue& input, Lowering& lowering) {
+Outcome move_past_squeeze(Node& node, const TransposedValue& input, Lowering& lowering) {
   const std::optional<Shape> axes = ops::SqueezeParams::of(node).axes.get(node);
   if (!axes || axes->empty()) return no_match();
   const Shape gone = moved_axes(*axes, ops::inverse(input.perm));
@@ -165,17 +166,17 @@ Outcome propagate_layout(Node& node, Lowering& lowering) {
   if (node.is("Conv") || lowering.operator_as<ops::ChannelsLastCapable>(&node)) return lay_out_spatial(node, lowering);
   if (node.is("Transpose")) return merge_transposes(node, lowering);
   if (const std::optional<Shape> perm = undoing_perm(node, lowering)) {
-    if (node.is("Concat")) return pass_concat(node, *perm, lowering);
-    if (is_quantized_elementwise(node, lowering)) return pass_elementwise(node, *perm, lowering);
+    if (node.is("Concat")) return move_past_concat(node, *perm, lowering);
+    if (is_quantized_elementwise(node, lowering)) return move_past_elementwise(node, *perm, lowering);
     // A fused operator of another domain may demand a rank of its inputs.
     if (node.domain != "com.microsoft" && fusibility(node, lowering) == Fusibility::elementwise)
-      return pass_elementwise(node, *perm, lowering);
+      return move_past_elementwise(node, *perm, lowering);
   }
   const std::optional<TransposedValue> input = as_transposed(node.input(0), lowering);
   if (!input) return no_match();
-  if (node.is("Split")) return pass_split(node, *input, lowering);
-  if (node.is("Slice")) return pass_slice(node, *input, lowering);
-  return node.is("Squeeze") ? pass_squeeze(node, *input, lowering) : no_match();
+  if (node.is("Split")) return move_past_split(node, *input, lowering);
+  if (node.is("Slice")) return move_past_slice(node, *input, lowering);
+  return node.is("Squeeze") ? move_past_squeeze(node, *input, lowering) : no_match();
 }
 
 }  // namespace isonnx::runtime

@@ -55,6 +55,7 @@ class QuantizedAdd : public Operator {
   ByteOutput output_;
 };
 
+/// MaxPool on the bytes, for an input and an output with the same levels.
 class QuantizedMaxPool : public Operator {
  public:
   explicit QuantizedMaxPool(ops::WindowParams window) : window_(std::move(window)) {}

@@ -29,8 +29,11 @@ Outcome propagate_layout(Node& node, Lowering& lowering);
 /// A MatMul reads transposed operands where they lie.
 Outcome stride_matmul_operands(Node& node, Lowering& lowering);
 
-/// Makes one step of the elementwise nodes and row reductions that feed only this node, and of a product that feeds
-/// only them.
+/// A MatMul writes its result where a Transpose would put it.
+Outcome stride_matmul_result(Node& node, Lowering& lowering);
+
+/// Sweeps the graph backward. Makes one step of the elementwise nodes and row reductions that feed a single result,
+/// and of a product that feeds only them.
 void fuse_formulas(Lowering& lowering);
 
 /// MatMul, a formula over whole rows, MatMul: runs by blocks of rows, so that the scores never leave the cache.
@@ -41,8 +44,5 @@ Outcome chain_layers(Node& node, Lowering& lowering);
 
 /// The convolutions and pools that feed a Concat of channels write straight into its output.
 Outcome concatenate_in_place(Node& node, Lowering& lowering);
-
-/// A MatMul writes its result where a Transpose would put it.
-Outcome stride_matmul_result(Node& node, Lowering& lowering);
 
 }  // namespace isonnx::runtime

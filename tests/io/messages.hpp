@@ -1,6 +1,6 @@
 #pragma once
 
-// ONNX messages written by hand, so that the tests depend neither on the saver nor on protobuf.
+// ONNX messages encoded field by field, so that the tests depend neither on the saver nor on protobuf.
 
 #include <string>
 #include <vector>
