@@ -11,6 +11,7 @@
 #include "kernels/half.hpp"
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/math/clip.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/pool/pool.hpp"
 
 namespace isonnx::ops {
@@ -22,7 +23,6 @@ constexpr int64_t most_scanned_elements = 1 << 14;
 // Up to here, a double holds every integer.
 constexpr double exact_integers = 0x1p53;
 
-bool is_ieee(DataType type) { return type == DataType::float32 || type == DataType::float64 || is_half(type); }
 bool holds_zero(const Range& x) { return x.low <= 0 && x.high >= 0; }
 bool holds_infinity(const Range& x) { return x.low == -infinity || x.high == infinity; }
 bool has_no_sign_bit(const Range& x) { return x.low >= 0 && !x.may_be_negative_zero; }
@@ -110,7 +110,7 @@ double rounded(double number, DataType type) {
 Range stored_as(DataType type, const Range& x) {
   const Range whole = range_of(type);
   if (!(x.low <= x.high)) return whole;
-  if (is_ieee(type)) {
+  if (is_real_type(type)) {
     Range result{rounded(x.low, type), rounded(x.high, type), x.may_be_nan, x.may_be_negative_zero};
     result.may_be_negative_zero &= holds_zero(result);
     return result;
@@ -139,7 +139,7 @@ struct Query {
 
   Range input(size_t index = 0) const { return search.of(node.input(index)); }
   Range result(const Range& x) const { return stored_as(type, x); }
-  Range float_result(const Range& x) const { return is_ieee(type) ? result(x) : range_of(type); }
+  Range float_result(const Range& x) const { return is_real_type(type) ? result(x) : range_of(type); }
 
   Range combine_inputs(size_t first, Range (*combine)(const Range&, const Range&)) const {
     if (node.inputs().size() > size_t{most_producers}) return range_of(type);
@@ -170,7 +170,7 @@ Range of_clip(const Query& q) {
 Range of_cast(const Query& q) {
   const DataType source = q.search.facts_of(q.node.input(0)).type;
   Range x = q.input();
-  if (!is_ieee(q.type)) return is_integer(source) || source == DataType::boolean ? q.result(x) : range_of(q.type);
+  if (!is_real_type(q.type)) return is_integer(source) || source == DataType::boolean ? q.result(x) : range_of(q.type);
   // A narrower float rounds the smallest negatives to -0. A half may be rounded to in one step or in two.
   x.may_be_negative_zero |= is_floating(source) && x.low < 0;
   return q.result(is_half(q.type) ? loosened(x) : x);
@@ -295,7 +295,7 @@ Range RangeSearch::of(const Value* value) {
   // An invalid node has no type, so the rules see only valid ones.
   const DataType type = facts_of(value).type;
   const Node* producer = value->producer();
-  const bool has_rules = producer && producer->domain.empty() && (is_ieee(type) || is_integer(type));
+  const bool has_rules = producer && producer->domain.empty() && (is_real_type(type) || is_integer(type));
   if (!has_rules || (value->index() > 0 && !producer->is("Split")) || --budget_ < 0) return range_of(type);
   const auto rule = rules().find(producer->op_type);
   return rule == rules().end() ? range_of(type) : rule->second({*producer, type, *this});
@@ -307,7 +307,8 @@ Range infer_range(const Value& value, Analysis& analysis) { return RangeSearch(a
 
 Range range_of(const Tensor& tensor) {
   const DataType type = tensor.type();
-  if (tensor.count() == 0 || !(is_ieee(type) || is_integer(type) || type == DataType::boolean)) return range_of(type);
+  if (tensor.count() == 0 || !(is_real_type(type) || is_integer(type) || type == DataType::boolean))
+    return range_of(type);
   const auto element = [&](int64_t i) {
     if (type == DataType::float32) return point(tensor.data<float>()[i]);
     if (type == DataType::float64) return point(tensor.data<double>()[i]);

@@ -10,6 +10,7 @@
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -17,8 +18,7 @@ namespace {
 using kernels::divide_up;
 using kernels::QuantizationKernels;
 
-bool is_real(DataType type) { return is_floating(type) && bit_width(type) >= 16; }
-bool is_scale_type(DataType type) { return is_real(type) || type == DataType::float8e8m0; }
+bool is_scale_type(DataType type) { return is_real_type(type) || type == DataType::float8e8m0; }
 bool is_small_integer(DataType type) { return is_integer(type) && element_size(type) == 1; }
 bool is_quantized(DataType type) {
   return is_integer(type) ? bit_width(type) <= 16 : is_floating(type) && !is_scale_type(type);
@@ -129,7 +129,7 @@ class QuantizeLinear : public Operator {
   explicit QuantizeLinear(const Node& node) : params_(QuantizeParams::of(node)) {}
 
   void infer(InferContext& context) const override {
-    require_type(context, 0, [](DataType type) { return is_real(type) || type == DataType::int32; });
+    require_type(context, 0, [](DataType type) { return is_real_type(type) || type == DataType::int32; });
     require_type(context, 1, [](DataType type) { return is_scale_type(type) || type == DataType::int32; });
     require_type(context, 2, is_quantized);
     DataType type = params_.output_type;
@@ -171,7 +171,7 @@ class QuantizeLinear : public Operator {
   DataType precision_for(DataType scale_type) const {
     if (params_.precision != DataType::undefined) return params_.precision;
     if (scale_type == DataType::int32) return DataType::float64;
-    return is_real(scale_type) ? scale_type : DataType::float32;
+    return is_real_type(scale_type) ? scale_type : DataType::float32;
   }
 
   static double rounded_to(DataType precision, double value) {
@@ -280,8 +280,8 @@ QuantizeParams QuantizeParams::of(const Node& node) {
   const QuantizeParams params = {
       .axis = node.get<int64_t>("axis", 1),
       .block_size = node.get<int64_t>("block_size", 0),
-      .output_type = read_type(node, "output_dtype", node.is("QuantizeLinear") ? is_quantized : is_real),
-      .precision = read_type(node, "precision", is_real),
+      .output_type = read_type(node, "output_dtype", node.is("QuantizeLinear") ? is_quantized : is_real_type),
+      .precision = read_type(node, "precision", is_real_type),
       .saturate = node.get<int64_t>("saturate", 1) != 0};
   require_valid(params.block_size >= 0, "'block_size' cannot be negative, got ", params.block_size);
   return params;

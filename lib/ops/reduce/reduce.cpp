@@ -32,15 +32,18 @@ Lines gather_lines(const ComputeContext& context, Tensor& x, const Shape& is_red
   return {lines.count(), lines.length, 1};
 }
 
+// The opset from which the axes are an input, not an attribute.
+int axes_input_since(const Node& node) { return node.is("ReduceSum") ? 13 : 18; }
+
 // What the Reduce operators share: which axes go, and what shape remains.
 class Reduce : public Operator {
  public:
   explicit Reduce(const Node& node)
-      : axes_(node, "axes", 1, node.is("ReduceSum") ? 13 : 18),
+      : axes_(node, "axes", 1, axes_input_since(node)),
         keepdims_(node.get<int64_t>("keepdims", 1) != 0),
         no_axes_means_all_(node.get<int64_t>("noop_with_empty_axes", 0) == 0),
         takes_bool_(node.is("ReduceMax") || node.is("ReduceMin")) {
-    require_valid(!node.input(1) || node.opset >= (node.is("ReduceSum") ? 13 : 18), "at opset ", node.opset,
+    require_valid(!node.input(1) || node.opset >= axes_input_since(node), "at opset ", node.opset,
                   " the axes are an attribute, not an input");
   }
 
