@@ -6,65 +6,88 @@ namespace {
 
 OperatorRegistry define_all() {
   OperatorRegistry registry;
+
+  // attention/
+  define_attention(registry);
+  define_fused_attention(registry);
+  define_fused_normalization(registry);
+  define_rotary_embedding(registry);
+  define_stateful(registry);
+
+  // control/
+  define_control_flow(registry);
+  define_optional(registry);
+  define_scan(registry);
+  define_sequence(registry);
+
+  // image/
+  define_grid(registry);
+  define_non_max_suppression(registry);
+  define_resize(registry);
+  define_roi_pooling(registry);
+
+  // math/
   define_activation(registry);
   define_arithmetic(registry);
   define_cast(registry);
   define_clip(registry);
-  define_logic(registry);
-  define_unary_function(registry);
   define_cumulative(registry);
   define_determinant(registry);
   define_fourier(registry);
+  define_logic(registry);
   define_random(registry);
   define_spectral_weights(registry);
-  define_constant(registry);
-  define_conv_transpose(registry);
-  define_fused_matmul(registry);
-  define_fused_attention(registry);
-  define_recurrent(registry);
-  define_col2im(registry);
-  define_scatter(registry);
-  define_selection(registry);
-  define_top_k(registry);
-  define_normalizations(registry);
-  define_loss(registry);
+  define_unary_function(registry);
+
+  // pool/
+  define_global_pool(registry);
   define_max_unpool(registry);
+  define_pool(registry);
+
+  // product/
   define_conv(registry);
-  define_matmul(registry);
+  define_conv_transpose(registry);
   define_deform_conv(registry);
   define_einsum(registry);
-  define_attention(registry);
-  define_fused_normalization(registry);
-  define_rotary_embedding(registry);
-  define_stateful(registry);
+  define_fused_matmul(registry);
+  define_matmul(registry);
+
+  // quantized/
+  define_quantize(registry);
+  define_quantized_products(registry);
+
+  // recurrent/
+  define_recurrent(registry);
+
+  // reduce/
+  define_arg(registry);
+  define_batch_normalization(registry);
+  define_layer_normalization(registry);
+  define_loss(registry);
+  define_normalizations(registry);
+  define_reduce(registry);
+  define_softmax(registry);
+  define_top_k(registry);
+
+  // tensor/
+  define_col2im(registry);
   define_concat(registry);
+  define_constant(registry);
   define_expand(registry);
   define_gather(registry);
   define_generators(registry);
   define_pad(registry);
   define_reshape(registry);
+  define_scatter(registry);
+  define_selection(registry);
   define_shape(registry);
   define_slice(registry);
   define_transpose(registry);
-  define_reduce(registry);
-  define_arg(registry);
-  define_softmax(registry);
-  define_batch_normalization(registry);
-  define_layer_normalization(registry);
-  define_pool(registry);
-  define_global_pool(registry);
-  define_grid(registry);
-  define_non_max_suppression(registry);
-  define_resize(registry);
-  define_roi_pooling(registry);
-  define_control_flow(registry);
-  define_scan(registry);
-  define_sequence(registry);
-  define_optional(registry);
+
+  // text/
   define_strings(registry);
   define_tf_idf(registry);
-  define_quantize(registry);
-  define_quantized_products(registry);
+
   return registry;
 }
 
