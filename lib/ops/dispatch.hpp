@@ -29,7 +29,7 @@ struct Bytes16 {
   std::uint64_t high;
 };
 
-/// The same with a plain type of the element's size, for operators that only move elements.
+/// Like `dispatch`, with a plain type of the element's size, for operators that only move elements.
 template <class Body>
 void dispatch_size(DataType type, const Body& body) {
   switch (element_size(type)) {

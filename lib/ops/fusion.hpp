@@ -51,6 +51,7 @@ class Expressible {
 };
 
 /// If every input and output 0 are float32 and `op` has a formula, computes output 0 by it and returns true.
+/// The formula is written anew at each call, since it may depend on the output's rank and on inputs of one element.
 bool compute_by_formula(const Expressible& op, ComputeContext& context);
 
 /// An operator over [N, C, spatial axes...] that can also work on [N, spatial axes..., C].

@@ -96,8 +96,10 @@ class Attention : public Operator {
       sum = add_biases(context, sum, causal_bias(context, queries, keys, past));
     }
     if (const Tensor* lengths = context.optional_input(lengths_input)) {
-      const auto is_real = [&](int64_t sample, int64_t, int64_t key) { return key < lengths->data<int64_t>()[sample]; };
-      sum = add_biases(context, sum, mask_bias(context, lengths->count(), 1, keys, hidden, is_real));
+      const auto is_within_length = [&](int64_t sample, int64_t, int64_t key) {
+        return key < lengths->data<int64_t>()[sample];
+      };
+      sum = add_biases(context, sum, mask_bias(context, lengths->count(), 1, keys, hidden, is_within_length));
     }
     return sum;
   }

@@ -46,7 +46,7 @@ class Scan : public Operator {
     const Graph& body = checked_subgraph(node, "body", states_ + scanned_, node.outputs().size());
     const size_t count = node.outputs().size() - states_;
     const Shape axes = is_batched_ ? Shape::filled(count, 0) : list_for_each(node, "scan_output_axes", count);
-    output_directions_ = is_batched_ ? axes : directions(node, "scan_output_directions", count);
+    output_directions_ = is_batched_ ? Shape::filled(count, 0) : directions(node, "scan_output_directions", count);
     for (size_t i = 0; i < node.outputs().size(); ++i)
       stacked_.emplace_back(*body.outputs()[i], i < states_ ? 0 : axes[i - states_]);
   }

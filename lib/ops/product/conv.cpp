@@ -40,7 +40,7 @@ class Conv : public ProductOperator, public LayerOperator {
   void compute_with(ComputeContext& context, const Tail* tail) const override {
     const Tensor& input = context.input(0);
     if (context.output_shape().count() == 0) {
-      context.output();
+      context.output();  // allocates the empty output
     } else if (input.type() == DataType::float64) {
       compute_float64(context);
     } else if (is_channels_last_) {

@@ -24,7 +24,7 @@ StridedShape view_of(const Shape& shape, const Shape& perm) {
   return {permuted(shape, perm), permuted(shape.strides(), perm)};
 }
 
-// Packs a constant float32 matrix.
+// Packs and releases input 1 if it is a constant float32 matrix. Otherwise the result is empty.
 kernels::PackedMatrix pack_constant(PrepareContext& context, const Shape& perm) {
   const Tensor* b = context.constant(1);
   if (!b || b->type() != DataType::float32 || b->rank() != 2 || b->count() == 0 || perm.size() > 2) return {};

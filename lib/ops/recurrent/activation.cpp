@@ -73,7 +73,7 @@ std::vector<Activation> Activation::of(const Node& node, std::span<const Kind> d
 
 template <class T>
 void Activation::operator()(const BlockArithmetic<T>& op, Block<T> x) const {
-  if (kind <= Kind::relu)
+  if (kind == Kind::sigmoid || kind == Kind::tanh || kind == Kind::relu)
     return op(x, kind == Kind::sigmoid ? Opcode::sigmoid : kind == Kind::tanh ? Opcode::tanh : Opcode::relu, x);
   const kernels::Scratch<T> spare(2 * op.rows * op.columns);
   const Block<T> a = {spare.data(), op.columns};
@@ -105,7 +105,7 @@ void Activation::operator()(const BlockArithmetic<T>& op, Block<T> x) const {
       op(x, Opcode::mul, x, T{beta});
       op(x, Opcode::tanh, x);
       return op(x, Opcode::mul, x, T{alpha});
-    default:
+    default:  // affine and hard_sigmoid
       op(x, Opcode::mul, x, T{alpha});
       op(x, Opcode::add, x, T{beta});
       if (kind == Kind::hard_sigmoid) op(x, Opcode::clamp, x, T{0}, T{1});

@@ -84,7 +84,8 @@ class BatchNormalization : public Operator, public ChannelsLastCapable {
                              context.input(4), params_.epsilon);
   }
 
-  // Takes the statistics of the batch, and sets the outputs that depend on them alone.
+  // Takes the statistics of the batch, and sets the outputs that depend on them alone: 1 and 2 are the running mean
+  // and variance, which update inputs 3 and 4, and 3 and 4 are those of this batch.
   ChannelAffine train(ComputeContext& context, const Lines& channels) const {
     const Eager op(context);
     const Tensor x = context.input(0).reshaped({channels.outer, channels.length, channels.inner});

@@ -16,6 +16,7 @@ class Constant : public Operator {
   Tensor value_;
 };
 
+// It is defined as dynamic because it also passes on sequences and optionals.
 class Identity : public Operator {
  public:
   void infer(InferContext& context) const override { context.set_output(0, context.input(0)); }

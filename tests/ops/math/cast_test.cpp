@@ -18,7 +18,7 @@ Tensor strings(std::vector<std::string> texts) {
   return Tensor::strings(std::move(texts), {count});
 }
 
-// The same without the checks of `run_op`, for the tests that cast hundreds of times.
+// A chain of Casts without the checks of `run_op`, for the tests that cast hundreds of times.
 Tensor cast_through(const Tensor& x, std::initializer_list<DataType> types) {
   GraphBuilder g(newest_opset);
   Value* value = g.input(x.type(), {x.count()});
