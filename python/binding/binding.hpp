@@ -16,6 +16,9 @@ namespace isonnx::python {
 
 namespace nb = nanobind;
 
+/// Releases the GIL for the whole of a bound call.
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
 /// A model's text need not be UTF-8. Bytes that are not become lone surrogates, as they do in a file name.
 nb::str to_python(std::string_view text);
 /// The reverse, for a str or a bytes object.

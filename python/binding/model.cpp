@@ -9,8 +9,6 @@
 namespace isonnx::python {
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
 Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory) {
   const auto contents = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
   const nb::gil_scoped_release release;

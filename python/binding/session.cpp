@@ -29,7 +29,7 @@ nb::object dims_of(const ValueType& type) {
   return dims;
 }
 
-// oneTBB would start no more threads than there are cores, and say so on standard error.
+// The pool would start no more workers than there are cores, but would still cut each loop into `threads` shares.
 SessionOptions session_options(std::string_view level, int threads, const std::optional<std::string>& isa,
                                std::uint64_t seed, nb::handle extra_outputs, std::size_t memory) {
   return {.level = to_level(level),
@@ -94,7 +94,7 @@ void bind_session(nb::module_& module) {
                   nb::arg("extra_outputs"), nb::arg("memory"));
 
   nb::class_<Session>(module, "Session")
-      .def_static("take", take_model, nb::call_guard<nb::gil_scoped_release>())
+      .def_static("take", take_model, WithoutGil())
       .def("inputs", &Session::inputs, nb::rv_policy::copy)
       .def("outputs", &Session::outputs, nb::rv_policy::copy)
       .def("run", run_session, nb::arg("inputs"), nb::arg("outputs"), nb::arg("buffers"), nb::arg("run_number"),

@@ -94,7 +94,6 @@ nb::list lines_to_python(const std::vector<std::string>& lines) {
 }  // namespace
 
 void bind_verify(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::enum_<InputKind>(module, "InputKind")
       .value("given", InputKind::given)
       .value("ordinary", InputKind::ordinary)
