@@ -14,7 +14,7 @@ namespace isonnx::tool {
 /// `first`, followed by `second`.
 Options operator+(Options first, const Options& second);
 
-/// What every command takes: `--json`, and the limits.
+/// What every command but `fuzz` takes: `--json`, and the limits.
 struct CommonFlags {
   Options options();
   Limits limits() const;
@@ -63,7 +63,7 @@ class InputFlags {
   Options options();
   /// The inputs in the files that were named.
   Inputs read(const std::vector<Port>& ports, const Limits& limits) const;
-  /// Those; or if no file was named, seeded ones, with a notice.
+  /// The same, but with no file or with `--shape`, the inputs that are left are made up, and a notice says so.
   Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options) const;
   bool names_files() const { return !files_.empty() || !folder_.empty(); }
 

@@ -14,7 +14,7 @@ class Profile {
   double flops() const;
   /// Prints a table of the steps, and one of the operators.
   void print() const;
-  /// The same as "steps" and "operators".
+  /// Those tables, as the members "steps" and "operators".
   Json::Object json() const;
   /// Writes the last run as a trace that Perfetto and Chrome's about:tracing open.
   void write_trace(const std::filesystem::path& path) const;

@@ -50,6 +50,14 @@ std::string printable(std::string_view text) {
 
 void print_line(std::string_view line) { std::puts(printable(line).c_str()); }
 
+void print_lines(std::string_view text) {
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    print_line(text.substr(start, end - start));
+    start = end + 1;
+  }
+}
+
 void print_notice(std::string_view line) {
   std::fflush(stdout);
   std::fprintf(stderr, "isonnx: %s\n", printable(line).c_str());

@@ -14,6 +14,8 @@ std::string printable(std::string_view text);
 
 /// Writes one line to standard output.
 void print_line(std::string_view line);
+/// The same for each line of `text`.
+void print_lines(std::string_view text);
 
 template <class... Parts>
 void print(const Parts&... parts) {

@@ -67,14 +67,6 @@ void VerifyFlags::save(const Verdict& verdict) const {
       join_text("wrote ", repro_, "; nodes left: ", node_count(repro->a), " in A, ", node_count(repro->b), " in B"));
 }
 
-void print_lines(std::string_view text) {
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
-    print_line(text.substr(start, end - start));
-    start = end + 1;
-  }
-}
-
 Json verdict_json(const Verdict& verdict) {
   Json::Object object = {{"verdict", verdict.differs() ? "differs" : "no difference found"},
                          {"trials", verdict.trials},

@@ -29,9 +29,6 @@ class VerifyFlags {
   std::string repro_;
 };
 
-/// Prints a text of several lines.
-void print_lines(std::string_view text);
-
 Json verdict_json(const Verdict& verdict);
 
 }  // namespace isonnx::tool
