@@ -32,8 +32,8 @@ struct Crew::State {
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
     std::atomic<bool> is_taken = false;
-    /// From when a worker is called for until it comes, which may be after the crew has gone.
-    std::shared_ptr<State> caller;
+    /// Held from when a worker is called for until it comes, which may be after the crew has gone.
+    std::shared_ptr<State> keep_alive;
   };
 
   // `gate` holds the loop's number, whether workers may still join it, and how many are inside.
@@ -66,7 +66,7 @@ struct Crew::State {
   static void take_seat(void* address) {
     Seat& seat = *static_cast<Seat*>(address);
     static_cast<void>(seat.is_taken.load(std::memory_order_acquire));
-    const std::shared_ptr<State> state = std::move(seat.caller);
+    const std::shared_ptr<State> state = std::move(seat.keep_alive);
     state->serve(static_cast<std::size_t>(&seat - state->seats.data()));
   }
 
@@ -114,7 +114,7 @@ void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body) {
     seat.next.store(boundary(std::min(home, threads)), std::memory_order_relaxed);
     seat.end = boundary(std::min(home + 1, threads));
     if (home == 0 || home >= threads || seat.is_taken.load(std::memory_order_acquire)) continue;
-    seat.caller = state_;
+    seat.keep_alive = state_;
     seat.is_taken.store(true, std::memory_order_release);
     pool_.arena_->enqueue(State::take_seat, &seat);
   }

@@ -55,10 +55,10 @@ struct PanelProduct {
   const RegisterEpilogue* epilogue;
 };
 
-/// One output row of a channels-last depthwise convolution, of at most `product_chunk` taps.
+/// An output row, or a piece of one, of a channels-last depthwise convolution, of at most `product_chunk` taps.
 struct DepthwiseRow {
-  /// For each row of the kernel, `pixel_stride` pointers: to each padded input pixel, then to zeros for as far as
-  /// `depthwise_tile` more outputs would read.
+  /// For each row of the kernel, `pixel_stride` pointers to input pixels, or to zeros outside the input. They reach as
+  /// far as `width` outputs would read if that were rounded up to a multiple of `depthwise_tile`.
   const float* const* pixels;
   int64_t pixel_stride;
   int64_t kernel_height;

@@ -55,7 +55,7 @@ struct QuantizationKernels {
   /// `fma(sum, factors[column], offsets[column])`, rounded to bytes. Null offsets are zero.
   void (*requantize)(const SumTile& sums, const float* factors, const float* offsets, const ByteRounding& rounding,
                      std::uint8_t* y, int64_t row_stride);
-  /// The same, left as floats. With null factors, the sums are only converted.
+  /// The same, left as floats. Null factors are one.
   void (*sums_to_floats)(const SumTile& sums, const float* factors, const float* offsets, float* y, int64_t row_stride);
   void (*add)(const std::uint8_t* a, const std::uint8_t* b, int64_t count, const ByteSum& sum,
               const ByteRounding& rounding, std::uint8_t* y);

@@ -10,7 +10,8 @@ void* push_scratch(std::size_t bytes);
 /// Gives back the block taken last.
 void pop_scratch();
 
-/// Uninitialized working memory of one thread, for a tile or a row. Use it as a local variable.
+/// Uninitialized working memory, for a tile or a row. A thread's blocks form a stack, so use it only as a local
+/// variable or a member of one.
 template <class T>
 class Scratch {
  public:

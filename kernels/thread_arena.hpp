@@ -8,7 +8,7 @@
 
 namespace isonnx::kernels {
 
-/// A pool's share of oneTBB. Only thread_pool.cpp touches its members.
+/// A pool's share of oneTBB. Only thread_pool.cpp touches its fields.
 struct ThreadPool::Arena {
   explicit Arena(int threads);
 

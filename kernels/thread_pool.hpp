@@ -15,6 +15,7 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
+  /// The most shares of a loop. oneTBB may allow fewer workers, which then take over the shares of the others.
   int threads() const { return threads_; }
 
  private:
@@ -37,8 +38,9 @@ class Crew {
   Crew& operator=(const Crew&) = delete;
   ~Crew() { dismiss(); }
 
-  /// Covers [0, count) with calls of `body` on `grain` items or more. Thread t of n starts on the t-th n-th of the
-  /// range, so that successive loops find their data in that core's cache. An exception is passed on to the caller.
+  /// Covers [0, count) with calls of `body`, on `grain` items or more until a share runs out. The range is cut into
+  /// equal shares, and thread t starts on share t, so that successive loops find their data in that core's cache. An
+  /// exception is passed on to the caller.
   void run(std::int64_t count, std::int64_t grain, RangeBody body);
 
   /// Whether a loop is under way.

@@ -22,8 +22,9 @@ ISONNX_INLINE void add_kernel_row(const DepthwiseRow& row, const float* const* p
     }
   } else {
     Floats taps[kernel_width];
-    ISONNX_UNROLLED for (int tap = 0; tap < kernel_width; ++tap) taps[tap] =
-        access.read(weights + tap * row.channels, 0);
+    ISONNX_UNROLLED for (int tap = 0; tap < kernel_width; ++tap) {
+      taps[tap] = access.read(weights + tap * row.channels, 0);
+    }
     ISONNX_UNROLLED for (int i = 0; i < (tile - 1) * stride + kernel_width; ++i) {
       const Floats input = access.read(pixels[i] + channel, 0);
       ISONNX_UNROLLED for (int x = 0; x < tile; ++x) {

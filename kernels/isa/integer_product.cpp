@@ -89,8 +89,8 @@ void multiply(const ByteRows& left, const WeightPanel& panel, const SumTile& sum
 }
 
 template <int rows>
-ISONNX_INLINE void depthwise_tile(const ByteRows& left, int64_t first_row, int64_t column, const WeightPanel& panel,
-                                  const SumTile& sums) {
+ISONNX_INLINE void multiply_depthwise_tile(const ByteRows& left, int64_t first_row, int64_t column,
+                                           const WeightPanel& panel, const SumTile& sums) {
   const int64_t panel_width = (sums.columns + width - 1) / width * width;
   const auto* weights = static_cast<const std::int32_t*>(panel.weights) + column;
   Ints totals[rows];
@@ -111,8 +111,8 @@ void multiply_depthwise(const ByteRows& rows, const WeightPanel& panel, const Su
   const SumTile sums = tile;
   for (int64_t column = 0; column < sums.columns; column += width) {
     int64_t row = 0;
-    for (; row + 6 <= sums.rows; row += 6) depthwise_tile<6>(left, row, column, panel, sums);
-    for (; row < sums.rows; ++row) depthwise_tile<1>(left, row, column, panel, sums);
+    for (; row + 6 <= sums.rows; row += 6) multiply_depthwise_tile<6>(left, row, column, panel, sums);
+    for (; row < sums.rows; ++row) multiply_depthwise_tile<1>(left, row, column, panel, sums);
   }
 }
 
