@@ -9,6 +9,7 @@ namespace isonnx::passes {
 // Constants, dead code and control flow.
 Pass eliminate_common_subexpression();
 Pass eliminate_deadend();
+Pass eliminate_duplicate_initializer();
 Pass eliminate_identity();
 Pass eliminate_if_with_const_cond();
 Pass eliminate_sequences();
@@ -30,6 +31,7 @@ Pass eliminate_nop_concat();
 Pass eliminate_nop_expand();
 Pass eliminate_nop_flatten();
 Pass eliminate_nop_gather();
+Pass eliminate_nop_pad();
 Pass eliminate_nop_reshape();
 Pass eliminate_nop_slice();
 Pass eliminate_nop_split();
@@ -49,12 +51,10 @@ Pass adjust_add();
 Pass adjust_slice_and_matmul();
 Pass eliminate_consecutive_idempotent_ops();
 Pass eliminate_double_negation();
-Pass eliminate_duplicate_initializer();
 Pass eliminate_nop_cast();
 Pass eliminate_nop_clip();
 Pass eliminate_nop_dropout();
 Pass eliminate_nop_monotone_argmax();
-Pass eliminate_nop_pad();
 Pass eliminate_nop_where();
 Pass eliminate_nop_with_unit();
 Pass eliminate_redundant_qdq();

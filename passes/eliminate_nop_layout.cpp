@@ -16,7 +16,7 @@ namespace {
 using std::int64_t;
 using std::size_t;
 
-// This needs no rank.
+// Whether it is a Reshape or Expand of `x` to Shape(x), which can be told even where the rank is unknown.
 bool targets_own_shape(const Node& node) {
   const Node* shape = node.input(1) ? node.input(1)->produced_by("Shape") : nullptr;
   if (!shape || shape->input(0) != node.input(0) || !(node.is("Reshape") || node.is("Expand"))) return false;

@@ -15,7 +15,7 @@ using ops::WindowParams;
 using std::int64_t;
 using std::size_t;
 
-// The most that a `pads` attribute may hold.
+// The most that a `pads` attribute may hold. The Pad and the operator may each bring half of it.
 constexpr int64_t widest_padding = int64_t{1} << 30;
 
 // A Pad and the windowed operator that reads it.
@@ -39,6 +39,7 @@ struct PaddedWindow {
   Dim room(size_t axis) const { return sizes[axis] + total_along(axis) - extent(axis); }
 };
 
+// Why a match cannot go on; nothing if it can.
 using Refusal = std::optional<Outcome>;
 
 Refusal read_pad(const Node& pad, PaddedWindow& match, const Rewriter& rewriter) {

@@ -10,6 +10,7 @@
 #include "lib/ops/tensor/transpose.hpp"
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"
+#include "passes/operands.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -143,8 +144,7 @@ Outcome fuse_around_gemm(Node& last, Rewriter& rewriter) {
   const ops::GemmParams params = ops::GemmParams::of(*gemm);
   if (params.transposes_a || params.transposes_b) return declined("the Gemm transposes an operand");
   if (params.alpha != 1 || params.beta != 1) return declined("the Gemm scales a term");
-  if (weights.type != DataType::float32 && weights.type != DataType::float64)
-    return declined("only float32 and float64 round alike in one operator and in two");
+  if (!is_full_float(weights.type)) return declined("only float32 and float64 round alike in one operator and in two");
   Value* bias = gemm->input(2);
   if (bias && rewriter.facts(bias).rank().value_or(2) > 1) return declined("the bias may differ from row to row");
   if (!ops::is_positive(rows->back())) return declined("the product may have no columns");

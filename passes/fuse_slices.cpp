@@ -132,7 +132,7 @@ Outcome split_into(std::vector<Piece> pieces, Rewriter& rewriter) {
 }
 
 void split_everywhere(Rewriter& rewriter) {
-  if (rewriter.opset() < 2) return;  // Split takes only floating-point tensors
+  if (rewriter.opset() < 2) return;  // before that, Split takes only floating-point tensors
   std::vector<std::vector<Piece>> groups;
   for_each_graph(rewriter.model(), [&](Graph& graph) {
     std::map<std::pair<const Value*, size_t>, size_t> group_of;

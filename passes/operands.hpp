@@ -10,7 +10,8 @@ namespace isonnx::passes {
 /// Whether it is float32 or float64. A half is rounded after each operator, so it notices where two become one.
 constexpr bool is_full_float(DataType type) { return type == DataType::float32 || type == DataType::float64; }
 
-/// Whether `value` comes from the standard operator `op_type`, with the broadcasting of opset 7 and later.
+/// The node that makes `value`, if it is the standard operator `op_type` with two operands and the broadcasting of
+/// opset 7 and later. Else null.
 Node* arithmetic_behind(const Value* value, std::string_view op_type);
 
 /// The node that reads `value`, if nothing else does and it lies in the same graph. Merging the two then neither
