@@ -23,7 +23,7 @@ uint64_t canonical_bits(const Tensor& tensor, int64_t position) {
 uint64_t ordinal(const Tensor& tensor, int64_t position) {
   const DataType type = tensor.type();
   const uint64_t bits = element_bits(tensor, position);
-  if (is_signed_integer(type)) return bits ^ uint64_t { 1 } << (8 * element_size(type) - 1);
+  if (is_signed_integer(type)) return bits ^ (uint64_t{1} << (8 * element_size(type) - 1));
   if (!is_floating(type) || type == DataType::float8e8m0) return bits;
   const uint64_t sign = uint64_t{1} << (bit_width(type) - 1);
   return (bits & sign) != 0 ? sign - (bits & (sign - 1)) : sign + bits;

@@ -31,10 +31,6 @@ std::string attributes_text(const Node& node) {
   return text;
 }
 
-std::string operator_name(const Node& node) {
-  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
-}
-
 std::string values_text(const std::vector<Value*>& values, bool shows_constants) {
   std::string text;
   for (const Value* value : values) {
@@ -65,6 +61,10 @@ std::string tensor_text(const Tensor& tensor) {
   std::string text = join_text(tensor, "{");
   for (std::int64_t i = 0; i < shown; ++i) text += join_text(i > 0 ? ", " : "", element_text(tensor, i));
   return text + (shown < tensor.count() ? ", ...}" : "}");
+}
+
+std::string operator_name(const Node& node) {
+  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
 }
 
 std::string operation_text(const Node& node) { return operator_name(node) + attributes_text(node); }

@@ -103,10 +103,10 @@ class Search {
   }
 
   static Datum draw_like(const Datum& plain, InputKind kind, Draws& draws, const InputRole& role, size_t round) {
-    const Tensor& model = plain.is_tensor() ? plain.tensor() : plain.tensors().front();
+    const Tensor& like = plain.is_tensor() ? plain.tensor() : plain.tensors().front();
     std::vector<Tensor> tensors(plain.is_tensor() ? 1 : 1 + round % 3);
-    for (Tensor& tensor : tensors) tensor = draw_tensor(model.type(), model.shape(), kind, draws, role, round);
-    return plain.is_tensor() ? Datum(tensors[0]) : Datum::sequence(model.type(), std::move(tensors));
+    for (Tensor& tensor : tensors) tensor = draw_tensor(like.type(), like.shape(), kind, draws, role, round);
+    return plain.is_tensor() ? Datum(tensors[0]) : Datum::sequence(like.type(), std::move(tensors));
   }
 
   std::optional<Trial> attempt(InputKind kind, Inputs inputs) {

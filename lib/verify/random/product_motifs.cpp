@@ -131,8 +131,7 @@ Value* draw_resize(Sketch& s, Value* x) {
 
 // What carries a channels-last layout on, or ends it.
 void spatial_network(Sketch& s) {
-  Value* const first = draw_conv(s, s.operand({Wish::Types::float32, 3, 4}));
-  Value* x = first;
+  Value* x = draw_conv(s, s.operand({Wish::Types::float32, 3, 4}));
   for (int64_t left = s.between(1, 3); left > 0 && s.shape(x).count() > 0; --left) {
     const int64_t axis = s.one_in(2) ? 1 : s.draw_axis(x);
     switch (s.below(10)) {

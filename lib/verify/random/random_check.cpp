@@ -6,6 +6,7 @@
 
 #include "lib/runtime/fusion_names.hpp"
 #include "lib/verify/diagnosis.hpp"
+#include "lib/verify/listing.hpp"
 #include "lib/verify/trials.hpp"
 
 namespace isonnx {
@@ -29,9 +30,7 @@ class GraphCheck {
     options_.session.limits.memory = std::size_t{1} << 28;
     if (level == Level::relaxed) options_.tolerance = relaxed_tolerance;
     as_written_ = session_backend(options_.session, options_.timeout);
-    for_each_node(*model_.graph, [&](const Node& node) {
-      operators_.insert(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
-    });
+    for_each_node(*model_.graph, [&](const Node& node) { operators_.insert(operator_name(node)); });
   }
 
   void check_pass(const Pass& pass) {

@@ -41,8 +41,6 @@ class Sketch : public Draws {
 
   int opset() const { return opset_; }
   bool is_tame() const { return is_tame_; }
-  /// Whether its tensors are large enough for whole vectors, tiles and several threads.
-  bool is_large() const { return is_large_; }
 
   const Shape& shape(const Value* value) const { return examples_.at(value).tensor().shape(); }
   int64_t rank(const Value* value) const { return std::ssize(shape(value)); }
@@ -117,6 +115,7 @@ class Sketch : public Draws {
 
   bool is_tame_;
   int opset_;
+  // Whether its tensors are large enough for whole vectors, tiles and several threads.
   bool is_large_;
   bool is_dynamic_;
   GraphBuilder main_;
