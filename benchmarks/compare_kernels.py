@@ -1,4 +1,4 @@
-"""Times the founding operators beside ONNX Runtime, each as a model of one node; writes kernels.md.
+"""Times pools, Pad, ArgMax and ScatterND beside ONNX Runtime, one node a model; writes kernels.md.
 
 benchmarks/kernels.cpp has the same models as Google Benchmark cases.
 """

@@ -1,4 +1,4 @@
-// Micro-benchmarks of the founding operators, each as a model of one node in a Session, on one and on two threads.
+// Micro-benchmarks of pools, Pad, ArgMax and ScatterND, each as a model of one node, on one and on two threads.
 // Bytes per second count the inputs and the output once, and so compare with the memcpy lines, which count both the
 // source and the target. benchmarks/compare_kernels.py times the same models beside ONNX Runtime.
 

@@ -7,7 +7,9 @@
 #include <cstdio>
 #include <ctime>
 #include <isonnx/session.hpp>
+#include <stdexcept>
 #include <thread>
+#include <vector>
 
 namespace {
 
@@ -20,7 +22,7 @@ double time_run(const isonnx::Session& session, std::int64_t length) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-// The median, over many lengths near `length`, of the first run's time over the second's.
+// The median, over many lengths near `length`, of how much longer the first run takes than the second, as a share.
 double cost_of_new_length(const isonnx::Session& session, std::int64_t length) {
   std::vector<double> ratios(51);
   for (std::int64_t i = 0; double& ratio : ratios) {

@@ -74,8 +74,9 @@ std::vector<Tensor> run_everywhere(const Model& model, const std::vector<Tensor>
 
 std::vector<Tensor> run_node(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes,
                              std::size_t output_count, int opset) {
-  // `declared` is the type of the fed inputs: 0 their shapes, 1 their ranks, 2 not even those.
-  const auto run = [&](std::size_t fed_count, int declared) {
+  // What the model declares of its fed inputs, beside their element types.
+  enum class Declared { shapes, ranks, nothing };
+  const auto run = [&](std::size_t fed_count, Declared declared) {
     GraphBuilder g(opset);
     if (const std::size_t dot = op_type.rfind('.'); dot != std::string_view::npos)
       g.import_domain(std::string(op_type.substr(0, dot)));
@@ -87,21 +88,21 @@ std::vector<Tensor> run_node(std::string_view op_type, const std::vector<Tensor>
         continue;
       }
       ValueType type = ValueType::tensor(input.type(), {input.shape().begin(), input.shape().end()});
-      if (declared == 1) type.shape = std::vector<DeclaredDim>(input.rank());
-      if (declared == 2) type.shape.reset();
+      if (declared == Declared::ranks) type.shape = std::vector<DeclaredDim>(input.rank());
+      if (declared == Declared::nothing) type.shape.reset();
       values.push_back(g.input(type));
       fed.push_back(input);
     }
     for (Value* output : g.node(op_type, values, attributes, output_count).outputs()) g.output(output);
-    if (declared == 0) return run_everywhere(g.model(), fed);
+    if (declared == Declared::shapes) return run_everywhere(g.model(), fed);
     std::vector<Tensor> outputs = run_with(g.model(), fed, {.threads = 1});
     expect_inference_agrees(g.model(), outputs);
     return outputs;
   };
-  std::vector<Tensor> reference = run(inputs.size(), 0);
-  if (inputs.size() > 1) expect_same(run(1, 0), reference, " with constant inputs");
-  expect_same(run(1, 1), reference, " with symbolic sizes");
-  expect_same(run(inputs.size(), 2), reference, " with unknown ranks");
+  std::vector<Tensor> reference = run(inputs.size(), Declared::shapes);
+  if (inputs.size() > 1) expect_same(run(1, Declared::shapes), reference, " with constant inputs");
+  expect_same(run(1, Declared::ranks), reference, " with symbolic sizes");
+  expect_same(run(inputs.size(), Declared::nothing), reference, " with unknown ranks");
   return reference;
 }
 

@@ -40,9 +40,9 @@ Tensor ramp(Shape shape);
 /// Seeded float32 values in (-2, 2) that use their whole significands, so that any other order of summing shows.
 Tensor noise(Shape shape, std::uint64_t seed = 1);
 
-/// Matches a tensor of the same type, shape and bits. All float32 and float64 NaNs count as one value.
+/// Matches a tensor of the same type, shape and bits. All NaNs count as one value.
 ::testing::Matcher<const Tensor&> Is(Tensor expected);
-/// Matches a float32 or float64 tensor within `tolerance * (1 + |expected|)`.
+/// Matches a floating-point tensor within `tolerance * (1 + |expected|)`.
 ::testing::Matcher<const Tensor&> IsNear(Tensor expected, double tolerance = 1e-5);
 
 /// Runs the model on inputs in the order of its own: at `none` and `exact`, on every instruction set, on one thread and

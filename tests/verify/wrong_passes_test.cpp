@@ -145,7 +145,7 @@ bool fills_with_a_constant(const ops::PadParams& pad) { return pad.mode == ops::
 
 std::vector<Pass> wrong_passes() {
   return {
-      // The founding faults.
+      // Padding, ArgMax and equal constants, where other optimizers have gone wrong.
       misled("max_pool_input_may_be_below_the_pad", "fuse_pad_into_pool",
              [](Facts&, Range& range) { range = {0, HUGE_VAL, true, false}; }),
       ignoring_rounding("max_pool_input_may_be_negative_zero", "fuse_pad_into_pool"),

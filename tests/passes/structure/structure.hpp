@@ -9,8 +9,6 @@
 
 namespace isonnx::test {
 
-using ::testing::_;
-using ::testing::IsEmpty;
 using testing::IsLeftAloneBy;
 using testing::IsRewrittenBy;
 
