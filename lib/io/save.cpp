@@ -1,3 +1,5 @@
+#include <isonnx_data.pb.h>
+
 #include <isonnx/io.hpp>
 #include <limits>
 
@@ -18,13 +20,21 @@ bool is_taken(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-bool mentions(const fs::path& model, const std::string& location) {
+bool mentions(const fs::path& model, const std::string& bytes) {
   try {
     Source source(model);
-    return read_skeleton(source, Message::model, {}).find(location) != std::string::npos;
+    return read_skeleton(source, Message::model, {}).find(bytes) != std::string::npos;
   } catch (const Error&) {
     return false;
   }
+}
+
+// The bytes by which a tensor names this data file, and no other whose name holds it.
+std::string location_entry(const std::string& location) {
+  proto::StringStringEntryProto entry;
+  entry.set_key("location");
+  entry.set_value(location);
+  return entry.SerializeAsString();
 }
 
 // A data file that is there already is replaced only if it belongs to the model being replaced, and not to the source.
@@ -37,7 +47,7 @@ std::string choose_location(const fs::path& path, const fs::path& source) {
     if (!is_taken(data)) return location;
     const bool belongs_to_source =
         must_spare_source && fs::equivalent(data, folder_of(source) / location, ignored) && mentions(source, location);
-    if (!belongs_to_source && mentions(path, location)) return location;
+    if (!belongs_to_source && mentions(path, location_entry(location))) return location;
   }
 }
 

@@ -176,6 +176,16 @@ TEST_F(SaveToFile, SparesTheExternalDataOfARenamedModel) {
   EXPECT_THAT(weights_in(path), Is(weights(2)));
 }
 
+TEST_F(SaveToFile, SparesAFileWhoseNameIsPartOfItsOldDatasName) {
+  save(holding(1), path, {.external_data = true});
+  std::filesystem::rename(path, folder / "first.onnx");
+  save(holding(2), folder / "old_m.onnx", {.external_data = true});
+  std::filesystem::rename(folder / "old_m.onnx", path);
+  save(holding(3), path, {.external_data = true});
+  EXPECT_THAT(weights_in(folder / "first.onnx"), Is(weights(1)));
+  EXPECT_THAT(weights_in(path), Is(weights(3)));
+}
+
 TEST_F(SaveToFile, SparesTheExternalDataOfItsSource) {
   save(holding(1), path, {.external_data = true});
   std::filesystem::copy_file(path, folder / "old.onnx");
