@@ -140,6 +140,8 @@ std::string read_header(Source& source, std::uint64_t& data_offset) {
   std::memcpy(&length, start.data() + 8, length_size);
   data_offset = 8 + length_size + length;
   if (data_offset > source.size()) fail(ErrorCode::invalid_input, "the .npy file is truncated in its header");
+  if (length > Source::window_size)
+    fail(ErrorCode::limit_exceeded, "the .npy header takes ", length, " bytes; the limit is ", Source::window_size);
   return std::string(source.peek(8 + length_size, length));
 }
 

@@ -42,16 +42,21 @@ std::string advice(const Datum& datum, const ValueType& declared) {
   return lacks_one_axis ? "; is the batch axis missing?" : "";
 }
 
+bool views_null(const Tensor& tensor) { return !tensor.bytes() && tensor.count() > 0; }
+
+void check_tensor(const Port& port, const Tensor& tensor, const Limits& limits) {
+  if (tensor.rank() > limits.rank)
+    fail(ErrorCode::limit_exceeded, "input '", port.name, "' has rank ", tensor.rank(), "; the limit is ", limits.rank);
+  if (views_null(tensor)) fail(ErrorCode::invalid_input, "input '", port.name, "' views a null pointer");
+}
+
 void check_input(const Port& port, const Datum& datum, const Limits& limits) {
   if (!fits(datum, port.type))
     fail(ErrorCode::invalid_input, "input '", port.name, "' must be ", port.type, ", got ", datum,
          advice(datum, port.type));
-  if (!datum.is_tensor()) return;
-  const Tensor& tensor = datum.tensor();
-  if (tensor.rank() > limits.rank)
-    fail(ErrorCode::limit_exceeded, "input '", port.name, "' has rank ", tensor.rank(), "; the limit is ", limits.rank);
-  if (!tensor.bytes() && tensor.count() > 0)
-    fail(ErrorCode::invalid_input, "input '", port.name, "' views a null pointer");
+  if (datum.is_tensor()) check_tensor(port, datum.tensor(), limits);
+  if (datum.is_sequence())
+    for (const Tensor& tensor : datum.tensors()) check_tensor(port, tensor, limits);
 }
 
 }  // namespace
@@ -85,6 +90,8 @@ std::vector<Request> match_outputs(const std::vector<Port>& ports, const RunOpti
       fail(ErrorCode::invalid_argument, "output '", buffer.name, "' has a buffer, but is not asked for");
     if (!buffer.datum.is_tensor() || buffer.datum.type() == DataType::string)
       fail(ErrorCode::invalid_argument, "the buffer of output '", buffer.name, "' must be a tensor of numbers");
+    if (views_null(buffer.datum.tensor()))
+      fail(ErrorCode::invalid_argument, "the buffer of output '", buffer.name, "' views a null pointer");
     request->buffer = &buffer;
   }
   return requests;

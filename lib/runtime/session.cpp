@@ -61,11 +61,10 @@ void add_outputs(Graph& graph, const std::vector<std::string>& names) {
   }
 }
 
-std::vector<Port> ports_of(const std::vector<Value*>& values) {
+std::vector<Port> ports_of(const std::vector<Value*>& values, bool are_inputs) {
   std::vector<Port> ports;
   ports.reserve(values.size());
-  for (const Value* value : values)
-    ports.push_back({value->name, value->declared, value->is_graph_input() && value->initializer});
+  for (const Value* value : values) ports.push_back({value->name, value->declared, are_inputs && value->initializer});
   return ports;
 }
 
@@ -85,8 +84,8 @@ class Session::Engine {
       fail(ErrorCode::unsupported, "the model uses operators that are not supported: ", missing);
     add_outputs(*model.graph, options.extra_outputs);
     passes::inline_functions(model, limits_);
-    inputs = ports_of(model.graph->inputs());
-    outputs = ports_of(model.graph->outputs());
+    inputs = ports_of(model.graph->inputs(), true);
+    outputs = ports_of(model.graph->outputs(), false);
     ops::complete_body_outputs(model, operators);
     runtime::LoweredOperators lowered;
     if (options.level != Level::none) {

@@ -98,6 +98,14 @@ TEST(Session, WritesIntoTheCallersBuffer) {
               HasSubstr("its buffer is float32[400]"));
 }
 
+TEST(Session, RefusesViewsOfANullPointer) {
+  const Session session(classifier());
+  const auto null = [](const Shape& shape) { return Tensor::view(static_cast<float*>(nullptr), shape); };
+  EXPECT_THAT(error_of([&] { session.run({{"x0", null({2, 300})}}); }), HasSubstr("'x0' views a null pointer"));
+  const RunOptions options = {.output_buffers = {{"y0", null({2, 200})}}};
+  EXPECT_THAT(error_of([&] { session.run({{"x0", noise({2, 300})}}, options); }), HasSubstr("'y0' views a null"));
+}
+
 TEST(Session, GivesEachOfManyCallersTheBitsOfALoneRun) {
   const Session session(classifier(), {.threads = 3});
   std::vector<Tensor> expected;
