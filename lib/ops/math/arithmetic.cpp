@@ -195,10 +195,8 @@ class Fold : public Operator, public Expressible {
   explicit Fold(Opcode opcode, bool averages = false) : opcode_(opcode), averages_(averages) {}
 
   void infer(InferContext& context) const override {
-    for (size_t i = 0; i < context.input_count(); ++i) {
-      require_valid(context.has_input(i), "input ", i, " may not be omitted");
-      if (opcode_ == Opcode::add) require_type(context, i, is_real_type);
-    }
+    if (opcode_ == Opcode::add)
+      for (size_t i = 0; i < context.input_count(); ++i) require_type(context, i, is_real_type);
     context.set_output(0, arithmetic_type(context), broadcast_inputs(context));
   }
 

@@ -75,20 +75,25 @@ template <class T>
 void Activation::operator()(const BlockArithmetic<T>& op, Block<T> x) const {
   if (kind == Kind::sigmoid || kind == Kind::tanh || kind == Kind::relu)
     return op(x, kind == Kind::sigmoid ? Opcode::sigmoid : kind == Kind::tanh ? Opcode::tanh : Opcode::relu, x);
-  const kernels::Scratch<T> spare(2 * op.rows * op.columns);
+  const kernels::Scratch<T> spare(3 * op.rows * op.columns);
   const Block<T> a = {spare.data(), op.columns};
   const Block<T> b = a.from(op.rows, 0);
+  const Block<T> c = b.from(op.rows, 0);
   switch (kind) {
     case Kind::softsign:
       op(a, Opcode::abs, x);
       op(a, Opcode::add, a, T{1});
       return op(x, Opcode::div, x, a);
-    case Kind::softplus:  // max(x, 0) + log(1 + exp(-|x|)), which cannot overflow
+    case Kind::softplus:  // with the roundings of the Softplus operator
       op(a, Opcode::abs, x);
       op(a, Opcode::neg, a);
       op(a, Opcode::exp, a);
-      op(a, Opcode::add, a, T{1});
-      op(a, Opcode::log, a);
+      op(b, Opcode::add, a, T{1});
+      op(c, Opcode::sub, b, T{1});
+      op(c, Opcode::sub, a, c);
+      op(c, Opcode::div, c, b);
+      op(a, Opcode::log, b);
+      op(a, Opcode::add, a, c);
       op(x, Opcode::relu, x);
       return op(x, Opcode::add, x, a);
     case Kind::leaky_relu:
@@ -100,7 +105,7 @@ void Activation::operator()(const BlockArithmetic<T>& op, Block<T> x) const {
       op(a, Opcode::mul, kind == Kind::elu ? a : x, T{alpha});
       op(b, Opcode::less, x, T{0});
       return op(x, Opcode::select, b, a, x);
-    case Kind::thresholded_relu: op(a, Opcode::less_equal, x, T{alpha}); return op(x, Opcode::select, a, T{0}, x);
+    case Kind::thresholded_relu: op(a, Opcode::less, T{alpha}, x); return op(x, Opcode::select, a, x, T{0});
     case Kind::scaled_tanh:
       op(x, Opcode::mul, x, T{beta});
       op(x, Opcode::tanh, x);

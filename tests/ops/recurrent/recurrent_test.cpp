@@ -106,7 +106,7 @@ TEST(Rnn, AppliesEachActivationAfterTheClip) {
     };
     for (const char* name :
          {"Sigmoid", "Tanh", "Relu", "Softsign", "Softplus", "LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid"})
-      EXPECT_THAT(run(name, {}, {}), IsNear(calculate(name, {x}), 1e-6)) << name;
+      EXPECT_THAT(run(name, {}, {}), Is(calculate(name, {x}))) << name;
     EXPECT_THAT(run("Affine", {3}, {2}), Is(x * number(3) + number(2)));
     EXPECT_THAT(run("ScaledTanh", {3}, {2}), Is(tanh(x * number(2)) * number(3)));
   }
