@@ -62,8 +62,10 @@ void unit_operand(Sketch& s) {
   }
 }
 
+Value* input_of_rows(Sketch& s, DataType type, int64_t length) { return s.input(type, {s.draw_size(), length}); }
+
 void scales_and_shifts(Sketch& s) {
-  Value* x = s.one_in(4) && !s.is_tame() ? s.input(s.one_of({int32, int64}), {s.draw_size(), 3}) : s.operand(numbers());
+  Value* x = s.one_in(4) && !s.is_tame() ? input_of_rows(s, s.one_of({int32, int64}), 3) : s.operand(numbers());
   for (int64_t left = s.between(2, 4); left > 0; --left) {
     const std::string_view op_type = s.one_of({"Add", "Sub", "Mul", "Div"});
     if (op_type == "Div") {
@@ -95,7 +97,7 @@ DataType draw_any_type(Sketch& s) {
 }
 
 void casts(Sketch& s) {
-  Value* x = s.one_in(3) ? s.input(draw_any_type(s), {s.draw_size(), 3}) : s.operand(numbers(0));
+  Value* x = s.one_in(3) ? input_of_rows(s, draw_any_type(s), 3) : s.operand(numbers(0));
   Value* const first = x;
   for (int64_t left = s.between(1, 3); left > 0; --left) {
     if (s.opset() >= 15 && s.one_in(5)) {
@@ -121,7 +123,7 @@ void choice(Sketch& s) {
 }
 
 void arg_of_function(Sketch& s) {
-  Value* x = s.one_in(8) && !s.is_tame() ? s.input(s.one_of({int32, int8}), {s.draw_size(), 5}) : s.operand(floats());
+  Value* x = s.one_in(8) && !s.is_tame() ? input_of_rows(s, s.one_of({int32, int8}), 5) : s.operand(floats());
   const int64_t axis = s.draw_axis(x);
   if (is_floating(s.type(x)) && s.one_in(3)) x = s.op(s.one_of({"Abs", "Sigmoid", "Tanh"}), {x});
   const std::string_view function =
@@ -140,8 +142,8 @@ void arg_of_function(Sketch& s) {
 
 void softmax(Sketch& s) {
   Value* x = s.operand(floats());
-  x = s.op(s.one_in(5) ? "LogSoftmax" : "Softmax", {x},
-           {{"axis", s.spelled(s.one_in(2) ? s.rank(x) - 1 : s.draw_axis(x), s.rank(x))}});
+  const std::string_view op_type = s.one_in(5) ? "LogSoftmax" : "Softmax";
+  x = s.op(op_type, {x}, {{"axis", s.spelled(s.one_in(2) ? s.rank(x) - 1 : s.draw_axis(x), s.rank(x))}});
   if (!s.one_in(3)) s.op("Log", {x});
 }
 
@@ -225,8 +227,9 @@ void quantized_round_trip(Sketch& s) {
                                 {s.operand({Wish::Types::float32}), s.filled(float32, scale), s.filled(type, zero)});
   x = s.op("DequantizeLinear", {x, s.filled(float32, scale), s.filled(type, zero)});
   if (s.one_in(4)) return;
-  s.op("QuantizeLinear", {x, s.filled(float32, s.one_in(4) ? 2 * scale : scale),
-                          s.filled(s.one_in(8) ? uint8 : type, s.one_in(6) ? 1 : zero)});
+  const DataType new_type = s.one_in(8) ? uint8 : type;
+  s.op("QuantizeLinear",
+       {x, s.filled(float32, s.one_in(4) ? 2 * scale : scale), s.filled(new_type, s.one_in(6) ? 1 : zero)});
 }
 
 void dropout(Sketch& s) {

@@ -224,7 +224,11 @@ void sized_by_shape(Sketch& s) {
   Value* x = s.operand(numbers());
   const int64_t axis = s.draw_axis(x);
   switch (s.below(s.opset() < 11 ? 3 : 5)) {
-    case 0: s.op(s.one_in(2) ? "Expand" : "Reshape", {x, s.op("Shape", {s.partner(s.type(x), s.shape(x))})}); break;
+    case 0: {
+      Value* shape = s.op("Shape", {s.partner(s.type(x), s.shape(x))});
+      s.op(s.one_in(2) ? "Expand" : "Reshape", {x, shape});
+      break;
+    }
     case 1: s.op("Expand", {s.partner(s.type(x), s.draw_broadcast(s.shape(x))), s.op("Shape", {x})}); break;
     case 2: {
       Value* shape = s.op("Shape", {x});

@@ -79,17 +79,22 @@ Value* per_channel(Sketch& s, const Value* x, size_t axis) {
 Value* draw_batch_norm(Sketch& s, Value* x) {
   const Shape shape = {s.size(x, 1)};
   const DataType type = s.type(x);
+  const double epsilon = s.one_of({1e-5, 0.1});
   return s.op("BatchNormalization",
               {x, s.weights(type, shape), s.weights(type, shape), s.weights(type, shape),
                s.filled(type, s.one_of({0.7, 2.1}), shape)},
-              {{"epsilon", s.one_of({1e-5, 0.1})}});
+              {{"epsilon", epsilon}});
 }
 
 // What a fusion takes into a product's store, or a pass into its weights.
 Value* draw_tail(Sketch& s, Value* x, size_t channel_axis) {
   for (int64_t left = s.between(0, 3); left > 0; --left) {
     switch (s.below(7)) {
-      case 0: x = s.op(s.one_in(2) ? "Sub" : "Add", {x, s.weights(s.type(x), {})}); break;
+      case 0: {
+        Value* shift = s.weights(s.type(x), {});
+        x = s.op(s.one_in(2) ? "Sub" : "Add", {x, shift});
+        break;
+      }
       case 1: x = s.commuted("Mul", x, per_channel(s, x, channel_axis)); break;
       case 2: x = s.rank(x) > 1 ? draw_batch_norm(s, x) : x; break;
       case 3: x = s.commuted("Add", x, s.partner(s.type(x), s.shape(x))); break;
@@ -137,7 +142,11 @@ void spatial_network(Sketch& s) {
     switch (s.below(10)) {
       case 0: x = draw_pool(s, x, s.one_in(2)); break;
       case 1: x = s.op(s.one_of({"GlobalAveragePool", "GlobalMaxPool"}), {x}); break;
-      case 2: x = s.op("Concat", {x, s.partner(float32, s.shape(x))}, {{"axis", s.spelled(axis, s.rank(x))}}); break;
+      case 2: {
+        Value* other = s.partner(float32, s.shape(x));
+        x = s.op("Concat", {x, other}, {{"axis", s.spelled(axis, s.rank(x))}});
+        break;
+      }
       case 3: x = s.split(x, axis, {1, s.size(x, axis) - 1}).output(); break;
       case 4: x = draw_slice(s, x); break;
       case 5: x = pad_image(s, x, 0.5); break;
