@@ -8,7 +8,7 @@ namespace isonnx {
 namespace {
 
 // One thing changes at a time, so that the first setting that differs tells what matters.
-std::vector<SessionOptions> settings_beside(const SessionOptions& reference) {
+std::vector<SessionOptions> settings_beside(const SessionOptions& reference, int asked_threads) {
   std::vector<SessionOptions> settings;
   SessionOptions optimized = reference;
   if (reference.level == Level::none) {
@@ -17,6 +17,7 @@ std::vector<SessionOptions> settings_beside(const SessionOptions& reference) {
     settings.push_back(optimized);
   }
   for (const int threads : {2, 7}) settings.emplace_back(optimized).threads = threads;
+  if (asked_threads > 2 && asked_threads != 7) settings.emplace_back(optimized).threads = asked_threads;
   for (const Isa isa : supported_isas())
     if (isa != reference.isa) settings.emplace_back(optimized).isa = isa;
   return settings;
@@ -39,10 +40,7 @@ Verdict verify_determinism(const Model& model, const VerifyOptions& options) {
   });
   verdict.settings = {setting_text(reference)};
 
-  std::vector<SessionOptions> settings = settings_beside(reference);
-  if (options.session.threads > 2 && options.session.threads != 7)
-    settings.emplace_back(settings.back()).threads = options.session.threads;
-  for (const SessionOptions& setting : settings) {
+  for (const SessionOptions& setting : settings_beside(reference, options.session.threads)) {
     const std::string& text = verdict.settings.emplace_back(setting_text(setting));
     const Backend other = session_backend(setting, options.timeout);
     const Runner run = prepare_side_b(other, model);
