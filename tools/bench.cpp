@@ -57,6 +57,8 @@ class Bench {
 
   Status operator()() {
     if (model_.empty() && !peak_) fail(ErrorCode::invalid_argument, "bench needs a MODEL, or --peak; see --help");
+    if (model_.empty() && (profile_ || !trace_.empty()))
+      fail(ErrorCode::invalid_argument, "--profile and --trace need a MODEL");
     const SessionOptions options = session_.session_options(common_.limits());
     const Isa isa = options.isa.value_or(supported_isas().back());
     note("isa", to_string(isa), "instruction set", to_string(isa));

@@ -122,7 +122,7 @@ Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits) co
   return inputs;
 }
 
-Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options) const {
+Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options) {
   const std::map<std::string, Shape> wanted = shapes.shapes();
   Inputs given = read(ports, options.limits);
   if (names_files() && wanted.empty()) return given;
@@ -131,7 +131,8 @@ Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOpt
   std::string made;
   for (const NamedDatum& input : std::span(inputs).first(inputs.size() - given_count))
     made += join_text(made.empty() ? "" : ", ", input.name, " ", input.datum);
-  if (!made.empty()) print_notice(join_text("using seeded inputs (seed ", options.seed, "): ", made));
+  has_made_up_ = !made.empty();
+  if (has_made_up_) print_notice(join_text("using seeded inputs (seed ", options.seed, "): ", made));
   return inputs;
 }
 

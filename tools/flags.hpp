@@ -64,7 +64,9 @@ class InputFlags {
   /// The inputs in the files that were named.
   Inputs read(const std::vector<Port>& ports, const Limits& limits) const;
   /// The same, but with no file or with `--shape`, the inputs that are left are made up, and a notice says so.
-  Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options) const;
+  Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options);
+  /// Whether `read_or_make` has made up any input.
+  bool has_made_up() const { return has_made_up_; }
   bool names_files() const { return !files_.empty() || !folder_.empty(); }
 
   ShapeFlags shapes;
@@ -72,6 +74,7 @@ class InputFlags {
  private:
   std::vector<std::string> files_;
   std::string folder_;
+  bool has_made_up_ = false;
 };
 
 }  // namespace isonnx::tool

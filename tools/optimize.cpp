@@ -148,6 +148,8 @@ class Optimize {
   Status operator()() {
     if (list_) return list();
     if (out_.empty()) fail(ErrorCode::invalid_argument, "optimize needs IN and OUT; see --help");
+    if (!verifies_ && verify_.are_given())
+      fail(ErrorCode::invalid_argument, "--rtol, --atol, --kinds, --rounds and --repro need --verify");
     chosen_.level = parse_level(level_);
     chosen_.limits = common_.limits();
     chosen_.max_rewrites = max_rewrites_;

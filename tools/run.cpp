@@ -86,7 +86,7 @@ class Run {
     if (common_.json) {
       Json::Array list;
       for (const NamedDatum& output : outputs) list.push_back(output_json(output));
-      print(Json(Json::Object{{"seeded_inputs", !inputs_.names_files()}, {"outputs", list}}).dump());
+      print(Json(Json::Object{{"seeded_inputs", inputs_.has_made_up()}, {"outputs", list}}).dump());
     } else {
       for (const NamedDatum& output : outputs) print_output(output);
     }

@@ -25,7 +25,9 @@ std::vector<fs::path> subfolders(const fs::path& folder) {
 void find_cases(const fs::path& folder, std::set<fs::path>& seen, std::vector<fs::path>& cases) {
   if (!seen.insert(fs::canonical(folder)).second) return;
   if (fs::exists(folder / "model.onnx")) {
-    cases.push_back(folder.has_filename() ? folder : folder.parent_path());
+    // The last component of the path is the case's name.
+    const fs::path plain = folder.has_filename() ? folder : folder.parent_path();
+    cases.push_back(plain.filename() == "." || plain.filename() == ".." ? fs::canonical(plain) : plain);
     return;
   }
   for (const fs::path& inner : subfolders(folder)) find_cases(inner, seen, cases);

@@ -14,6 +14,7 @@ namespace isonnx::tool {
 class VerifyFlags {
  public:
   Options options();
+  bool are_given() const { return rtol_ || atol_ || !kinds_.empty() || rounds_ > 0 || !repro_.empty(); }
 
   /// The result tells `progress` what is going on.
   VerifyOptions verify_options(Progress& progress, std::size_t default_rounds) const;

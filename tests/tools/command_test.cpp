@@ -64,6 +64,8 @@ TEST_F(Command, ExitsWith2OnBadUsageOrInput) {
       {"optimize a/model.onnx", "IN and OUT"},
       {"optimize a/model.onnx b.onnx --passes eliminate_deadend,magic", "no pass 'magic'"},
       {"optimize a/model.onnx b.onnx --shape x=1x3", "cannot be [1, 3]"},
+      {"optimize a/model.onnx b.onnx --rtol 0.1", "need --verify"},
+      {"bench --peak --trace t.json", "need a MODEL"},
       {"test a/test_data_set_0", "found no case"}};
   for (const auto& [arguments, word] : mistakes) {
     const Shell::Result result = isonnx(arguments);
@@ -113,6 +115,7 @@ TEST_F(Command, TestDemandsThatKnownFailuresFail) {
   EXPECT_EQ(isonnx("test a --known-failures known").status, 1);
   expect_output(12);
   EXPECT_EQ(isonnx("test a --known-failures known").status, 0);
+  EXPECT_EQ(isonnx("test a/. --known-failures known").status, 0);
 }
 
 TEST_F(Command, BenchGivesFiguresAProfileAndATrace) {
