@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import time
+from datetime import datetime
 from pathlib import Path
 
 # The operators, the first output's name, its type and shape, and the start and length in µs.
@@ -12,7 +13,7 @@ Step = tuple[str, str, str, float, float]
 
 class Profile:
     def __init__(self, prefix: str) -> None:
-        self._path = Path(f"{prefix}_{time.strftime('%Y-%m-%d_%H-%M-%S')}.json")
+        self._path = Path(f"{prefix}_{datetime.now().astimezone():%Y-%m-%d_%H-%M-%S_%f}.json")
         self._origin = time.perf_counter()
         self._events: list[dict[str, object]] = []
 

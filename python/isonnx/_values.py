@@ -71,7 +71,8 @@ def _to_array(value: object, declared: _core.ValueType | None) -> NDArray[Any]:
     is_numeric = array.dtype.kind in "biufc" and declared.type != STRING
     is_whole = dtype.kind in "biu" or ELEMENT_TYPES[declared.type].carrier
     drops_fractions = array.dtype.kind in "fc" and is_whole
-    if array.size == 0 or (is_numeric and not drops_fractions):
+    drops_values = dtype.kind == "b" and is_numeric and not np.isin(array, (0, 1)).all()
+    if array.size == 0 or (is_numeric and not drops_fractions and not drops_values):
         return np.asarray(value, dtype)
     return array
 

@@ -79,6 +79,13 @@ def test_converts_nothing_at_a_loss(x, message):
         run("g (uint8[n] x) => (uint8[n] y) { y = Abs(x) }", x)
 
 
+def test_only_0_and_1_become_bools():
+    graph = "g (bool[n] x) => (bool[n] y) { y = Not(x) }"
+    assert run(graph, [0, 1]).tolist() == [True, False]
+    with pytest.raises(isonnx.InvalidArgument, match=r"must be bool.*got int64"):
+        run(graph, [2])
+
+
 @pytest.mark.parametrize(
     "make",
     [
