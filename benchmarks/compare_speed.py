@@ -292,7 +292,7 @@ def main() -> int:
     try:
         comparison.measure()
     except process.CommandError as error:
-        sys.exit(f"isonnx bench --peak: {error}")
+        sys.exit(f"an engine failed: {error}")
 
     text = markdown(comparison)
     print(text, end="")

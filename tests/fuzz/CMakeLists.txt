@@ -11,7 +11,7 @@ target_sources(fuzz_model PRIVATE mutation.cpp)
 add_executable(fuzz_seeds seeds.cpp)
 isonnx_configure_test(fuzz_seeds)
 target_link_libraries(fuzz_seeds PRIVATE isonnx)
-target_compile_definitions(fuzz_seeds PRIVATE ISONNX_ONNX_DIR="${ISONNX_ONNX_DIR}")
+add_custom_target(fuzz_corpus COMMAND fuzz_seeds ${ISONNX_ONNX_DIR}/backend/test/data/node ${PROJECT_BINARY_DIR}/fuzz)
 
 # The kernels have few branches that depend on a model, and counting those would make them crawl.
 foreach(target IN ITEMS isonnx isonnx_io)

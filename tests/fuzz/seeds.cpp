@@ -1,4 +1,5 @@
-// Writes the first inputs of the fuzzers: fuzz_seeds DIR fills DIR/model and DIR/array.
+// Writes the first inputs of the fuzzers: fuzz_seeds CASES DIR fills DIR/model and DIR/array.
+// CASES is the folder of ONNX's node tests.
 
 #include <cstdio>
 #include <isonnx/io.hpp>
@@ -51,12 +52,12 @@ void write_arrays(const fs::path& folder) {
   }
 }
 
-void write_seeds(const fs::path& folder) {
+void write_seeds(const fs::path& cases, const fs::path& folder) {
   fs::create_directories(folder / "model");
   fs::create_directories(folder / "array");
   for (std::uint64_t seed = 0; seed < 600; ++seed)
     write_model(random_graph(seed), folder / "model" / join_text("random_", seed));
-  for (const fs::directory_entry& entry : fs::directory_iterator(ISONNX_ONNX_DIR "/backend/test/data/node"))
+  for (const fs::directory_entry& entry : fs::directory_iterator(cases))
     if (entry.path().filename().string().find("expanded") == std::string::npos)
       write_conformance_case(entry.path(), folder / "model" / entry.path().filename());
   write_arrays(folder / "array");
@@ -66,8 +67,8 @@ void write_seeds(const fs::path& folder) {
 }  // namespace isonnx::fuzz
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::invalid_argument("usage: fuzz_seeds DIR");
-  isonnx::fuzz::write_seeds(argv[1]);
+  if (argc != 3) throw std::invalid_argument("usage: fuzz_seeds CASES DIR");
+  isonnx::fuzz::write_seeds(argv[1], argv[2]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;
