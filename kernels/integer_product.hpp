@@ -18,6 +18,21 @@ struct ByteRows {
   int64_t segment_size;
 };
 
+/// Weights that are multiplied apart from their panel; see `SpilledWeights`.
+struct Spills {
+  /// Where in a row the quad lies that a spilled vector is multiplied by.
+  struct Place {
+    int64_t segment;
+    int64_t byte;
+  };
+
+  /// Those of the panel's vector `v` are numbered from `bounds[v]` up to `bounds[v + 1]`.
+  const int64_t* bounds;
+  const Place* places;
+  /// One vector of quads for each place.
+  const std::int32_t* quads;
+};
+
 /// Some columns of a right operand, padded with zeros to whole vectors.
 struct WeightPanel {
   /// As [segment][quad][column][4] of int8, each segment padded to whole quads. Depthwise, [segment][column] of int32.
@@ -27,6 +42,8 @@ struct WeightPanel {
   /// Memory to draw into the cache meanwhile.
   const void* upcoming;
   int64_t upcoming_bytes;
+  /// Read by `multiply_pairs` alone.
+  Spills spills{};
 };
 
 struct IntegerProductKernels {
@@ -37,10 +54,14 @@ struct IntegerProductKernels {
   /// The most columns in a panel.
   int64_t panel_columns;
 
-  /// By the fastest way that this CPU has.
+  /// By VNNI where the CPU has it, else by widening.
   Multiply multiply;
-  /// By widening to 16 bits, as on a CPU without VNNI.
+  /// By widening to 16 bits.
   Multiply multiply_widening;
+  /// By adding pairs of products in 16 bits, for a panel that has been spilled. Null but on x86's vectors.
+  Multiply multiply_pairs;
+  /// Whether that is faster than `multiply`.
+  bool prefers_pairs;
   /// Column `c` takes byte `c` of each segment, which is read up to a whole vector.
   Multiply multiply_depthwise;
   /// Subtracts `row_factors[row] * column_factors[column]`. The latter are read up to a whole vector.

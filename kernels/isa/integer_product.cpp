@@ -9,17 +9,25 @@ namespace {
 constexpr int panel_vectors = isa == Isa::avx2 ? 2 : 4;
 constexpr int64_t cache_line = 64;
 
-// The two ways to multiply quads. Widened operands take twice the registers, which leaves room for fewer rows.
+// The ways to multiply quads. Widened operands take twice the registers, which leaves room for fewer rows.
 struct ByDot {
   [[maybe_unused]] static constexpr int tile_rows = 6;
+  [[maybe_unused]] static constexpr bool has_spills = false;
   using Operand = Ints;
   ISONNX_INLINE static Ints left(Ints quads) { return quads; }
   ISONNX_INLINE static Ints right(Ints quads) { return quads; }
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
 };
 
+struct ByPairs : ByDot {
+  [[maybe_unused]] static constexpr int tile_rows = isa == Isa::avx2 ? 4 : 6;
+  [[maybe_unused]] static constexpr bool has_spills = true;
+  ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, a, b); }
+};
+
 struct ByWidening {
   static constexpr int tile_rows = 4;
+  static constexpr bool has_spills = false;
   using Operand = WideQuads;
   ISONNX_INLINE static WideQuads left(Ints quads) { return widen_unsigned(quads); }
   ISONNX_INLINE static WideQuads right(Ints quads) { return widen_signed(quads); }
@@ -64,6 +72,18 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const WeightPanel& p
     } while ((k += 4) < end);
   } while (++segment < left.segments);
   lookahead.next = upcoming;
+  if constexpr (Way::has_spills) {
+    const Spills& spills = panel.spills;
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) {
+      for (int64_t i = spills.bounds[v]; i < spills.bounds[v + 1]; ++i) {
+        const int64_t k = left.segment_offsets[spills.places[i].segment] + spills.places[i].byte;
+        const Ints right = load(spills.quads + i * width);
+#pragma GCC unroll 6
+        for (int r = 0; r < rows; ++r) totals[r][v] = Way::add(totals[r][v], repeat_quad(starts[r] + k), right);
+      }
+    }
+  }
   std::int32_t* target = sums.data + first_row * sums.row_stride;
   const int64_t stride = sums.row_stride;
 #pragma GCC unroll 6
@@ -167,10 +187,17 @@ void max_of_segments(const ByteRows& left, int64_t count, std::uint8_t flip, std
   }
 }
 
+constexpr bool is_x86_vector = isa == Isa::avx512 || isa == Isa::avx2;
+
 IntegerProductKernels::Multiply fastest_multiply() {
-  if constexpr (isa == Isa::avx512 || isa == Isa::avx2)
+  if constexpr (is_x86_vector)
     if (has_dot()) return multiply<ByDot>;
   return multiply<ByWidening>;
+}
+
+IntegerProductKernels::Multiply multiply_by_pairs() {
+  if constexpr (is_x86_vector) return multiply<ByPairs>;
+  return nullptr;
 }
 
 }  // namespace
@@ -182,6 +209,8 @@ const IntegerProductKernels& kernel_table<IntegerProductKernels, simd::isa>() {
                                               simd::panel_vectors * simd::width,
                                               simd::fastest_multiply(),
                                               simd::multiply<simd::ByWidening>,
+                                              simd::multiply_by_pairs(),
+                                              simd::is_x86_vector && !simd::has_dot(),
                                               simd::multiply_depthwise,
                                               simd::subtract_outer_product,
                                               simd::sum_rows,

@@ -40,6 +40,7 @@ struct WideQuads {
 //   widen_unsigned, widen_signed  quads as `WideQuads`
 //   add_products                  a sum plus the four products of an unsigned and a signed quad, without saturation
 //   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that
+//   add_pairs                     on x86, the same in three, unless two neighbouring products overflow 16 bits
 #if defined(ISONNX_ISA_AVX512)
 
 ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
@@ -149,6 +150,21 @@ ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b
 inline bool has_dot() { return false; }
 ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) { return add_products(sum, widen_unsigned(a), widen_signed(b)); }
 
+#endif
+
+#if defined(ISONNX_ISA_AVX512) || defined(ISONNX_ISA_AVX2)
+// As assembly, so that the compiler does not reorder the sums, and run out of registers.
+ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
+  using Register = IntBatch::register_type;
+  Register result = sum.raw;
+  Register pairs;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(result), "=&v"(pairs)
+      : "v"(Register(a.raw)), "v"(Register(b.raw)), "v"(Register(Ints(0x00010001).raw)));
+  return IntBatch(result);
+}
+#else
+ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
 #endif
 
 /// Loads `count` bytes, at most `width`. The other lanes are 0.

@@ -67,8 +67,13 @@ IntegerWeights::IntegerWeights(const kernels::Device& device, const Tensor& weig
   bool is_symmetric = true;
   for (int64_t column = 0; column < groups_ * columns_; ++column) is_symmetric &= zero_points[column] == 128;
   if (!is_symmetric && !is_depthwise_) zero_points_ = allocate(DataType::int32, stored_columns());
+  // Weights that last for one step would not repay the spilling.
+  if (kernels_->prefers_pairs && !host && !is_depthwise_ && channels_ > 0) spilled_.resize(panel_count());
   device.parallel_for(panel_count(), 2 * kernels_->panel_columns * column_bytes_, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) pack(panel(index), weights, layout, zero_points);
+    for (int64_t index = begin; index < end; ++index) {
+      pack(panel(index), weights, layout, zero_points);
+      if (!spilled_.empty()) spilled_[index] = spill(panel(index));
+    }
   });
 }
 
@@ -118,6 +123,13 @@ void IntegerWeights::pack(const Panel& panel, const Tensor& weights, const Weigh
     if (zero_points_)
       zero_points_.mutable_data<int32_t>()[panel.stored_column + column] = static_cast<int32_t>(zero_point - 128);
   }
+}
+
+std::optional<kernels::SpilledWeights> IntegerWeights::spill(const Panel& panel) {
+  const int64_t vectors = divide_up(panel.columns, kernels_->vector_columns);
+  const std::span quads(packed_.mutable_data<int32_t>() + panel.stored_column * column_bytes_ / 4,
+                        vectors * kernels_->vector_columns * column_bytes_ / 4);
+  return kernels::SpilledWeights::take_from(quads, vectors, kernels_->vector_columns, divide_up(segments_.size, 4));
 }
 
 // As [group][row].
@@ -180,7 +192,11 @@ void IntegerWeights::multiply(Host& host, const Tensor& image, const kernels::Wi
         const int64_t share = fetches ? panel_bytes / blocks : 0;
         kernels::ByteRows left = located;
         left.data += is_depthwise_ ? at.column : at.group * channels_;
-        kernel(left, {weights, starts, fetches ? weights + panel_bytes + block * share : weights, share}, sums);
+        kernels::WeightPanel right = {weights, starts, fetches ? weights + panel_bytes + block * share : weights,
+                                      share};
+        const bool is_spilled = !spilled_.empty() && spilled_[index];
+        if (is_spilled) right.spills = spilled_[index]->view();
+        (is_spilled ? kernels_->multiply_pairs : kernel)(left, right, sums);
       }
       if (row_sums)
         kernels_->subtract_outer_product(row_sums.data<int32_t>() + at.group * rows + row,

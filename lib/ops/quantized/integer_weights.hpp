@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/spilled_weights.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/quantized/patches.hpp"
 
@@ -68,6 +69,7 @@ class IntegerWeights {
   Panel panel(std::int64_t index) const;
   std::int64_t stored_columns() const { return groups_ * stored_per_group_; }
   void pack(const Panel& panel, const Tensor& weights, const WeightLayout& layout, const ZeroPoints& zero_points);
+  std::optional<kernels::SpilledWeights> spill(const Panel& panel);
   Tensor sum_rows(Host& host, const Patches& patches) const;
 
   const kernels::IntegerProductKernels* kernels_;
@@ -85,6 +87,8 @@ class IntegerWeights {
   Tensor column_sums_;
   /// For each stored column, the zero point of its packed weights; no tensor if all are zero.
   Tensor zero_points_;
+  /// For each panel that is multiplied by pairs, its spilled weights. Empty if none is.
+  std::vector<std::optional<kernels::SpilledWeights>> spilled_;
 };
 
 }  // namespace isonnx::ops

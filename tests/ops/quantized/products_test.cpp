@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "kernels/integer_product.hpp"
 #include "tests/ops/quantized/bytes.hpp"
 
 namespace isonnx::test {
@@ -68,33 +67,23 @@ TEST(MatMulInteger, NeverSaturatesAndWrapsRoundInInt32) {
               Is(Tensor::scalar(static_cast<int32_t>(depth * 255 * -128))));
 }
 
+// Without VNNI, constant weights take another kernel if few of them are large.
+TEST(MatMulInteger, NeverSaturatesOnAFewLargeConstantWeights) {
+  std::vector<int> levels;
+  for (int i = 0; i < 50 * 70; ++i) levels.push_back(i / 70 % 16 > 1 ? i % 61 - 30 : i % 2 == 0 ? 127 : -128);
+  const Tensor a = byte_noise(uint8, {1, 13, 50}, 1);
+  const Tensor b = bytes(int8, levels, {1, 50, 70});
+  GraphBuilder g;
+  g.output(g.op("MatMulInteger", {g.input(uint8, {1, 13, 50}), g.constant(bytes(int8, levels, {50, 70}))}));
+  for (const Isa isa : supported_isas())
+    EXPECT_THAT(Session(g.model(), {.isa = isa}).run({{"x0", a}})[0],
+                Is(naive_product(a, b, bytes(uint8, {0}, {}), bytes(int8, {0}, {}))));
+}
+
 TEST(MatMulInteger, RejectsZeroPointsOfAnotherLength) {
   const Tensor matrix = byte_noise(uint8, {3, 3}, 1);
   EXPECT_THAT(error_of([&] { run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)}); }),
               HasSubstr("input 3 must have one element or"));
-}
-
-// The operators use the widening kernel only on a CPU without VNNI.
-TEST(IntegerProductKernels, WideningEqualsANaiveLoop) {
-  constexpr int64_t rows = 7;
-  constexpr int64_t depth = 24;
-  const Tensor a = byte_noise(uint8, {rows, depth}, 1);
-  const std::vector<int64_t> offsets = {0, 24, 48, 72, 96, 120, 144};
-  for (const Isa isa : supported_isas()) {
-    const auto& table = kernels::kernel_table_for<kernels::IntegerProductKernels>(isa);
-    for (int64_t columns = table.vector_columns; columns <= table.panel_columns; columns += table.vector_columns) {
-      const Tensor packed = byte_noise(int8, {depth / 4, columns, 4}, 2);
-      const std::vector<int32_t> starts(columns, 5);
-      std::vector<int32_t> expected(rows * columns, 5);
-      for (int64_t i = 0; i < rows * columns; ++i)
-        for (int64_t k = 0; k < depth; ++k)
-          expected[i] += level(a, i / columns * depth + k) * level(packed, (k / 4 * columns + i % columns) * 4 + k % 4);
-      std::vector<int32_t> sums(expected.size());
-      table.multiply_widening({a.data<std::uint8_t>(), offsets.data(), offsets.data(), 1, depth},
-                              {packed.bytes(), starts.data(), nullptr, 0}, {sums.data(), columns, rows, columns});
-      EXPECT_EQ(sums, expected) << to_string(isa);
-    }
-  }
 }
 
 Tensor as_floats(const Tensor& levels, const Tensor& zero_points) {
