@@ -11,11 +11,12 @@ namespace {
 // Taps shorter than this are joined along the last axis, so that the kernel's inner loop runs longer.
 constexpr int64_t shortest_tap = 64;
 
+// Filters without channels take no memory however many taps they have, so nothing may be spent on each.
+int64_t tap_count(const Shape& weights) { return weights[1] == 0 ? 1 : weights.count(2, weights.size()); }
+
 WeightShape weight_shape(const Shape& shape, int64_t groups) {
-  return {.depth = shape.count(1, shape.size()),
-          .columns = shape[0] / groups,
-          .groups = groups,
-          .taps = shape.count(2, shape.size())};
+  return {
+      .depth = shape.count(1, shape.size()), .columns = shape[0] / groups, .groups = groups, .taps = tap_count(shape)};
 }
 
 bool is_depthwise(const Shape& shape, int64_t groups) {
@@ -197,7 +198,7 @@ void PackedFilters::convolve(const Device& device, const Window& window, int64_t
                              float* output, int64_t output_stride, const Epilogue& epilogue) const {
   if (depthwise_) return convolve_depthwise(device, window, batch, input, depthwise_, output, output_stride, epilogue);
   const int64_t channels = shape_.depth / shape_.taps * shape_.groups;
-  if (is_pointwise(window))
+  if (channels == 0 || is_pointwise(window))
     return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, output_stride, epilogue);
   gemm(device, WindowRows(window, batch, input, channels, shape_.groups), matrix_, output, output_stride, epilogue);
 }
@@ -206,7 +207,7 @@ void convolve_plain(const Device& device, const Window& window, int64_t batch, i
                     const double* weights, const Shape& weight_shape, const double* bias, double* output) {
   const int64_t filters = weight_shape[0] / groups;
   const int64_t channels = weight_shape[1];
-  const int64_t taps = window.kernel.count();
+  const int64_t taps = tap_count(weight_shape);
   const int64_t depth = taps * channels;
   const int64_t inputs = window.input.count();
   const int64_t outputs = window.output.count();

@@ -175,6 +175,14 @@ TEST(Conv, MultipliesPaddingLikeAnyZero) {
               Is(floats({not_a_number}, {1, 1, 1})));
 }
 
+TEST(Conv, SpendsNothingOnTheTapsOfFiltersWithoutChannels) {
+  for (const DataType type : {DataType::float32, DataType::float64}) {
+    const Tensor empty = Tensor::zeros(type, {2, 0, int64_t{1} << 40, 1});
+    const auto typed = [&](const Tensor& tensor) { return run_op("Cast", {tensor}, {{"to", type}}); };
+    EXPECT_THAT(run_op("Conv", {empty, empty, typed(floats({3, 4}))}), Is(typed(floats({3, 4, 3, 4}, {2, 2, 1, 1}))));
+  }
+}
+
 TEST(Conv, RefusesABiasOfTheWrongLength) {
   EXPECT_THAT(error_of([] { run_op("Conv", {ramp({1, 1, 3}), ramp({2, 1, 1}), ramp({3})}); }), HasSubstr("biases"));
 }
