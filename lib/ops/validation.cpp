@@ -115,18 +115,25 @@ class StructureCheck {
   std::unordered_map<const Function*, std::optional<Size>> sizes_;
 };
 
+bool can_be_default(const Tensor& tensor, const ValueType& declared) {
+  if (declared.kind == ValueType::Kind::optional) return !declared.element || can_be_default(tensor, *declared.element);
+  if (declared.kind != ValueType::Kind::tensor) return declared.kind == ValueType::Kind::unknown;
+  const auto admits = [](const DeclaredDim& dim, std::int64_t size) { return !dim.is_fixed() || dim.size == size; };
+  return (declared.type == DataType::undefined || declared.type == tensor.type()) &&
+         (!declared.shape || std::ranges::equal(*declared.shape, tensor.shape(), admits));
+}
+
 void check_ports(const Graph& graph) {
   std::unordered_map<std::string_view, const Value*> by_name;
   for (const std::vector<Value*>* ports : {&graph.inputs(), &graph.outputs()})
     for (const Value* port : *ports)
       if (by_name.try_emplace(port->name, port).first->second != port)
         fail(ErrorCode::invalid_model, "two inputs or outputs are named '", port->name, "'");
-  for (const Value* input : graph.inputs()) {
-    const DataType declared = input->declared.type;
-    if (input->initializer && declared != DataType::undefined && declared != input->initializer.type())
+  // Passes rely on what an input is declared as, whether it is given or not.
+  for (const Value* input : graph.inputs())
+    if (input->initializer && !can_be_default(input->initializer, input->declared))
       fail(ErrorCode::invalid_model, "input '", input->name, "' is declared as ", input->declared,
            ", but its default is ", input->initializer);
-  }
 }
 
 // Valid parameters that are not implemented are for a session to refuse.

@@ -35,6 +35,17 @@ Model doubling(int levels) {
 
 TEST(Validate, RefusesAnOpsetFromTheFuture) { EXPECT_THAT(fault_of(chain({"Neg"}, 987)), HasSubstr("opset 987")); }
 
+TEST(Validate, RefusesADefaultThatItsInputCouldNotBeGiven) {
+  const auto with_default = [](const Tensor& tensor) {
+    Model model = chain({"Neg"});
+    model.graph->inputs()[0]->initializer = tensor;
+    return model;
+  };
+  EXPECT_NO_THROW(validate(with_default(floats({1, 2}))));
+  for (const Tensor& tensor : {ints({1, 2}), floats({1}), floats({1, 2}, {1, 2})})
+    EXPECT_THAT(fault_of(with_default(tensor)), HasSubstr("declared as float32[2], but its default is"));
+}
+
 TEST(Validate, RefusesFunctionsThatCallEachOther) {
   Model model = chain({"local.A"});
   define(model, "A", {"local.B"});
