@@ -1,5 +1,7 @@
 #include "lib/runtime/fusible.hpp"
 
+#include <algorithm>
+
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/fusion.hpp"
 
@@ -8,6 +10,13 @@ namespace {
 
 bool is_formula_value(const Value* value, Lowering& lowering) {
   return lowering.shape_if(value) || lowering.shape_if(value, DataType::boolean);
+}
+
+// A fused step has the shape that its operands broadcast to. A bound of Clip takes no part in its node's shape.
+bool broadcasts_like_an_operand(const Node& node, std::size_t index, Lowering& lowering) {
+  const Facts& input = lowering.facts(node.input(index));
+  if (input.rank() > lowering.facts(node.output()).rank()) return false;
+  return index == 0 || !node.is("Clip") || std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim == 1; });
 }
 
 }  // namespace
@@ -30,8 +39,10 @@ std::optional<kernels::Term> express(const Node& node, kernels::Formula& formula
       const float value =
           constant.type() == DataType::float32 ? *constant.data<float>() : static_cast<float>(ops::read_int(constant));
       inputs[i] = {formula.constant(value), value};
-    } else {
+    } else if (broadcasts_like_an_operand(node, i, lowering)) {
       inputs[i].term = term_of(input);
+    } else {
+      return std::nullopt;
     }
   }
   return op->express({formula, inputs, lowering.facts(node.output()).rank().value_or(0)});

@@ -36,6 +36,19 @@ TEST(Lowering, FusesBatchNormResidualAndActivationIntoConv) {
   }
 }
 
+TEST(Lowering, NeverLetsTheBoundOfAClipShapeItsResult) {
+  const auto clipped = [](const std::vector<DeclaredDim>& x, const std::vector<DeclaredDim>& bound) {
+    GraphBuilder g;
+    Value* input = g.input(DataType::float32, x);
+    g.output(g.op("Neg", {g.op("Clip", {input, g.input(DataType::float32, bound)})}));
+    return g;
+  };
+  EXPECT_THAT(steps_of(clipped({3}, {1}), {floats({1, 2, 3}), floats({2})}), ElementsAre("Clip+Neg"));
+  EXPECT_THAT(steps_of(clipped({}, {1}), {Tensor::scalar(1.0F), floats({2})}), ElementsAre("Clip", "Neg"));
+  const Session session(clipped({3}, {"n"}).model());
+  EXPECT_THROW(session.run({{"x0", floats({1, 2, 3})}, {"x1", floats({3, 2, 1})}}), Error);
+}
+
 TEST(Lowering, KeepsTheSignsOfZeroBoundsInAnEpilogue) {
   for (const auto& [low, high] :
        {std::pair(-0.0F, 1.0F), {-1.0F, 0.0F}, {-1.0F, -0.0F}, {2.0F, 1.0F}, {not_a_number, 1.0F}}) {
