@@ -31,6 +31,7 @@ class Tile : public Operator {
   explicit Tile(const Node& node) : tiles_one_axis_(node.opset < 6) {
     const size_t count = tiles_one_axis_ ? 3 : 2;
     require_valid(node.inputs().size() == count, "expected ", count, " inputs, got ", node.inputs().size());
+    require_valid(node.input(count - 1) != nullptr, "input ", count - 1, " may not be omitted");
   }
 
   void infer(InferContext& context) const override {

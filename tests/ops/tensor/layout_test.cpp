@@ -196,6 +196,12 @@ TEST(Expand, BroadcastsBothWays) {
   EXPECT_THAT(refusal("Expand", {ramp({1}), ints({-1})}), HasSubstr("negative"));
 }
 
+TEST(Tile, NeedsItsAxisBeforeOpset6) {
+  GraphBuilder g(5);
+  g.output(g.op("Tile", {g.input<float>({2}), g.scalar(2.0F), nullptr}));
+  EXPECT_THAT(error_of([&] { const Session session(g.model()); }), HasSubstr("input 2 may not be omitted"));
+}
+
 TEST(Tile, RepeatsEachAxis) {
   const Tensor x = ramp({3, 1, 5, 2});
   EXPECT_THAT(run_op("Tile", {x, ints({40, 4, 1, 9})}),
