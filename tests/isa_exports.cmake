@@ -9,7 +9,7 @@ if(NOT symbols MATCHES "kernel_table<")
 endif()
 list(FILTER symbols EXCLUDE REGEX " T .*isonnx::kernels::kernel_table<[^>]*>\\(\\)$")
 # These are the compiler's own, and hold no vector code.
-list(FILTER symbols EXCLUDE REGEX " (DW\\.ref\\.__gxx_personality_v0|__clang_call_terminate|_*asan_[a-z_]+|__odr_asan.*)$")
+list(FILTER symbols EXCLUDE REGEX " (DW\\.ref\\.__g(xx|cc)_personality_v0|__clang_call_terminate|_*asan_[a-z_]+|__odr_asan.*)$")
 if(symbols)
   list(JOIN symbols "\n" lines)
   message(FATAL_ERROR "Objects built for one instruction set export more than their tables:\n${lines}")
