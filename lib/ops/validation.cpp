@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "lib/ops/analysis.hpp"
+#include "lib/ops/declared_type.hpp"
 #include "lib/ops/function_index.hpp"
 
 namespace isonnx {
@@ -115,14 +116,6 @@ class StructureCheck {
   std::unordered_map<const Function*, std::optional<Size>> sizes_;
 };
 
-bool can_be_default(const Tensor& tensor, const ValueType& declared) {
-  if (declared.kind == ValueType::Kind::optional) return !declared.element || can_be_default(tensor, *declared.element);
-  if (declared.kind != ValueType::Kind::tensor) return declared.kind == ValueType::Kind::unknown;
-  const auto admits = [](const DeclaredDim& dim, std::int64_t size) { return !dim.is_fixed() || dim.size == size; };
-  return (declared.type == DataType::undefined || declared.type == tensor.type()) &&
-         (!declared.shape || std::ranges::equal(*declared.shape, tensor.shape(), admits));
-}
-
 void check_ports(const Graph& graph) {
   std::unordered_map<std::string_view, const Value*> by_name;
   for (const std::vector<Value*>* ports : {&graph.inputs(), &graph.outputs()})
@@ -131,7 +124,7 @@ void check_ports(const Graph& graph) {
         fail(ErrorCode::invalid_model, "two inputs or outputs are named '", port->name, "'");
   // Passes rely on what an input is declared as, whether it is given or not.
   for (const Value* input : graph.inputs())
-    if (input->initializer && !can_be_default(input->initializer, input->declared))
+    if (input->initializer && !fits(input->initializer, input->declared))
       fail(ErrorCode::invalid_model, "input '", input->name, "' is declared as ", input->declared,
            ", but its default is ", input->initializer);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/ops/declared_type.hpp"
+
 namespace isonnx::runtime {
 namespace {
 
@@ -13,30 +15,9 @@ std::size_t find_port(const std::vector<Port>& ports, const std::string& name, s
   fail(ErrorCode::invalid_input, "the model has no ", role, " '", name, "'; it has ", names);
 }
 
-bool fits(const Tensor& tensor, const ValueType& declared, bool check_shape) {
-  if (declared.type != DataType::undefined && declared.type != tensor.type()) return false;
-  return !check_shape || !declared.shape ||
-         std::ranges::equal(*declared.shape, tensor.shape(), [](const DeclaredDim& dim, std::int64_t size) {
-           return !dim.is_fixed() || dim.size == size;
-         });
-}
-
-bool fits(const Datum& datum, const ValueType& declared) {
-  switch (declared.kind) {
-    case ValueType::Kind::unknown: return true;
-    case ValueType::Kind::tensor: return datum.is_tensor() && fits(datum.tensor(), declared, true);
-    case ValueType::Kind::optional: return datum.is_nothing() || !declared.element || fits(datum, *declared.element);
-    case ValueType::Kind::sequence:
-      return datum.is_sequence() && std::ranges::all_of(datum.tensors(), [&](const Tensor& tensor) {
-               return tensor.type() == datum.type() && (!declared.element || fits(tensor, *declared.element, true));
-             });
-    default: return false;
-  }
-}
-
 std::string advice(const Datum& datum, const ValueType& declared) {
   if (!datum.is_tensor() || declared.kind != ValueType::Kind::tensor) return "";
-  if (!fits(datum.tensor(), declared, false))
+  if (!ops::has_declared_element_type(datum.tensor(), declared))
     return join_text("; convert it first (in NumPy, x.astype('", declared.type, "'))");
   const bool lacks_one_axis = declared.shape && declared.shape->size() == datum.tensor().rank() + 1;
   return lacks_one_axis ? "; is the batch axis missing?" : "";
@@ -51,7 +32,7 @@ void check_tensor(const Port& port, const Tensor& tensor, const Limits& limits) 
 }
 
 void check_input(const Port& port, const Datum& datum, const Limits& limits) {
-  if (!fits(datum, port.type))
+  if (!ops::fits(datum, port.type))
     fail(ErrorCode::invalid_input, "input '", port.name, "' must be ", port.type, ", got ", datum,
          advice(datum, port.type));
   if (datum.is_tensor()) check_tensor(port, datum.tensor(), limits);

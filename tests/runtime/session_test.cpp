@@ -104,6 +104,11 @@ TEST(Session, RefusesViewsOfANullPointer) {
   EXPECT_THAT(error_of([&] { session.run({{"x0", null({2, 300})}}); }), HasSubstr("'x0' views a null pointer"));
   const RunOptions options = {.output_buffers = {{"y0", null({2, 200})}}};
   EXPECT_THAT(error_of([&] { session.run({{"x0", noise({2, 300})}}, options); }), HasSubstr("'y0' views a null"));
+
+  GraphBuilder g;
+  g.output(g.op("SequenceLength", {g.input(ValueType::sequence(ValueType::tensor(DataType::float32)))}));
+  const Inputs listed = {{"x0", Datum::sequence(DataType::float32, {noise({2}), null({2})})}};
+  EXPECT_THAT(error_of([&] { Session(g.model()).run(listed); }), HasSubstr("'x0' views a null pointer"));
 }
 
 TEST(Session, GivesEachOfManyCallersTheBitsOfALoneRun) {
