@@ -48,6 +48,8 @@ class Expressible {
   /// Writes output 0 as a formula whose inputs broadcast as in NumPy; nothing where these parameters have none. A
   /// reduction of the last axis that keeps that axis gives its one value per row.
   virtual std::optional<Term> express(const FormulaContext& f) const = 0;
+  /// Whether that input must have one element, where a formula would let it broadcast.
+  virtual bool takes_scalar(std::size_t /*index*/) const { return false; }
 };
 
 /// If every input and output 0 are float32 and `op` has a formula, computes output 0 by it and returns true.

@@ -12,11 +12,11 @@ bool is_formula_value(const Value* value, Lowering& lowering) {
   return lowering.shape_if(value) || lowering.shape_if(value, DataType::boolean);
 }
 
-// A fused step has the shape that its operands broadcast to. A bound of Clip takes no part in its node's shape.
-bool broadcasts_like_an_operand(const Node& node, std::size_t index, Lowering& lowering) {
+// A fused step has the shape that its operands broadcast to. A scalar parameter takes no part in its node's shape.
+bool broadcasts_like_an_operand(const Node& node, const ops::Expressible& op, std::size_t index, Lowering& lowering) {
   const Facts& input = lowering.facts(node.input(index));
   if (input.rank() > lowering.facts(node.output()).rank()) return false;
-  return index == 0 || !node.is("Clip") || std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim == 1; });
+  return !op.takes_scalar(index) || std::ranges::all_of(*input.shape, [](const Dim& dim) { return dim == 1; });
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ std::optional<kernels::Term> express(const Node& node, kernels::Formula& formula
       const float value =
           constant.type() == DataType::float32 ? *constant.data<float>() : static_cast<float>(ops::read_int(constant));
       inputs[i] = {formula.constant(value), value};
-    } else if (broadcasts_like_an_operand(node, i, lowering)) {
+    } else if (broadcasts_like_an_operand(node, *op, i, lowering)) {
       inputs[i].term = term_of(input);
     } else {
       return std::nullopt;

@@ -52,6 +52,8 @@ class Clip : public Operator, public Expressible {
     return f(Opcode::clamp, f.input(0), low, high);
   }
 
+  bool takes_scalar(size_t index) const override { return index > 0; }
+
  private:
   template <class T>
   static T bound(const ComputeContext& context, size_t input, float if_omitted) {
