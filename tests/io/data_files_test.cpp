@@ -47,6 +47,16 @@ TEST(Npy, RefusesWhatItCannotRead) {
   EXPECT_THAT(error_of([] { npy("<M8[s]", "(1,)", "x"); }), HasSubstr("not supported"));
 }
 
+TEST(Npy, TakesAHeaderOf16KiBAndNoMore) {
+  const auto padded_to = [](std::uint32_t length) {
+    std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1,), }";
+    header.resize(length, ' ');
+    return load_tensor(bytes_of("\x93NUMPY\2\0"s + raw<std::uint32_t>({length}) + header + raw<float>({7})));
+  };
+  EXPECT_THAT(padded_to(16384), Is(floats({7})));
+  EXPECT_THAT(error_of([&] { padded_to(16385); }), HasSubstr("takes 16385 bytes; the limit is 16384"));
+}
+
 TEST(Npy, WritesWhatItReadsWithTheDataAligned) {
   const ScratchFolder folder;
   for (const Tensor& tensor : {noise({2, 3}), ints({4}, {}), Tensor::strings({"入力🙂", ""}, {2})}) {
