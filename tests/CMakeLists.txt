@@ -60,6 +60,8 @@ foreach(target IN ITEMS test_runtime test_passes_algebra test_tools)
   endif()
 endforeach()
 
+target_compile_definitions(test_conformance PRIVATE ISONNX_NODE_CASES="${ISONNX_ONNX_DIR}/backend/test/data/node")
+
 # The IR and the pass manager must work from the headers alone.
 set_property(TARGET test_ir PROPERTY LINK_LIBRARIES GTest::gmock GTest::gtest_main)
 
