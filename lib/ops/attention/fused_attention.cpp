@@ -154,9 +154,15 @@ class ProjectedAttention : public MaskedAttention {
 
   Tensor project(const ComputeContext& context, size_t part) const {
     const Weights::Layout layout = layout_of(context.input(1).shape(), part);
+    const Tensor bias = part_of_bias(context, 2, layout.offset, layout.shape.columns);
+    // The other size of empty weights is bounded by no memory, and may be too large to pack.
+    if (context.input(1).count() == 0) {
+      const Tensor empty = context.input(1).reshaped({layout.shape.depth, layout.shape.columns});
+      const Tensor product = Eager(context)("MatMul", {context.input(0), empty});
+      return split_heads(context, add_biases(context, product, bias), heads_);
+    }
     const Weights weights =
         packed_[part] ? packed_[part] : pack(context.device(), context.input(1), part, &context.host());
-    const Tensor bias = part_of_bias(context, 2, layout.offset, layout.shape.columns);
     return split_heads(context, weights.multiply(context, context.input(0), bias ? &bias : nullptr), heads_);
   }
 

@@ -136,7 +136,8 @@ Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& 
 Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, int64_t keys, float fill,
                  FunctionRef<bool(int64_t, int64_t, int64_t)> attends) {
   Tensor bias = context.allocate(DataType::float32, {batch, 1, queries, keys});
-  context.parallel_for(keys > 0 ? batch * queries : 0, 4 * keys, [&](int64_t begin, int64_t end) {
+  if (bias.count() == 0) return converted(context, bias, context.input(0).type());
+  context.parallel_for(batch * queries, 4 * keys, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t sample = row / queries;
       float* target = bias.mutable_data<float>() + row * keys;

@@ -78,6 +78,12 @@ TEST(Attention, RejectsOperandsThatDoNotFit) {
   EXPECT_THAT(error({x, x, x, {}, x}), HasSubstr("go together"));
 }
 
+TEST(Attention, MasksAnyNumberOfKeysForNoQueries) {
+  const Tensor q = floats({}, {1, 1, 0, 0});
+  const Tensor kv = floats({}, {1, 1, int64_t{1} << 62, 0});
+  EXPECT_THAT(calculate("Attention", {q, kv, kv}, {{"is_causal", 1}}), Is(q));
+}
+
 TEST(RotaryEmbedding, TurnsPairsByThePositionsAngle) {
   const Tensor x = floats({1, 2, 3, 4, 5, 6}, {1, 1, 1, 6});
   const auto quarter_turn = [&](int interleaved, int64_t position) {
@@ -142,6 +148,19 @@ TEST_F(FusedAttention, ResumesFromItsCache) {
   const std::vector<Tensor> rest = run(1, 3, run(0, 1, {})[1]);
   EXPECT_THAT(rest[0], Is(sliced(whole[0], 1, 1, 3)));
   EXPECT_THAT(rest[1], Is(whole[1]));
+}
+
+TEST_F(FusedAttention, TakesEmptyWeightsOfAnySize) {
+  const auto run = [](const std::vector<Tensor>& inputs, const Shape& widths) {
+    return run_op("com.microsoft.Attention", inputs, {{"num_heads", 1}, {"qkv_hidden_sizes", widths}});
+  };
+  EXPECT_THAT(run({floats({}, {1, 1, 0}), floats({}, {0, 3}), floats({1, 2, 3})}, {1, 1, 1}),
+              Is(floats({3}, {1, 1, 1})));
+  EXPECT_THAT(run({floats({}, {0, 0, 0}), floats({}, {0, INT64_MAX})}, {1, 1, INT64_MAX - 2}),
+              Is(floats({}, {0, 0, INT64_MAX - 2})));
+  EXPECT_THAT(run_op("com.microsoft.Attention", {floats({}, {0, 1, INT64_MAX}), floats({}, {INT64_MAX, 0})},
+                     {{"num_heads", 1}}),
+              Is(floats({}, {0, 1, 0})));
 }
 
 TEST_F(FusedAttention, MultiHeadAttentionStartsFromTheProjections) {
