@@ -226,9 +226,11 @@ class Fold : public Operator, public Expressible {
   static void fold(ComputeContext& context, Function function) {
     const size_t last = context.input_count() - 1;
     Tensor partial = last > 1 ? context.allocate(data_type_of<T>, context.output_shape()) : Tensor();
-    for (size_t i = 1; i <= last; ++i)
+    for (size_t i = 1; i <= last; ++i) {
+      if (i % 4 == 0) context.host().check_cancelled();
       map_elements<T, T, T>(context, {i == 1 ? &context.input(0) : &partial, &context.input(i)},
                             i == last ? context.output() : partial, function);
+    }
   }
 
   Opcode opcode_;

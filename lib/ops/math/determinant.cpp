@@ -47,8 +47,10 @@ class Det : public Operator {
     Tensor matrices = context.allocate(DataType::float64, input.shape());
     convert_elements(context, input, matrices);
     Tensor results = context.allocate(DataType::float64, context.output_shape());
-    for (int64_t i = 0; i < results.count(); ++i)
+    for (int64_t i = 0; i < results.count(); ++i) {
+      if (i % 64 == 63) context.host().check_cancelled();
       results.mutable_data<double>()[i] = determinant(context, matrices.mutable_data<double>() + i * size * size, size);
+    }
     set_converted_output(context, results);
   }
 };

@@ -41,9 +41,12 @@ void transform_all(const ComputeContext& context, int64_t count, int64_t length,
   Tensor tables = context.allocate(DataType::complex128, {transform.table_size()});
   Tensor workspaces = context.allocate(DataType::complex128, {shares, transform.workspace_size()});
   transform.prepare(tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
+  // A share is one item of the loop, which so has no checkpoints of its own inside it.
+  const int64_t between_checks = kernels::divide_up(1 << 16, length);
   context.parallel_for(shares, share_size * length * cycles_per_sample, [&](int64_t first, int64_t last) {
     Complex* values = workspaces.mutable_data<Complex>() + first * transform.workspace_size();
     for (int64_t i = first * share_size; i < std::min(count, last * share_size); ++i) {
+      if ((i + 1) % between_checks == 0) context.host().check_cancelled();
       load(i, values);
       transform.run(values);
       store(i, values);

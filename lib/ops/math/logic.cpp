@@ -29,8 +29,12 @@ class Equal : public BinaryOperator {
     const Tensor& second = context.input(1);
     if (second.type() == DataType::boolean)
       return map<Truth>(context, [](Truth a, Truth b) { return (a != 0) == (b != 0); });
-    if (second.type() == DataType::string)
-      return map<bool, std::string_view, std::string_view>(context, second, std::equal_to());
+    if (second.type() == DataType::string) {
+      int64_t longest = 0;
+      for (const std::string_view text : second.values<std::string_view>())
+        longest = std::max<int64_t>(longest, std::ssize(text));
+      return map<bool, std::string_view, std::string_view>(context, second, std::equal_to(), 1 + longest / 16);
+    }
     dispatch(SignlessTypes(), without_sign(second.type()),
              [&]<class T>() { map<bool, T, T>(context, second, std::equal_to()); });
   }

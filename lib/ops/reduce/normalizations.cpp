@@ -145,8 +145,9 @@ class LocalResponseNormalization : public Operator {
     Tensor& y = context.output();
     if (x.count() == 0) return;
     const Lines channels = lines_over(x.shape(), 1, 2);
+    const int64_t cost = (30 + std::min(size_, channels.length)) * channels.inner;
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
-      context.parallel_for(channels.outer * channels.length, 30 * channels.inner, [&](int64_t begin, int64_t end) {
+      context.parallel_for(channels.outer * channels.length, cost, [&](int64_t begin, int64_t end) {
         for (int64_t plane = begin; plane < end; ++plane)
           normalize_plane(x.data<T>() + plane * channels.inner, plane % channels.length, channels,
                           y.mutable_data<T>() + plane * channels.inner);

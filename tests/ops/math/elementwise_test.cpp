@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "lib/ops/evaluate.hpp"
 #include "tests/ops/math/typed_values.hpp"
 
 namespace isonnx::test {
@@ -261,6 +262,38 @@ TEST(Activation, BiasedGelusAddTheBiasFirst) {
 TEST(Activation, ShrinkTakesIntegers) {
   EXPECT_THAT(run_op("Shrink", {of<int8_t>({-9, 1, 9})}, {{"lambd", 1.5F}, {"bias", 2.0F}}),
               Is(of<int8_t>({-7, 0, 7})));
+}
+
+// A run that is cancelled just after its step has begun.
+class CancelledHost : public ops::StandaloneHost {
+ public:
+  CancelledHost() : StandaloneHost(std::size_t{1} << 30) { device_.set_checkpoint(&checkpoint_); }
+
+  const kernels::Device& device() override { return device_; }
+  void check_cancelled() override { stop(); }
+
+ private:
+  static constexpr auto stop = [] { fail(ErrorCode::cancelled, "stopped"); };
+
+  FunctionRef<void()> checkpoint_ = stop;
+  kernels::Device device_{supported_isas().back()};
+};
+
+std::string error_once_cancelled(std::string_view op_type, const std::vector<Tensor>& inputs) {
+  CancelledHost host;
+  return error_of([&] { ops::Eager(ComputeContext(host, {}, {}, {}))(op_type, inputs); });
+}
+
+TEST(Cancellation, ReachesWorkThatComesInManySmallParts) {
+  const Tensor term = Tensor::zeros(DataType::float64, {1000});
+  EXPECT_THAT(error_once_cancelled("Sum", std::vector(1000, term)), HasSubstr("stopped"));
+  EXPECT_THAT(error_once_cancelled("Det", {noise({1000, 8, 8})}), HasSubstr("stopped"));
+  EXPECT_THAT(error_once_cancelled("DFT", {noise({2048, 64, 1})}), HasSubstr("stopped"));
+}
+
+TEST(Cancellation, ReachesComparisonsOfLongStrings) {
+  const Tensor texts = Tensor::strings(std::vector(200, std::string(10'000, 'a')), {200});
+  EXPECT_THAT(error_once_cancelled("Equal", {texts.reshaped({200, 1}), texts}), HasSubstr("stopped"));
 }
 
 }  // namespace
