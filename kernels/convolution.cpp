@@ -141,7 +141,14 @@ void convolve_depthwise(const Device& device, const Window& window, int64_t batc
   // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
   const int64_t piece = std::min(divide_up(width, depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
   const int64_t pieces = divide_up(width, piece);
-  const int64_t span = (piece - 1) * prototype.stride + (prototype.kernel_width - 1) * prototype.dilation + 1;
+  // A piece's table lists every pixel that it spans. If few of those are read, it lists each output's taps instead.
+  const int64_t extent = (piece - 1) * prototype.stride + (prototype.kernel_width - 1) * prototype.dilation + 1;
+  const bool is_sparse = extent > 4 * piece * prototype.kernel_width;
+  const int64_t span = is_sparse ? piece * prototype.kernel_width : extent;
+  if (is_sparse) {
+    prototype.stride = prototype.kernel_width;
+    prototype.dilation = 1;
+  }
   const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
   device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
     const Scratch<float> zeros(channels);
@@ -150,13 +157,22 @@ void convolve_depthwise(const Device& device, const Window& window, int64_t batc
     for (int64_t task = begin; task < end; ++task) {
       const int64_t line = task / pieces;
       const int64_t x = task % pieces * piece;
-      const int64_t left = x * prototype.stride - window.pads_begin[last];
+      const int64_t left = x * window.strides[last] - window.pads_begin[last];
       for (int64_t y = 0; y < prototype.kernel_height; ++y) {
         const int64_t position = input_position(window, last, line % output_lines, y);
         const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
+        const float** const starts = pixels.data() + y * span;
+        if (is_sparse) {
+          for (int64_t i = 0; i < span; ++i) {
+            const int64_t at =
+                i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
+            const bool is_inside = position >= 0 && left + at >= 0 && left + at < window.input[last];
+            starts[i] = is_inside ? input + (pixel + at) * channels : zeros.data();
+          }
+          continue;
+        }
         const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
         const int64_t stop = std::clamp(window.input[last] - left, first, span);
-        const float** const starts = pixels.data() + y * span;
         std::fill(starts, starts + first, zeros.data());
         for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i) * channels;
         std::fill(starts + stop, starts + span, zeros.data());

@@ -14,6 +14,8 @@ namespace {
 
 // Working copies of about this many floats stay in the first-level cache beside their source.
 constexpr int64_t cached_floats = 4096;
+// A row whose windows read more floats than this goes in pieces, between which a run can be stopped.
+constexpr int64_t most_reads = 1 << 24;
 
 // A spatial axis, with the reach of each of its windows. The window's own axes are the last of depth, height and
 // width; any before them have size 1.
@@ -61,7 +63,7 @@ struct Pool {
   int64_t outputs() const { return depth.output * height.output * width.output; }
   int64_t most_taps() const { return depth.most_taps() * height.most_taps() * width.most_taps(); }
   /// Roughly, for `count` outputs.
-  int64_t cycles(int64_t count) const { return 50 + count / 8 * std::min<int64_t>(most_taps() + 2, 4096); }
+  int64_t cycles(int64_t count) const { return 50 + divide_up(count, 8) * std::min(most_taps() + 2, most_reads); }
 
   const PoolKernels& kernels;
   void (*run)(const PoolTile&);
@@ -71,15 +73,16 @@ struct Pool {
   PooledAxis width;
 };
 
-// Computes one row of output pixels of a channels-last image. Neighbours whose windows are alike make one tile.
-void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t* offsets, float* y,
-                 int64_t y_stride) {
+// Computes the output pixels from `first` up to `last` in one row of a channels-last image. Neighbours whose windows
+// are alike make one tile.
+void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t first, int64_t last,
+                 int64_t* offsets, float* y, int64_t y_stride) {
   const Reach& deep = pool.depth[row / pool.height.output];
   const Reach& high = pool.height[row % pool.height.output];
   const int64_t row_size = pool.width.input * channels;
-  for (int64_t begin = 0, end = 0; begin < pool.width.output; begin = end) {
+  for (int64_t begin = first, end = 0; begin < last; begin = end) {
     const Reach& wide = pool.width[begin];
-    for (end = begin + 1; end < pool.width.output; ++end) {
+    for (end = begin + 1; end < last; ++end) {
       const Reach& next = pool.width[end];
       if (next.taps != wide.taps || next.weight != wide.weight) break;
       if (next.first != wide.first + (end - begin) * pool.width.stride) break;
@@ -104,6 +107,24 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
   }
 }
 
+void pool_images(const Device& device, const Pool& pool, int64_t batch, int64_t channels, const float* x, float* y,
+                 int64_t y_stride) {
+  const int64_t rows = pool.depth.output * pool.height.output;
+  const int64_t width = pool.width.output;
+  const int64_t lanes = std::max<int64_t>(channels, 8);
+  const int64_t piece = std::max<int64_t>(1, std::min(width, most_reads / lanes / (pool.most_taps() + 1)));
+  const int64_t pieces = divide_up(width, piece);
+  device.parallel_for(batch * rows * pieces, pool.cycles(piece * lanes), [&](int64_t begin, int64_t end) {
+    const Scratch<int64_t> offsets(pool.most_taps());
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task / pieces;
+      const int64_t first = task % pieces * piece;
+      pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, first,
+                  std::min(first + piece, width), offsets.data(), y + row * width * y_stride, y_stride);
+    }
+  });
+}
+
 // Vectorizes over planes, by turning a group of them channels-last and the result back. It takes any window.
 void pool_transposed(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
   const auto transpose = device.kernels<TranspositionKernels>().transpose;
@@ -114,14 +135,11 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
   device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {
     const Scratch<float> image(inputs * group);
     const Scratch<float> result(outputs * group);
-    const Scratch<int64_t> offsets(pool.most_taps());
     for (int64_t plane = begin * group; plane < std::min(planes, end * group); plane += group) {
       const int64_t channels = std::min(group, planes - plane);
       transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
       float* pixels = outputs == 1 ? y + plane : result.data();  // a single pixel is the same in both layouts
-      for (int64_t row = 0; row < pool.depth.output * pool.height.output; ++row)
-        pool_pixels(pool, image.data(), channels, row, offsets.data(), pixels + row * pool.width.output * channels,
-                    channels);
+      pool_images(device, pool, 1, channels, image.data(), pixels, channels);
       if (outputs > 1) transpose(pixels, channels, y + plane * outputs, outputs, channels, outputs);
     }
   });
@@ -148,7 +166,9 @@ class BandedPool {
     const auto is_modest = [](const PooledAxis& axis) {
       return axis.span(axis.output) + axis.stride <= 2 * axis.input + 16 && axis.kernel <= 256;
     };
-    return is_modest(pool.depth) && is_modest(pool.height) && is_modest(pool.width);
+    if (!is_modest(pool.depth) || !is_modest(pool.height) || !is_modest(pool.width)) return false;
+    const int64_t rows = pool.depth.most_taps() * pool.height.span(pool.height.output);
+    return rows * pitch_for(pool.width) * pool.width.stride <= 8 * pool.inputs() + 16 * cached_floats;
   }
 
   /// Whether the output rows fill enough of their vectors. A 3 by 3 window has a faster kernel here, and needs less.
@@ -288,14 +308,7 @@ void pool_channels_first(const Device& device, Pooling pooling, const Window& wi
 
 void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
                         const float* x, float* y, int64_t y_stride) {
-  const Pool pool(device, pooling, window);
-  const int64_t rows = pool.depth.output * pool.height.output;
-  device.parallel_for(batch * rows, pool.cycles(pool.width.output * channels), [&](int64_t begin, int64_t end) {
-    const Scratch<int64_t> offsets(pool.most_taps());
-    for (int64_t row = begin; row < end; ++row)
-      pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, offsets.data(),
-                  y + row * pool.width.output * y_stride, y_stride);
-  });
+  pool_images(device, Pool(device, pooling, window), batch, channels, x, y, y_stride);
 }
 
 }  // namespace isonnx::kernels

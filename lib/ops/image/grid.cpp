@@ -157,6 +157,7 @@ class GridSample : public Operator {
         for (int64_t i = 0; i < length; ++i)
           counts[i] = find_taps(grid, image * points + first + i, sizes, &taps[i * most_taps]);
         for (int64_t plane = image * channels; plane < (image + 1) * channels; ++plane) {
+          if (most_taps > 64) context.host().check_cancelled();
           T* target = y.mutable_data<T>() + plane * points + first;
           for (int64_t i = 0; i < length; ++i)
             target[i] = blend(x.data<T>() + plane * plane_size, &taps[i * most_taps], counts[i]);

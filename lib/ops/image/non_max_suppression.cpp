@@ -52,9 +52,10 @@ class NonMaxSuppression : public Operator {
     Tensor counts = context.allocate(DataType::int64, {lists});
     context.parallel_for(lists, 20 * boxes, [&](int64_t begin, int64_t end) {
       for (int64_t list = begin; list < end; ++list)
-        counts.mutable_data<int64_t>()[list] = select(context.input(0).data<float>() + list / classes * boxes * 4,
-                                                      scores.values<float>().subspan(list * boxes, boxes), thresholds,
-                                                      chosen.mutable_data<int64_t>() + list * boxes);
+        counts.mutable_data<int64_t>()[list] =
+            select(context.host(), context.input(0).data<float>() + list / classes * boxes * 4,
+                   scores.values<float>().subspan(list * boxes, boxes), thresholds,
+                   chosen.mutable_data<int64_t>() + list * boxes);
     });
 
     int64_t total = 0;
@@ -93,7 +94,7 @@ class NonMaxSuppression : public Operator {
   }
 
   // Writes the boxes that one class keeps to `chosen`, and returns their number. A heap sorts only as far as needed.
-  int64_t select(const float* boxes, std::span<const float> scores, const Thresholds& thresholds,
+  int64_t select(Host& host, const float* boxes, std::span<const float> scores, const Thresholds& thresholds,
                  int64_t* chosen) const {
     std::vector<int64_t> candidates;
     for (int64_t i = 0; i < std::ssize(scores); ++i)
@@ -102,6 +103,7 @@ class NonMaxSuppression : public Operator {
     std::make_heap(candidates.begin(), candidates.end(), is_worse);
     std::vector<Box> kept;
     for (; !candidates.empty() && std::ssize(kept) < thresholds.most_boxes; candidates.pop_back()) {
+      if (candidates.size() % 64 == 0) host.check_cancelled();
       std::pop_heap(candidates.begin(), candidates.end(), is_worse);
       const Box box = read_box(boxes + 4 * candidates.back());
       if (std::ranges::any_of(kept, [&](const Box& other) { return overlaps(box, other, thresholds.overlap); }))

@@ -78,6 +78,8 @@ class RoiAlign : public Operator {
   // Bounds on the samples of a bin along one axis, which keep the work in proportion to the tensors.
   static constexpr int64_t largest_ratio = 256;
   static constexpr int64_t longest_bin = int64_t{1} << 20;
+  // The bins are pooled in blocks that have about this many samples along each axis.
+  static constexpr int64_t samples_per_block = 1024;
 
   // A point between two elements of an axis.
   template <class T>
@@ -88,32 +90,49 @@ class RoiAlign : public Operator {
     T high_weight;
   };
 
-  // The samples of each bin along an axis. Those outside the image are zeros, and are left out.
+  // A region along one axis.
+  template <class T>
+  struct Axis {
+    T start;
+    T bin_size;
+    int64_t bins;
+    int64_t samples_per_bin;
+    int64_t image_size;
+  };
+
+  // The samples of the bins from `first` up to `end`. Those outside the image are zeros, and are left out.
   template <class T>
   struct Bins {
-    int64_t samples_per_bin = 0;
-    std::vector<Sample<T>> samples;
+    int64_t first;
+    int64_t end;
+    std::vector<Sample<T>> samples{};
     std::vector<size_t> starts = {0};
 
     std::span<const Sample<T>> operator[](int64_t bin) const {
-      return std::span(samples).subspan(starts[bin], starts[bin + 1] - starts[bin]);
+      return std::span(samples).subspan(starts[bin - first], starts[bin - first + 1] - starts[bin - first]);
     }
   };
 
   template <class T>
-  Bins<T> divide(T from, T to, int64_t count, int64_t size) const {
+  Axis<T> divide(T from, T to, int64_t count, int64_t size) const {
     const T shift = mapping_ == Mapping::half_pixel ? 0.5 : 0;
     const T start = from * scale_ - shift;
     const T extent = (to * scale_ - shift) - start;
     const T bin_size = (mapping_ == Mapping::half_pixel ? extent : std::max<T>(extent, 1)) / static_cast<T>(count);
     require(std::abs(bin_size) <= longest_bin, "a region from ", from, " to ", to, " is too large to sample");
-    Bins<T> bins;
-    bins.samples_per_bin =
+    const int64_t samples_per_bin =
         sampling_ratio_ > 0 ? sampling_ratio_ : std::max<int64_t>(0, static_cast<int64_t>(std::ceil(bin_size)));
-    for (int64_t bin = 0; bin < count; ++bin) {
-      for (int64_t i = 0; i < bins.samples_per_bin; ++i) {
+    return {start, bin_size, count, samples_per_bin, size};
+  }
+
+  template <class T>
+  static Bins<T> block_from(const Axis<T>& axis, int64_t first) {
+    const auto [start, bin_size, count, samples_per_bin, size] = axis;
+    Bins<T> bins = {first, std::min(count, first + 1 + samples_per_block / (samples_per_bin + 1))};
+    for (int64_t bin = first; bin < bins.end; ++bin) {
+      for (int64_t i = 0; i < samples_per_bin; ++i) {
         const T position = start + static_cast<T>(bin) * bin_size +
-                           (static_cast<T>(i) + T{0.5}) * bin_size / static_cast<T>(bins.samples_per_bin);
+                           (static_cast<T>(i) + T{0.5}) * bin_size / static_cast<T>(samples_per_bin);
         if (position < -1 || position > static_cast<T>(size)) continue;
         const int64_t low = std::clamp<int64_t>(static_cast<int64_t>(position), 0, size - 1);
         const T share = position < 0 || low == size - 1 ? 0 : position - static_cast<T>(low);
@@ -145,15 +164,28 @@ class RoiAlign : public Operator {
   template <class T>
   void pool_region(ComputeContext& context, int64_t region) const {
     const Shape& shape = context.input(0).shape();
-    const T* plane = image_at<T>(context.input(0), static_cast<double>(context.input(2).data<int64_t>()[region]));
+    const T* image = image_at<T>(context.input(0), static_cast<double>(context.input(2).data<int64_t>()[region]));
     const T* box = context.input(1).data<T>() + 4 * region;
-    const Bins<T> rows = divide(box[1], box[3], bins_[0], shape[2]);
-    const Bins<T> columns = divide(box[0], box[2], bins_[1], shape[3]);
+    const Axis<T> down = divide(box[1], box[3], bins_[0], shape[2]);
+    const Axis<T> across = divide(box[0], box[2], bins_[1], shape[3]);
     T* target = context.output().mutable_data<T>() + region * shape[1] * bins_.count();
-    for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3])
-      for (int64_t y = 0; y < bins_[0]; ++y)
-        for (int64_t x = 0; x < bins_[1]; ++x)
-          *target++ = pool_bin(plane, shape[3], rows[y], columns[x], rows.samples_per_bin * columns.samples_per_bin);
+    const int64_t samples = down.samples_per_bin * across.samples_per_bin;
+    for (int64_t top = 0; top < down.bins;) {
+      const Bins<T> rows = block_from(down, top);
+      for (int64_t left = 0; left < across.bins;) {
+        const Bins<T> columns = block_from(across, left);
+        for (int64_t channel = 0; channel < shape[1]; ++channel) {
+          context.host().check_cancelled();
+          const T* plane = image + channel * shape[2] * shape[3];
+          for (int64_t y = top; y < rows.end; ++y)
+            for (int64_t x = left; x < columns.end; ++x)
+              target[(channel * down.bins + y) * across.bins + x] =
+                  pool_bin(plane, shape[3], rows[y], columns[x], samples);
+        }
+        left = columns.end;
+      }
+      top = rows.end;
+    }
   }
 
   Mode mode_;
@@ -195,7 +227,7 @@ class MaxRoiPool : public Operator {
     const T start = std::round(from * scale_);
     const T bin_size = std::max<T>(std::round(to * scale_) - start + 1, 1) / static_cast<T>(count);
     const auto clipped = [&](double offset) {
-      return static_cast<int64_t>(std::fmin(std::fmax(start + offset, 0.0), static_cast<double>(size)));
+      return std::min(static_cast<int64_t>(std::fmin(std::fmax(start + offset, 0.0), 0x1p62)), size);
     };
     return {clipped(std::floor(static_cast<T>(bin) * bin_size)),
             clipped(std::ceil(static_cast<T>(bin + 1) * bin_size))};
@@ -212,6 +244,7 @@ class MaxRoiPool : public Operator {
       const Range rows = bin_range(box[2], box[4], bin / bins_[1], bins_[0], shape[2]);
       const Range columns = bin_range(box[1], box[3], bin % bins_[1], bins_[1], shape[3]);
       const bool is_empty = rows.begin >= rows.end || columns.begin >= columns.end;
+      if (!is_empty) context.host().check_cancelled();
       for (int64_t channel = 0; channel < shape[1]; ++channel) {
         T best = is_empty ? 0 : -std::numeric_limits<T>::infinity();
         for (int64_t y = rows.begin; !is_empty && y < rows.end; ++y)

@@ -26,6 +26,8 @@ class Taps {
       counts_[axis] = reach.taps;
       divisor_ *= static_cast<double>(reach.weight);
     }
+    // A window that misses the input on one axis is not worth walking along the others.
+    if (counts_.count() == 0) counts_[0] = 0;
   }
 
   double divisor() const { return divisor_; }
@@ -57,7 +59,10 @@ void for_each_window(const ComputeContext& context, Pooling pooling, const Windo
   const int64_t inputs = window.input.count();
   const int64_t outputs = window.output.count();
   constexpr int64_t group = 16;  // planes that share the work of finding a window
-  context.parallel_for(kernels::divide_up(planes, group) * outputs, 400, [&](int64_t begin, int64_t end) {
+  int64_t most_taps = inputs > 0 ? 1 : 0;
+  for (size_t axis = 0; axis < window.rank(); ++axis) most_taps *= std::min(window.kernel[axis], window.input[axis]);
+  const int64_t cost = 400 + 2 * std::min(planes, group) * most_taps;
+  context.parallel_for(kernels::divide_up(planes, group) * outputs, cost, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const Taps taps(pooling, window, task % outputs);
       const int64_t first = task / outputs * group;

@@ -20,6 +20,7 @@ struct IndexRange {
 };
 
 // One run on channels-last tensors, in which tap t of input position i reaches `i * stride - pad + t * dilation`.
+// Neither tensor is empty.
 //
 // A single product gives what each input pixel sends through each tap, as [group, tap, channel]. The output is made in
 // bands along the first spatial axis, so that those products are summed while they are in cache.
@@ -58,6 +59,7 @@ class Spreading {
     context_.parallel_for(shares, y_.count() / shares * 2, [&](int64_t first, int64_t end) {
       T* products = buffers.mutable_data<T>() + first * most_slabs * slab_size;
       for (int64_t job = jobs * first / shares; job < jobs * end / shares; ++job) {
+        context_.host().check_cancelled();
         const int64_t start = job % bands * band_length;
         run_band(job / bands, {start, std::min(start + band_length, window_.output[0])}, products);
       }
@@ -87,16 +89,17 @@ class Spreading {
     const int64_t first = band.begin * lines_per_slab;
     const int64_t line_size = window_.output[last_] * channels_;
     T* y = y_.mutable_data<T>() + (image * lines.count() + first) * line_size;
-    context_.parallel_for((band.end - band.begin) * lines_per_slab, line_size, [&](int64_t begin, int64_t end) {
-      kernels::Odometer line(lines, first + begin);
-      for (int64_t i = begin; i < end; ++i, line.advance()) {
-        const Block<T> target = {y + i * line_size, channels_};
-        std::fill_n(target.data, line_size, T{0});
-        if (x_.count() > 0) add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
-        if (const Tensor* bias = context_.optional_input(2))
-          add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
-      }
-    });
+    context_.parallel_for((band.end - band.begin) * lines_per_slab, line_size + 10 * taps_,
+                          [&](int64_t begin, int64_t end) {
+                            kernels::Odometer line(lines, first + begin);
+                            for (int64_t i = begin; i < end; ++i, line.advance()) {
+                              const Block<T> target = {y + i * line_size, channels_};
+                              std::fill_n(target.data, line_size, T{0});
+                              add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+                              if (const Tensor* bias = context_.optional_input(2))
+                                add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
+                            }
+                          });
   }
 
   // The output pixels along the last axis, and the products of the input pixels from `first_pixel` on.
@@ -261,7 +264,16 @@ class ConvTranspose : public Operator, public ChannelsLastCapable {
     return {device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host};
   }
 
+  // An empty input sends nothing, however large its other axes and the kernel are.
+  template <class T>
+  static void add_bias_to_zeros(const Tensor* bias, Tensor& y) {
+    for (int64_t i = 0; i < y.count(); ++i)
+      y.mutable_data<T>()[i] = bias ? T{0} + bias->data<T>()[i % bias->count()] : T{0};
+  }
+
   void spread(const ComputeContext& context, const Tensor& x, Tensor& y) const {
+    if (x.count() == 0)
+      return dispatch(FloatTypes(), x.type(), [&]<class T>() { add_bias_to_zeros<T>(context.optional_input(2), y); });
     const Tensor& w = context.input(1);
     const kernels::Window window = resolve(x.shape(), w.shape(), y.shape());
     const Weights fresh = packed_ ? Weights() : pack(context.device(), w, &context.host());

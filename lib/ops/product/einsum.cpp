@@ -195,6 +195,7 @@ class Einsum : public Operator {
 
     Operand total = summed(context, operands[0], needed_after(0));
     for (size_t i = 1; i < operands.size(); ++i) {
+      context.host().check_cancelled();
       const Labels needed = needed_after(i);
       total = contracted(context, total, summed(context, operands[i], joined(needed, total.labels)), needed);
     }

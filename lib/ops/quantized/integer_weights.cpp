@@ -119,7 +119,7 @@ void IntegerWeights::pack(const Panel& panel, const Tensor& weights, const Weigh
   }
   for (int64_t column = 0; column < width; ++column) {
     const int64_t zero_point = column < columns ? zero_points[panel.column + column] : 0;
-    sums[column] = static_cast<int32_t>(sums[column] - zero_point * layout.taps * channels_);
+    sums[column] = static_cast<int32_t>(sums[column] - zero_point * (layout.taps * channels_));
     if (zero_points_)
       zero_points_.mutable_data<int32_t>()[panel.stored_column + column] = static_cast<int32_t>(zero_point - 128);
   }

@@ -196,6 +196,7 @@ class IntegerMatMul : public ProductOperator {
     const int64_t depth = a.shape().back();
     kernels::Odometer at(batch, 0);
     for (int64_t index = 0; index < batch.count(); ++index, at.advance()) {
+      context.host().check_cancelled();
       const int64_t a_index = at.offset(a_steps);
       const int64_t b_index = at.offset(b_steps);
       std::optional<IntegerWeights> fresh;

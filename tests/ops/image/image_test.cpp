@@ -1,5 +1,6 @@
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/fusion.hpp"
+#include "tests/ops/product/deadline.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -148,9 +149,32 @@ TEST(AffineGrid, OfTheIdentitySamplesTheImageItself) {
     EXPECT_THAT(run_op("GridSample", {x, grid}, {{"mode", mode}}), Is(x)) << mode;
 }
 
+TEST(GridSample, StopsAtADeadlineInsideOneBlockOfPoints) {
+  EXPECT_TRUE(stops_at_deadline("GridSample", {ramp({1, 1 << 13, 1, 1, 1, 1, 1, 1}), noise({1, 64, 1, 1, 1, 1, 1, 6})},
+                                {{"mode", "cubic"}, {"padding_mode", "border"}}));
+}
+
 TEST(RoiAlign, AveragesSamplesOfEachBin) {
   EXPECT_THAT(run_op("RoiAlign", {ramp({2, 1, 2, 4}), floats({0, 0, 4, 2}, {1, 4}), ints({1})}, {{"output_width", 2}}),
               Is(floats({10.5, 12.5}, {1, 1, 1, 2})));
+}
+
+// The samples of a bin lie evenly round a pixel's centre, so their mean is a ramp's value there.
+TEST(RoiAlign, PoolsManySamplesBlockByBlock) {
+  const Tensor x = ramp({1, 2, 7, 7});
+  GraphBuilder g;
+  g.output(g.op("RoiAlign", {g.input<float>({1, 2, 7, 7}), g.constant(floats({1, 1, 6, 6}, {1, 4})), g.ints({0})},
+                {{"output_height", 5}, {"output_width", 5}, {"sampling_ratio", 256}}));
+  EXPECT_THAT(Session(g.model()).run({{"x0", x}})[0],
+              IsNear(run_op("Slice", {x, ints({1, 1}), ints({6, 6}), ints({2, 3})}), 4e-3));
+}
+
+TEST(RoiAlign, StopsAtADeadlineInsideOneRegion) {
+  const auto stops = [](float bottom, const Attributes& bins) {
+    return stops_at_deadline("RoiAlign", {ramp({1, 1, 2, 2}), floats({0, 0, 1, bottom}, {1, 4}), ints({0})}, bins);
+  };
+  EXPECT_TRUE(stops(1, {{"output_height", 512}, {"output_width", 512}, {"sampling_ratio", 256}}));
+  EXPECT_TRUE(stops(0x1p36F, {{"output_height", 1 << 17}}));
 }
 
 TEST(RoiAlign, RejectsBadRegions) {
@@ -164,6 +188,23 @@ TEST(RoiAlign, RejectsBadRegions) {
 TEST(MaxRoiPool, TakesEachBinsLargestAndZeroOutsideTheImage) {
   EXPECT_THAT(run_op("MaxRoiPool", {ramp({1, 1, 2, 4}), floats({0, 0, 0, 5, 1}, {1, 5})}, {{"pooled_shape", {1, 3}}}),
               Is(floats({5, 7, 0}, {1, 1, 1, 3})));
+}
+
+TEST(MaxRoiPool, ClipsToTheLongestAxisOfAnEmptyImage) {
+  EXPECT_THAT(run_op("MaxRoiPool", {ramp({1, 1, 0, INT64_MAX}), floats({0, 0, 0, 1e30F, 1}, {1, 5})},
+                     {{"pooled_shape", {1, 1}}}),
+              Is(floats({0}, {1, 1, 1, 1})));
+}
+
+TEST(MaxRoiPool, StopsAtADeadlineInsideOneRegion) {
+  EXPECT_TRUE(stops_at_deadline("MaxRoiPool", {ramp({1, 1, 1 << 17, 1}), floats({0, 0, 0, 0, 1 << 17}, {1, 5})},
+                                {{"pooled_shape", {1, 1 << 17}}}));
+}
+
+TEST(NonMaxSuppression, StopsAtADeadlineInsideOneClass) {
+  constexpr int64_t count = 1 << 16;
+  EXPECT_TRUE(stops_at_deadline("NonMaxSuppression",
+                                {Tensor::zeros(DataType::float32, {1, count, 4}), ramp({1, 1, count}), ints({count})}));
 }
 
 TEST(NonMaxSuppression, PrefersTheFirstOfEqualScoresAndSkipsNaN) {

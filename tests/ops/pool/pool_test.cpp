@@ -1,7 +1,11 @@
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <numeric>
 
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/fusion.hpp"
+#include "tests/ops/product/deadline.hpp"
 #include "tests/ops/reduce/definitions.hpp"
 
 namespace isonnx::test {
@@ -164,6 +168,46 @@ TEST(Pool, SpendsNothingOnAHugeWindowOfPadding) {
   constexpr int huge = 1 << 30;
   const Attributes window = {{"kernel_shape", {huge, huge}}, {"strides", {huge, huge}}, {"pads", {0, 0, huge, huge}}};
   EXPECT_THAT(run_op("MaxPool", {ramp({1, 1, 2, 2})}, window), Is(floats({3}, {1, 1, 1, 1})));
+}
+
+TEST(Pool, SpendsNothingOnTheOtherAxesOfAnEmptyInput) {
+  constexpr int huge = 1 << 30;
+  EXPECT_THAT(run_op("MaxPool", {ramp({1, 1, huge, huge, 0})},
+                     {{"kernel_shape", {huge, huge, 1}}, {"pads", {0, 0, 1, 0, 0, 0}}}),
+              Is(floats({-infinity}, {1, 1, 1, 1, 1})));
+}
+
+// A copy with a padded row for each phase of the stride would take a GiB.
+TEST(Pool, MakesNoHugeCopyForAWideStride) {
+  constexpr int width = 1 << 19;
+  const Attributes window = {{"kernel_shape", {15, 1}}, {"strides", {1, 2 * width}}, {"pads", {7, 0, 7, 0}}};
+  GraphBuilder g;
+  g.output(g.op("MaxPool", {g.input<float>({1, 1, 1, width})}, window));
+  const auto peak_kib = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const int64_t before = peak_kib();
+  EXPECT_THAT(Session(g.model(), {.level = Level::none}).run({{"x0", ramp({1, 1, 1, width})}})[0],
+              Is(floats({0}, {1, 1, 1, 1})));
+  EXPECT_LT(peak_kib() - before, 256 << 10);
+}
+
+TEST(Pool, TakesARowOfLongWindowsInPieces) {
+  const Tensor x = noise({1, 1, 3200});
+  Tensor expected = Tensor::zeros(DataType::float32, {1, 1, 1201});
+  for (int64_t i = 0; i < expected.count(); ++i) {
+    const float* window = x.data<float>() + i;
+    expected.mutable_data<float>()[i] = std::accumulate(window, window + 2000, 0.0F) / 2000;
+  }
+  expect_in_both_layouts("AveragePool", x, {{"kernel_shape", {2000}}}, expected);
+}
+
+TEST(Pool, StopsAtADeadlineInsideOneRow) {
+  const Attributes window = {{"kernel_shape", {1 << 17}}, {"auto_pad", "SAME_UPPER"}};
+  for (const DataType type : {DataType::float32, DataType::float64})
+    EXPECT_TRUE(stops_at_deadline("AveragePool", {Tensor::zeros(type, {1, 1, 1 << 17})}, window)) << to_string(type);
 }
 
 TEST(Pool, TakesAnEmptyBatch) {

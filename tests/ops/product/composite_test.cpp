@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "tests/ops/product/deadline.hpp"
 #include "tests/support/calculator.hpp"
 
 namespace isonnx::test {
@@ -113,6 +114,20 @@ TEST(ConvTranspose, WorksInFloat64) {
   EXPECT_THAT(run(DataType::float64), Is(as_type(run(DataType::float32), DataType::float64)));
 }
 
+TEST(ConvTranspose, GivesTheBiasForAnEmptyInputOfAnySize) {
+  constexpr int64_t huge = int64_t{1} << 61;
+  EXPECT_THAT(run_op("ConvTranspose", {ramp({1, 0, huge, 1}), ramp({0, 2, huge, 1}), floats({-0.0F, 4})},
+                     {{"output_shape", {1, 2}}}),
+              Is(floats({0, 0, 4, 4}, {1, 2, 1, 2})));
+}
+
+TEST(ConvTranspose, StopsAtADeadline) {
+  EXPECT_TRUE(
+      stops_at_deadline("ConvTranspose", {ramp({1, 1, 1, 1}), ramp({1, 1, 1 << 15, 1})}, {{"dilations", {8, 1}}}));
+  EXPECT_TRUE(
+      stops_at_deadline("ConvTranspose", {ramp({1 << 16, 1, 1}), ramp({1, 1, 1 << 15})}, {{"output_shape", {1}}}));
+}
+
 TEST(ConvTranspose, RejectsOperandsThatDoNotFit) {
   const Tensor x = ramp({1, 2, 3});
   EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({3, 1, 2})}); }), HasSubstr("channels"));
@@ -167,6 +182,13 @@ TEST(Einsum, ReadsDiagonalsAndSortsAnImplicitResult) {
 TEST(Einsum, WrapsNarrowIntegers) {
   const Tensor x = Tensor::of<std::uint8_t>({16, 3});
   EXPECT_THAT(einsum("i,i", {x, x}), Is(Tensor::scalar<std::uint8_t>(9)));
+}
+
+TEST(Einsum, StopsAtADeadlineBetweenSmallProducts) {
+  const std::vector<Tensor> operands(1000, Tensor::zeros(DataType::float32, {512, 512}));
+  std::string equation = "ij";
+  for (std::size_t i = 1; i < operands.size(); ++i) equation += ",ij";
+  EXPECT_TRUE(stops_at_deadline("Einsum", operands, {{"equation", equation + "->ij"}}));
 }
 
 TEST(Einsum, RejectsEquationsThatDoNotFit) {

@@ -183,6 +183,17 @@ TEST(Conv, SpendsNothingOnTheTapsOfFiltersWithoutChannels) {
   }
 }
 
+TEST(Conv, SpendsNothingOnThePixelsThatADepthwiseWindowSkips) {
+  constexpr int64_t far = 1 << 30;
+  const std::vector<ConvCase> cases = {{{1, 2, 2, 3}, {2, 1, 1, 2}, {1, far}},
+                                       {{1, 17, 2, 5}, {17, 1, 2, 3}, {1, 1}, {1, far, 0, far}, {1, far}},
+                                       {{1, 300, 2, 400}, {300, 1, 2, 2}, {1, 11}, {1, 5, 0, 9}, {1, 7}}};
+  for (const ConvCase& c : cases) {
+    const std::vector<Tensor> in = {noise(c.input), noise(c.weights, 2), noise({c.weights[0]}, 3)};
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
+  }
+}
+
 TEST(Conv, RefusesABiasOfTheWrongLength) {
   EXPECT_THAT(error_of([] { run_op("Conv", {ramp({1, 1, 3}), ramp({2, 1, 1}), ramp({3})}); }), HasSubstr("biases"));
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tests/ops/product/deadline.hpp"
 #include "tests/ops/quantized/bytes.hpp"
 
 namespace isonnx::test {
@@ -80,6 +81,11 @@ TEST(MatMulInteger, NeverSaturatesOnAFewLargeConstantWeights) {
                 Is(naive_product(a, b, bytes(uint8, {0}, {}), bytes(int8, {0}, {}))));
 }
 
+TEST(MatMulInteger, StopsAtADeadlineBetweenSmallBatches) {
+  EXPECT_TRUE(stops_at_deadline("MatMulInteger", {Tensor::zeros(DataType::uint8, {1024, 1, 1, 1024}),
+                                                  Tensor::zeros(DataType::uint8, {1, 1024, 1024, 1})}));
+}
+
 TEST(MatMulInteger, RejectsZeroPointsOfAnotherLength) {
   const Tensor matrix = byte_noise(uint8, {3, 3}, 1);
   EXPECT_THAT(error_of([&] { run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)}); }),
@@ -121,6 +127,11 @@ TEST(ConvInteger, EqualsTheConvolutionOfTheDifferences) {
                 Is(Tensor::of(std::vector<int32_t>(sums.begin(), sums.end()), exact.shape())))
         << seed;
   }
+}
+
+TEST(ConvInteger, TakesAnyNumberOfTapsWithoutChannels) {
+  const Tensor empty = Tensor::zeros(DataType::int8, {1, 0, int64_t{1} << 60});
+  EXPECT_THAT(run_op("ConvInteger", {empty, empty}), Is(Tensor::zeros(DataType::int32, {1, 1, 1})));
 }
 
 TEST(QLinearMatMul, ScalesEachSumByItsRowAndColumn) {
