@@ -14,10 +14,10 @@ Outcome multiply_before_slicing(Node& matmul, Rewriter& rewriter) {
   if (rows->rank() < 2 || weights->rank() != 2) return declined("the operands are not rows and a matrix");
   const Tensor* axes = slice->input(3) ? slice->input(3)->constant() : nullptr;
   if (!axes) return declined("the Slice does not name constant axes");
-  const auto is_last = [&](std::int64_t axis) { return axis == -1 || axis + 1 == std::ssize(rows->shape()); };
+  const auto is_last = [&](std::int64_t axis) { return axis == -1 || axis == std::ssize(rows->shape()) - 1; };
   if (std::ranges::any_of(ops::read_ints(*axes), is_last) || rows->shape().back() != weights->shape()[0])
     return declined("the Slice cuts the axis that is summed over");
-  if (weights->shape()[1] > 4 * weights->shape()[0])
+  if (static_cast<double>(weights->shape()[1]) > 4 * static_cast<double>(weights->shape()[0]))
     return declined("the whole product is much larger than its operand");
 
   std::vector<Value*> inputs = slice->inputs();

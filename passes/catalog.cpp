@@ -18,7 +18,7 @@ std::vector<Pass> sparing_invalid_nodes(std::vector<Pass> passes) {
       try {
         return rewrite(root, rewriter);
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::invalid_input) throw;
+        if (error.code() != ErrorCode::invalid_input && error.code() != ErrorCode::limit_exceeded) throw;
         return declined("it fails if it runs: ", error.what());
       }
     };

@@ -18,6 +18,11 @@ Outcome drop_neutral_operand(Node& node, Rewriter& rewriter) {
   if (!keeps_shape(rewriter.facts(operands->variable), rewriter.facts(operands->constant)))
     return declined("the constant may broadcast the other operand to a larger shape");
 
+  const DataType type = rewriter.facts(operands->variable).type;
+  const bool fits_a_double = is_floating(type) || (is_integer(type) && bit_width(type) <= 32);
+  if (node.is("Pow") && is_floating(operands->contents().type()) && !fits_a_double)
+    return declined("the base may be rounded to a double");
+
   // Among floats the neutral zero is -0 for Add and +0 for Sub. The other one turns -0 into +0.
   const bool adds_positive_zero =
       is_floating(operands->contents().type()) && *number == 0 && std::signbit(*number) == node.is("Sub");

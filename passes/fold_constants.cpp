@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "lib/ops/evaluate.hpp"
+#include "lib/ops/held_bytes.hpp"
 #include "passes/catalog.hpp"
 
 namespace isonnx::passes {
@@ -37,7 +38,7 @@ std::optional<size_t> output_bytes(const Node& node, const Rewriter& rewriter) {
 // What folding `node` saves of a constant: what is left once its other readers, which must fold too, have their shares.
 size_t saving_on(const Value& constant, const Node& node, const Rewriter& rewriter) {
   if (constant.uses().size() > most_readers_weighed) return 0;
-  size_t left = constant.constant()->byte_size();
+  size_t left = ops::held_bytes(*constant.constant());
   for (const Use& use : constant.uses()) {
     if (use.node == &node) continue;
     const std::optional<size_t> share = has_constant_inputs(*use.node) && !use.node->is("DequantizeLinear")
@@ -57,7 +58,7 @@ size_t allowance(const Node& node, const Rewriter& rewriter) {
   size_t bytes = 0;
   for (const Value* input : node.inputs())
     if (input && seen.insert(input).second)
-      bytes += options.for_session ? input->constant()->byte_size() : saving_on(*input, node, rewriter);
+      bytes += options.for_session ? ops::held_bytes(*input->constant()) : saving_on(*input, node, rewriter);
   if (!options.for_session) return bytes + file_slack;
   const size_t slack = memory_budget(options.limits) / 8 / (node.graph().nodes().size() + 1);
   return bytes * (node.is("Cast") || node.is("DequantizeLinear") ? 8 : 1) + std::min(slack, most_session_slack);
@@ -68,7 +69,7 @@ std::vector<Datum> evaluate(const Node& node, size_t allowed, const Rewriter& re
   size_t input_bytes = 0;
   for (const Value* input : node.inputs()) {
     inputs.emplace_back(input ? *input->constant() : Tensor());
-    input_bytes += input ? input->constant()->byte_size() : 0;
+    input_bytes += input ? ops::held_bytes(*input->constant()) : 0;
   }
   // Temporaries may be wider than both the inputs and the outputs.
   const size_t room = 8 * (allowed + input_bytes) + (size_t{1} << 20);
@@ -77,7 +78,15 @@ std::vector<Datum> evaluate(const Node& node, size_t allowed, const Rewriter& re
   return ops::evaluate(host, node, inputs);
 }
 
-Outcome fold_node(Node& node, Rewriter& rewriter) {
+size_t freed_by_folding(const Node& node) {
+  size_t bytes = 0;
+  for (const Value* input : node.inputs())
+    if (input && input->has_one_use()) bytes += ops::held_bytes(*input->constant());
+  return bytes;
+}
+
+// `growth` is what the folds for a session have added to its constants, which may come to half of its memory.
+Outcome fold_node(Node& node, Rewriter& rewriter, size_t& growth) {
   if (node.is("Constant") || node.is("Identity") || !has_constant_inputs(node) || !node.is_used()) return no_match();
   const OperatorDefinition* definition = builtin_operators().find(node);
   if (!definition || definition->is_dynamic) return no_match();
@@ -85,7 +94,13 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   const bool stays_quantized = !rewriter.options().for_session || rewriter.is_relaxed();
   if (node.op_type == "DequantizeLinear" && stays_quantized) return declined("quantized weights stay quantized");
 
-  const size_t allowed = allowance(node, rewriter);
+  const RewriteOptions& options = rewriter.options();
+  const size_t freed = freed_by_folding(node);
+  size_t allowed = allowance(node, rewriter);
+  if (options.for_session) {
+    const size_t most_growth = memory_budget(options.limits) / 2;
+    allowed = std::min(allowed, freed + most_growth - std::min(growth, most_growth));
+  }
   const auto too_large = [](size_t bytes) { return declined("its result of ", bytes, " bytes would bloat the model"); };
   if (const size_t expected = output_bytes(node, rewriter).value_or(0); expected > allowed) return too_large(expected);
   std::vector<Datum> results;
@@ -99,10 +114,13 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   for (Value* output : node.outputs()) {
     if (!output || !output->is_used()) continue;
     const Tensor& result = results[output->index()].tensor();
-    bytes += result.byte_size();
+    if (result.rank() > options.limits.rank) return declined("its result has rank ", result.rank(), ", over the limit");
+    bytes += ops::held_bytes(result);
     rewriter.replace(output, rewriter.constant(result, output->name));
   }
-  return bytes > allowed ? too_large(bytes) : applied();
+  if (bytes > allowed) return too_large(bytes);
+  if (options.for_session && bytes > freed) growth += bytes - freed;
+  return applied();
 }
 
 }  // namespace
@@ -113,7 +131,9 @@ Pass fold_constants() {
               "Computes nodes whose inputs are all constant, with the same arithmetic as a run. It leaves random "
               "operators, nodes that fail, the DequantizeLinear of quantized weights, and results that would add more "
               "than 1 KiB to the file.",
-          .rewrite = fold_node};
+          .rewrite = [growth = size_t{0}](Node& node, Rewriter& rewriter) mutable {
+            return fold_node(node, rewriter, growth);
+          }};
 }
 
 }  // namespace isonnx::passes

@@ -9,7 +9,9 @@ Outcome fuse_log_softmax(Node& log, Rewriter& rewriter) {
   const Node* softmax = log.input(0)->produced_by("Softmax");
   if (!softmax) return no_match();
   if (!sole_reader(softmax->output())) return declined("the probabilities are needed too");
-  supersede(log.output(), rewriter.op("LogSoftmax", {softmax->input(0)}, softmax->attributes), rewriter);
+  Node& fused = rewriter.node("LogSoftmax", {softmax->input(0)}, softmax->attributes);
+  fused.opset = softmax->opset;
+  supersede(log.output(), fused.output(), rewriter);
   return applied();
 }
 

@@ -1,3 +1,5 @@
+#include <isonnx/operator.hpp>
+
 #include "lib/ops/reduce/arg.hpp"
 #include "lib/ops/tensor/reshape.hpp"
 #include "passes/catalog.hpp"
@@ -9,7 +11,7 @@ namespace {
 
 Outcome keep_axes(Node& unsqueeze, Rewriter& rewriter) {
   const Node* reduce = unsqueeze.input(0)->producer();
-  if (!reduce || !reduce->domain.empty()) return no_match();
+  if (!reduce || !reduce->domain.empty() || !builtin_operators().find(*reduce)) return no_match();
   const bool is_arg = reduce->is("ArgMax") || reduce->is("ArgMin");
   if (!(is_arg || reduce->op_type.starts_with("Reduce")) || reduce->get<std::int64_t>("keepdims", 1) != 0)
     return no_match();

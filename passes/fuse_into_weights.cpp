@@ -11,13 +11,11 @@ namespace {
 using std::int64_t;
 using std::size_t;
 
-// Weights that others read too are copied only up to this size, which keeps the file small.
-constexpr size_t most_duplicated_bytes = size_t{1} << 16;
 // A session applies a scale as it stores each result. Beside many terms, that costs less than copying the weights.
 constexpr size_t most_session_bytes = size_t{1} << 20;
 
-// Weights that are fed may declare any size, and a new bias has one element for each channel.
-constexpr int64_t most_channels = int64_t{1} << 20;
+// A new bias has one element for each channel. Weights that are fed or shared may have any number at no cost.
+constexpr int64_t most_channels = int64_t{1} << 14;
 
 // A Conv, ConvTranspose, Gemm, or MatMul by a matrix.
 struct Layer {
@@ -70,7 +68,8 @@ std::optional<Layer> Layer::behind(const Value* value, const Rewriter& rewriter)
     layer.channel_axis = layer.rank - 1;
   }
   layer.channels = layer.scale_shape.count();
-  return layer.channels <= most_channels ? std::optional(layer) : std::nullopt;
+  const bool owns_weights = node->input(1)->constant() && node->input(1)->has_one_use();
+  return owns_weights || layer.channels <= most_channels ? std::optional(layer) : std::nullopt;
 }
 
 // What becomes of the layer's output: `x * scale + shift`. Either may be absent.
@@ -81,11 +80,14 @@ Outcome fold_into_layer(const Layer& layer, const Tensor& scale, const Tensor& s
   Value* bias = node.input(2);
   if (!sole_reader(node.output())) return declined("the output of the ", node.op_type, " is needed too");
   if (bias && !bias->constant()) return declined("the bias is not constant");
+  if (bias && is_large_and_shared(bias)) return declined("the bias is large, and shared");
+  if (const Tensor* column = bias ? bias->constant() : nullptr;
+      column && column->count() > 1 && column->shape().back() == 1 && column->count() > most_channels / layer.channels)
+    return declined("the bias would broadcast to a large one");
   if (scale) {
     if (!weights->constant()) return declined("the weights are not constant");
-    const size_t bytes = weights->constant()->byte_size();
-    if (!weights->has_one_use() && bytes > most_duplicated_bytes) return declined("the weights are large, and shared");
-    if (rewriter.options().for_session && bytes > most_session_bytes) return no_match();
+    if (is_large_and_shared(weights)) return declined("the weights are large, and shared");
+    if (rewriter.options().for_session && weights->constant()->byte_size() > most_session_bytes) return no_match();
   }
 
   const DataType precise = layer.type == DataType::float64 ? layer.type : DataType::float32;

@@ -6,6 +6,7 @@
 #include "lib/ops/pool/pool.hpp"
 #include "lib/ops/tensor/pad.hpp"
 #include "passes/catalog.hpp"
+#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -47,6 +48,8 @@ Refusal read_pad(const Node& pad, PaddedWindow& match, const Rewriter& rewriter)
   const std::optional<ops::PadParams> params = ops::PadParams::of(pad);
   if (!params) return declined("the pads or the pad value are not constant");
   if (params->mode != ops::PadMode::constant) return declined("the Pad does not fill with a constant");
+  if (ends_long_shared_chain(pad.output(), [](const Value* value) { return value->produced_by("Pad"); }))
+    return declined("the chain of Pads is long, and others read it too");
   const Facts& data = rewriter.facts(pad.input(0));
   const Shape pads = params->pads_for(data.rank().value_or(rank));
   if (pads.size() != 2 * rank) return no_match();
@@ -108,7 +111,7 @@ bool may_lose_last_window(const PaddedWindow& match, size_t axis) {
   const int64_t stride = match.window.stride(axis);
   if (!match.window.ceil_mode || match.added[end] == 0) return false;
   if (!match.sizes[axis].is_number()) return match.total(end) + stride > match.extent(axis);
-  const int64_t last_start = ceil_div(match.room(axis), stride).number() * stride;
+  const int64_t last_start = (ceil_div(match.room(axis), stride) * stride).number();
   return last_start - match.total(axis) >= match.sizes[axis].number();
 }
 

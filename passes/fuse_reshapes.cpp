@@ -11,6 +11,7 @@
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"
 #include "passes/operands.hpp"
+#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -58,6 +59,8 @@ Outcome fuse_views(Node& second, Rewriter& rewriter) {
   Value* source = first->input(0);
   if (have_same_shape(source, second.output(), rewriter)) return forward(second, source, rewriter);
   if (ignores_input_shape(second, rewriter)) {
+    if (ends_long_shared_chain(second.input(0), [](const Value* value) { return view_behind(value); }))
+      return declined("the chain is long, and others read it too");
     rewriter.set_input(second, 0, source);
     return applied();
   }

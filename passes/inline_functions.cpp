@@ -33,14 +33,17 @@ const Attribute* argument_for(std::string_view name, const Node& call, const Fun
 }
 
 // Makes a copy of one of the function's nodes this call's own. A reference that the call leaves unset is dropped.
-void bind(Node& copy, const Node& call, const Function& function) {
+// `admit` is shown each graph argument before it is copied.
+void bind(Node& copy, const Node& call, const Function& function, FunctionRef<void(const Graph&)> admit) {
   for (const Subgraph& subgraph : copy.subgraphs())
-    for (Node& inner : subgraph.graph->nodes()) bind(inner, call, function);
+    for (Node& inner : subgraph.graph->nodes()) bind(inner, call, function, admit);
   copy.id = (call.id ^ call.id >> 29) * 0x9e3779b97f4a7c15 + copy.id;
   for (Attribute& attribute : std::exchange(copy.attributes, {})) {
     if (const auto* reference = std::get_if<AttributeReference>(&attribute.content)) {
-      if (const Graph* graph = call.subgraph(reference->name))
+      if (const Graph* graph = call.subgraph(reference->name)) {
+        admit(*graph);
         Cloner().clone(*graph, copy.add_subgraph(attribute.name));
+      }
       const Attribute* argument = argument_for(reference->name, call, function);
       if (!argument) continue;
       attribute.content = argument->content;
@@ -99,7 +102,7 @@ class Inliner {
     std::vector<Node*> copies;
     for (const Node& original : body.nodes()) {
       Node& copy = *copies.emplace_back(&cloner.clone(original, call.graph(), &call));
-      bind(copy, call, function);
+      bind(copy, call, function, [this](const Graph& graph) { admit_argument(graph); });
       admit(copy);
     }
     for (size_t i = 0; i < call.outputs().size(); ++i) {
@@ -122,9 +125,19 @@ class Inliner {
     }
   }
 
+  // Calls count here, as they can multiply the graphs that they hand on.
+  void admit_argument(const Graph& graph) {
+    ++argument_nodes_;
+    for_each_node(graph, [&](const Node& node) { argument_nodes_ += 1 + node.subgraphs().size(); });
+    if (argument_nodes_ > limits_.nodes)
+      fail(ErrorCode::limit_exceeded, "the graphs passed to functions have more nodes than the limit of ",
+           limits_.nodes);
+  }
+
   const Limits& limits_;
   int opset_;
   size_t added_nodes_ = 0;
+  size_t argument_nodes_ = 0;
 };
 
 // A graph outside the model whose nodes may read the model's values, and stop doing so when it goes.

@@ -10,6 +10,7 @@ namespace isonnx::passes {
 namespace {
 
 constexpr int numpy_broadcasting_since = 7;
+constexpr std::size_t most_duplicated_bytes = std::size_t{1} << 16;
 
 bool holds_numbers(DataType type) {
   return is_full_float(type) || is_half(type) || is_integer(type) || type == DataType::boolean;
@@ -33,6 +34,10 @@ Node* arithmetic_behind(const Value* value, std::string_view op_type) {
 Node* sole_reader(const Value* value) {
   Node* reader = value->has_one_use() ? value->uses()[0].node : nullptr;
   return reader && !reader->is_return() && &reader->graph() == &value->graph() ? reader : nullptr;
+}
+
+bool is_large_and_shared(const Value* constant) {
+  return !constant->has_one_use() && constant->constant()->byte_size() > most_duplicated_bytes;
 }
 
 std::optional<ConstantOperand> ConstantOperand::of(const Node& node) {
@@ -87,6 +92,7 @@ Tensor filled(DataType type, const Shape& shape, double number) {
 
 Node& rebuild(const Node& original, const std::vector<Value*>& inputs, Rewriter& rewriter) {
   Node& node = rewriter.node(original.op_type, inputs, original.attributes);
+  node.opset = original.opset;  // an inlined function may be written in an older one
   node.name = original.name;
   node.annotations = original.annotations;
   return node;

@@ -18,6 +18,9 @@ Node* arithmetic_behind(const Value* value, std::string_view op_type);
 /// repeats work nor moves it into a loop.
 Node* sole_reader(const Value* value);
 
+/// Whether a changed copy of this constant would add much to the model, since others go on reading it.
+bool is_large_and_shared(const Value* constant);
+
 /// The operands of a binary operator, one of which is a constant.
 struct ConstantOperand {
   Value* variable;

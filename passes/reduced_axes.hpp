@@ -15,6 +15,7 @@ inline Shape sorted_axes(Shape axes, std::optional<std::size_t> rank) {
 }
 
 /// The sorted axes that a Reduce operator works along, for an input of `rank`. Nothing if they are not known.
+/// Throws if they do not fit the rank.
 inline std::optional<Shape> reduced_axes(const Node& reduce, std::optional<std::size_t> rank) {
   std::optional<Shape> axes = ops::IntsArgument(reduce, "axes", 1, reduce.is("ReduceSum") ? 13 : 18).get(reduce);
   if (!axes) return std::nullopt;
@@ -22,7 +23,7 @@ inline std::optional<Shape> reduced_axes(const Node& reduce, std::optional<std::
     if (!rank) return std::nullopt;
     while (axes->size() < *rank) axes->push_back(std::ssize(*axes));
   }
-  return sorted_axes(*axes, rank);
+  return sorted_axes(rank ? ops::normalize_axes(*axes, *rank) : *axes, rank);
 }
 
 }  // namespace isonnx::passes

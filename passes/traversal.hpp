@@ -22,6 +22,19 @@ inline bool is_in_scope(const Node* earlier, const Node& reader) {
   return inner != nullptr;
 }
 
+/// Whether `value` has several readers, and ends a long chain of the nodes that `link_behind` finds. A pass that steps
+/// past one link at a time would walk all of it for each reader.
+inline bool ends_long_shared_chain(const Value* value, FunctionRef<const Node*(const Value*)> link_behind) {
+  constexpr int longest = 16;
+  if (value->has_one_use()) return false;
+  for (int length = 0; length <= longest; ++length) {
+    const Node* link = link_behind(value);
+    if (!link) return false;
+    value = link->input(0);
+  }
+  return true;
+}
+
 /// Calls `visit` on the main graph and on every subgraph. It must not erase nodes.
 inline void for_each_graph(Model& model, FunctionRef<void(Graph&)> visit) {
   visit(*model.graph);

@@ -277,8 +277,9 @@ Dim floor_div(const Dim& a, const Dim& b) {
 }
 
 Dim ceil_div(const Dim& a, const Dim& b) {
-  if (a.is_number() && b.is_number()) return floor_div(a, b) + (b == -1 || a.number() % b.number() == 0 ? 0 : 1);
-  return floor_div(a + (b - 1), b);
+  if (!a.is_number() || !b.is_number()) return floor_div(a + (b - 1), b);
+  const Dim quotient = floor_div(a, b);
+  return quotient + (b == -1 || a.number() % b.number() == 0 ? 0 : 1);
 }
 
 Dim min(const Dim& a, const Dim& b) {

@@ -10,6 +10,7 @@
 
 #include "kernels/half.hpp"
 #include "lib/ops/arguments.hpp"
+#include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/clip.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/pool/pool.hpp"
@@ -119,6 +120,17 @@ Range stored_as(DataType type, const Range& x) {
   return is_integer(type) && cannot_wrap ? Range{x.low, x.high, false, false} : whole;
 }
 
+Range range_of_integers(const Tensor& tensor) {
+  Range range;
+  dispatch(IntegerTypes(), storage_type(tensor.type()), [&]<class T>() {
+    const auto [low, high] = std::ranges::minmax(std::span(tensor.data<T>(), static_cast<size_t>(tensor.count())));
+    range = {static_cast<double>(low), static_cast<double>(high), false, false};
+  });
+  if (std::abs(range.low) >= exact_integers) range.low = std::nextafter(range.low, -infinity);
+  if (std::abs(range.high) >= exact_integers) range.high = std::nextafter(range.high, infinity);
+  return range;
+}
+
 class RangeSearch {
  public:
   explicit RangeSearch(Analysis& analysis) : analysis_(analysis) {}
@@ -129,6 +141,7 @@ class RangeSearch {
  private:
   Analysis& analysis_;
   int budget_ = most_producers;
+  int64_t elements_left_ = 4 * most_scanned_elements;
 };
 
 // One node whose first output is asked for.
@@ -153,7 +166,11 @@ Range of_moved(const Query& q) { return q.input(); }
 Range of_count(const Query& q) { return {0, range_of(q.type).high, false, false}; }
 
 Range of_pad(const Query& q) {
-  const Range fill = q.node.input(2) ? q.input(2) : q.float_result(point(q.node.get<float>("value", 0)));
+  if (!q.node.input(2))
+    return either(q.input(), q.float_result(point(q.node.opset < 11 ? q.node.get<float>("value", 0) : 0)));
+  // An empty value stands for zero.
+  const std::optional<Shape> shape = q.search.facts_of(q.node.input(2)).fixed_shape();
+  const Range fill = shape && shape->count() == 1 ? q.input(2) : either(q.input(2), point(0));
   return either(q.input(), fill);
 }
 
@@ -161,7 +178,7 @@ Range of_clip(const Query& q) {
   const ClipParams params = ClipParams::of(q.node);
   Range x = q.input();
   if (!params.has_bound_inputs)
-    return q.result(minimum(maximum(x, point(params.low.value_or(0))), point(params.high.value_or(0))));
+    return q.float_result(minimum(maximum(x, point(params.low.value_or(0))), point(params.high.value_or(0))));
   if (q.node.input(1)) x = maximum(x, q.input(1));
   if (q.node.input(2)) x = minimum(x, q.input(2));
   return x;
@@ -290,8 +307,11 @@ const std::unordered_map<std::string_view, Rule>& rules() {
 
 Range RangeSearch::of(const Value* value) {
   if (!value) return {};
-  if (const Tensor* contents = value->constant())
-    return contents->count() <= most_scanned_elements ? range_of(*contents) : range_of(contents->type());
+  if (const Tensor* contents = value->constant()) {
+    if (contents->count() > std::min(most_scanned_elements, elements_left_)) return range_of(contents->type());
+    elements_left_ -= contents->count();
+    return range_of(*contents);
+  }
   // An invalid node has no type, so the rules see only valid ones.
   const DataType type = facts_of(value).type;
   const Node* producer = value->producer();
@@ -309,15 +329,18 @@ Range range_of(const Tensor& tensor) {
   const DataType type = tensor.type();
   if (tensor.count() == 0 || !(is_real_type(type) || is_integer(type) || type == DataType::boolean))
     return range_of(type);
+  if (is_integer(type)) return range_of_integers(tensor);
   const auto element = [&](int64_t i) {
-    if (type == DataType::float32) return point(tensor.data<float>()[i]);
-    if (type == DataType::float64) return point(tensor.data<double>()[i]);
-    return point(read_number(Tensor(type, {}, tensor.bytes() + static_cast<size_t>(i) * element_size(type))));
+    switch (type) {
+      case DataType::float32: return point(tensor.data<float>()[i]);
+      case DataType::float64: return point(tensor.data<double>()[i]);
+      case DataType::float16: return point(kernels::float16_to_float(tensor.data<std::uint16_t>()[i]));
+      case DataType::bfloat16: return point(kernels::bfloat16_to_float(tensor.data<std::uint16_t>()[i]));
+      default: return point(tensor.data<std::uint8_t>()[i] != 0 ? 1 : 0);
+    }
   };
   Range range = element(0);
   for (int64_t i = 1; i < tensor.count(); ++i) range = either(range, element(i));
-  if (is_integer(type) && std::abs(range.low) >= exact_integers) range.low = std::nextafter(range.low, -infinity);
-  if (is_integer(type) && std::abs(range.high) >= exact_integers) range.high = std::nextafter(range.high, infinity);
   return range;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/pages.hpp"
+#include "lib/ops/held_bytes.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -68,6 +69,13 @@ Tensor Arena::allocate_result(DataType type, const Shape& shape) {
   check_budget(bytes, type, shape);
   used_ += bytes;
   return Tensor::allocate(type, shape);
+}
+
+Tensor Arena::copy_result(const Tensor& tensor) {
+  const std::size_t bytes = ops::held_bytes(tensor);
+  check_budget(bytes, tensor.type(), tensor.shape());
+  used_ += bytes;
+  return tensor.clone();
 }
 
 bool Arena::holds(const Tensor& tensor) const {

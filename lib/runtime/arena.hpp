@@ -26,6 +26,9 @@ class Arena {
   /// A tensor on the heap, for a result that leaves the run. It counts toward the budget until `settle`.
   Tensor allocate_result(DataType type, const Shape& shape);
 
+  /// The same for a copy of `tensor`.
+  Tensor copy_result(const Tensor& tensor);
+
   /// Whether `tensor` came from `allocate`, or is a view of one that did.
   bool holds(const Tensor& tensor) const;
 

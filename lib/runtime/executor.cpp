@@ -255,7 +255,7 @@ Tensor Executor::reusable_input(DataType type, const Shape& shape) const {
 
 // A result must outlive both the arena's next run and the caller's inputs.
 Tensor Executor::detach(const Tensor& tensor) {
-  return tensor.owner() && !arena_.holds(tensor) ? tensor : tensor.clone();
+  return tensor.owner() && !arena_.holds(tensor) ? tensor : arena_.copy_result(tensor);
 }
 
 Datum Executor::take_result(const Request& request) {

@@ -234,5 +234,21 @@ TEST(Session, StaysWithinItsMemoryBudget) {
   EXPECT_THAT(session.run({{"x0", ints({1 << 10})}})[0], Is(floats({0})));
 }
 
+TEST(Session, CountsTheTextOfStringsTowardItsMemoryBudget) {
+  GraphBuilder g;
+  g.output(g.op("Expand", {g.constant(Tensor::strings({std::string(1000, 'a')}, {1})), g.input<int64_t>({1})}));
+  const Session session(g.model(), {.limits = {.memory = 1 << 20}});
+  EXPECT_THAT(error_of([&] { session.run({{"x0", ints({2000})}}); }), HasSubstr("the memory limit is 1048576"));
+  EXPECT_EQ(session.run({{"x0", ints({100})}})[0].count(), 100);
+}
+
+TEST(Session, CountsTheCopiesOfItsResultsTowardItsMemoryBudget) {
+  GraphBuilder g;
+  g.output(g.op("SequenceConstruct", std::vector(100, g.op("ConstantOfShape", {g.input<int64_t>({1})}))));
+  const Session session(g.model(), {.limits = {.memory = 1 << 20}});
+  EXPECT_THAT(error_of([&] { session.run({{"x0", ints({10'000})}}); }), HasSubstr("the memory limit is 1048576"));
+  EXPECT_NO_THROW(session.run({{"x0", ints({1000})}}));
+}
+
 }  // namespace
 }  // namespace isonnx::test

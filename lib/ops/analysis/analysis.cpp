@@ -161,23 +161,27 @@ class ShapeAnalysis : public Analysis {
     const InferContext::SubgraphInference subgraphs = infer_attribute;
     std::unique_ptr<Operator> op;
     bool is_understood = false;
+    const bool skipped_control_flow = skips_control_flow_;
     try {
       if (operators_.find(node) &&
           (function_names_.empty() || !function_names_.contains({node.op_type, node.domain}))) {
         op = operators_.instantiate(node);
         InferContext context(inputs, outputs, &subgraphs);
-        op->infer(context);
-        is_understood = true;
+        const bool is_skipped = skips_control_flow_ && !node.subgraphs().empty();
+        if (!is_skipped) op->infer(context);
+        is_understood = !is_skipped;
       }
     } catch (const Error& error) {
       const bool is_fault = error.code() == ErrorCode::invalid_model || error.code() == ErrorCode::invalid_input;
       const bool is_checked = !op || (checks_ == ops::Checks::shapes && !node.graph().owner());
       if (!first_fault_ && is_fault && is_checked) first_fault_ = error.within(to_string(node));
       std::ranges::fill(outputs, Facts());
+      skips_control_flow_ |= !inferred.empty();
       inferred.clear();  // the bodies may hold a loop's first guess
     }
     for (const Subgraph& subgraph : node.subgraphs())
       if (std::ranges::find(inferred, subgraph.graph.get()) == inferred.end()) infer_subgraph(*subgraph.graph, {});
+    skips_control_flow_ = skipped_control_flow;
     if (is_understood && !outputs.empty()) refine(node, inputs, outputs);
     return is_understood;
   }
@@ -205,6 +209,8 @@ class ShapeAnalysis : public Analysis {
   std::optional<Error> first_fault_;
   ops::StandaloneHost host_{largest_evaluated_bytes};
   detail::HashMap<const Value*, Entry> known_;
+  // Set while a failed node's bodies are inferred again. Else each level of a failing nest would double the work.
+  bool skips_control_flow_ = false;
   uint64_t clock_ = 0;
   size_t symbol_count_ = 0;
 };

@@ -149,5 +149,21 @@ TEST(AnnotateShapes, ReplacesStaleHintsAndDeclaresOutputsWithTheInputsNames) {
   EXPECT_EQ(to_string(model.graph->outputs()[0]->declared), "float32[3, ?]");
 }
 
+TEST(Analysis, GetsThroughADeepNestOfLoopsThatFail) {
+  GraphBuilder g;
+  // The count of its elements overflows, which a Loop sees only after it has inferred its body.
+  Value* trips = g.input<int64_t>({int64_t{1} << 62, 4});
+  GraphBuilder body = g;
+  for (int depth = 0; depth < 31; ++depth) {
+    Node& loop = body.node("Loop", {trips, nullptr});
+    body.output(loop.output());
+    body = body.subgraph(loop, "body");
+    body.input<int64_t>({});
+    body.output(body.input<bool>({}));
+  }
+  body.output(body.scalar(0.0F));
+  EXPECT_THAT(outputs_of(g), ElementsAre("any rank"));
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -138,5 +138,7 @@ TEST_F(Sizes, WhatIsProvedOfRandomFormulasHoldsForTheirValues) {
   EXPECT_GT(proofs, 5000);
 }
 
+TEST(Dim, RefusesToRoundUpAQuotientByZero) { EXPECT_THROW(ceil_div(Dim(1), Dim(0)), Error); }
+
 }  // namespace
 }  // namespace isonnx::test

@@ -138,5 +138,22 @@ TEST(FuseConsecutiveReduceUnsqueeze, NeedsTheSameAxes) {
   EXPECT_THAT(returning(g, g.op("Unsqueeze", {winner}, {{"axes", {1}}})), IsRewrittenBy(pass, ElementsAre("ArgMax")));
 }
 
+TEST(FuseLayerNormalization, LeavesMeansWhoseAxesDoNotFit) {
+  for (const Shape& axes : {Shape{INT64_MAX}, Shape{-5, 0, 0, 0, 0}}) {
+    GraphBuilder g(17);
+    Value* x = g.input<float>({2, 3});
+    Value* centered = g.op("Sub", {x, g.op("ReduceMean", {x}, {{"axes", axes}})});
+    Value* variance = g.op("ReduceMean", {g.op("Mul", {centered, centered})}, {{"axes", axes}});
+    EXPECT_THAT(returning(g, g.op("Div", {centered, g.op("Sqrt", {g.op("Add", {variance, g.scalar(1.0F)})})})),
+                IsLeftAloneBy("fuse_layer_normalization", HasSubstr("out of range")));
+  }
+}
+
+TEST(FuseConsecutiveReduceUnsqueeze, LeavesAnUnknownOperatorThatIsNamedLikeAReduction) {
+  GraphBuilder g;
+  EXPECT_THAT(returning(g, g.op("Unsqueeze", {g.op("ReduceNoise", {}, {{"keepdims", 0}}), g.ints({0})})),
+              IsLeftAloneBy("fuse_consecutive_reduce_unsqueeze"));
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -244,5 +244,19 @@ TEST(EliminateRedundantQdq, RemovesOnlyARoundTripThatKeepsEveryValue) {
   EXPECT_THAT(model(1, 1, Tensor::scalar<std::uint8_t>(3)), IsLeftAloneBy(pass, HasSubstr("changes some values")));
 }
 
+TEST(EliminateNopWithUnit, KeepsAPowerThatRoundsALongInteger) {
+  GraphBuilder g;
+  EXPECT_THAT(returning(g, g.op("Pow", {g.input<int64_t>({2}), g.scalar(1.0F)})),
+              IsLeftAloneBy("eliminate_nop_with_unit", HasSubstr("rounded to a double")));
+}
+
+TEST(FuseConsecutiveScaleShift, DoesNotCopyALargeSharedConstant) {
+  GraphBuilder g;
+  Value* shared = g.constant(Tensor::zeros(DataType::int64, {1 << 14}));
+  g.output(shared);
+  EXPECT_THAT(returning(g, g.op("Add", {g.op("Add", {g.input<int64_t>({1}), shared}), g.ints({1})})),
+              IsLeftAloneBy("fuse_consecutive_scale_shift", HasSubstr("large, and shared")));
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -185,5 +185,12 @@ TEST(FusePadIntoPool, KeepsEveryBitOfEverySmallWindowThatItFuses) {
   EXPECT_GT(fused, 1000);
 }
 
+TEST(FusePadIntoPool, LeavesAWindowThatStartsBeyond64Bits) {
+  GraphBuilder g;
+  Value* padded = g.op("Pad", {g.input<float>({0, 1, INT64_MAX - 1}), g.ints({0, 0, 0, 0, 0, 1})});
+  Value* pooled = g.op("AveragePool", {padded}, {{"kernel_shape", Shape{2}}, {"strides", Shape{4}}, {"ceil_mode", 1}});
+  EXPECT_THAT(returning(g, pooled), IsLeftAloneBy("fuse_pad_into_pool", HasSubstr("too large")));
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -216,5 +216,16 @@ TEST(ReplaceEinsumWithMatmul, TakesProductsOfMatrices) {
   EXPECT_THAT(einsum("ik,kj->ij", {3, 1}, {3, 3}), IsLeftAloneBy(pass, HasSubstr("broadcast")));
 }
 
+TEST(FuseAddBiasIntoConv, MakesNoLargeBiasFromSmallConstants) {
+  GraphBuilder fed;
+  Value* product = fed.op("Gemm", {fed.input<float>({1, 1}), fed.input<float>({1, 1 << 20})});
+  EXPECT_THAT(returning(fed, fed.op("Add", {product, fed.scalar(1.0F)})), IsLeftAloneBy("fuse_add_bias_into_conv"));
+
+  GraphBuilder g;
+  product = g.op("Gemm", {g.input<float>({"m", 1}), g.constant(noise({1, 1000})), g.constant(noise({1000, 1}))});
+  EXPECT_THAT(returning(g, g.op("Add", {product, g.scalar(1.0F)})),
+              IsLeftAloneBy("fuse_add_bias_into_conv", HasSubstr("would broadcast"), Level::relaxed));
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -92,5 +92,25 @@ TEST(Ranges, HoldEveryElementOfRandomGraphs) {
   }
 }
 
+TEST(Ranges, StopAfterAFewLargeConstants) {
+  GraphBuilder g;
+  const std::vector<Value*> parts(10, g.constant(ramp({1 << 14})));
+  EXPECT_EQ(range_of_output(returning(g, g.op("Max", parts))).high, infinity);
+}
+
+TEST(Ranges, HoldTheZeroOfAPadWhoseValueIsAbsentOrEmpty) {
+  for (const bool has_value : {false, true}) {
+    GraphBuilder g;
+    Value* value = has_value ? g.op("Clip", {g.input<float>({"n"}), g.scalar(1.0F)}) : nullptr;
+    EXPECT_EQ(range_of_output(returning(g, g.op("Pad", {g.floats({1}), g.ints({1, 1}), value}, {{"value", 1.0}}))).low,
+              0);
+  }
+}
+
+TEST(Ranges, DoNotGiveIntegersTheFractionalBoundsOfAClip) {
+  GraphBuilder g(9);
+  EXPECT_LE(range_of_output(returning(g, g.op("Clip", {g.input<std::int32_t>({4})}, {{"min", 0.5}}))).low, 0);
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -40,6 +40,28 @@ TEST(FoldConstants, NeverMakesAHugeTensor) {
   EXPECT_THAT(operators_in_session(model, Level::exact), ElementsAre("ConstantOfShape", "Add"));
 }
 
+TEST(FoldConstants, SpendsAtMostHalfOfASessionsMemory) {
+  GraphBuilder g;
+  Value* weights = g.constant(noise({1000}));
+  for (int i = 0; i < 10; ++i) g.output(g.op("Add", {weights, g.scalar(static_cast<float>(i))}));
+  Model model = g.model();
+  run_passes(model, {builtin_pass("fold_constants")}, {.for_session = true, .limits = {.memory = 16'000}});
+  EXPECT_EQ(operators_of(model).size(), 8U);
+}
+
+TEST(FoldConstants, CountsTheTextOfStrings) {
+  GraphBuilder g;
+  g.output(g.op("Expand", {g.constant(Tensor::strings({std::string(1000, 'a')}, {1})), g.ints({10})}));
+  EXPECT_THAT(g.model(), IsLeftAloneBy("fold_constants", HasSubstr("bloat")));
+}
+
+TEST(FoldConstants, StopsAtTheLimitOnRank) {
+  GraphBuilder g;
+  Value* value = g.constant(Tensor::zeros(DataType::int64, {1, 1}));
+  for (int i = 0; i < 10; ++i) value = g.op("Gather", {value, value});
+  EXPECT_THAT(operators_in_session(negated(g, value), Level::exact), ::testing::SizeIs(7));
+}
+
 TEST(FoldConstants, DoesNotCopyWeightsThatStayInUse) {
   GraphBuilder g;
   Value* weights = g.constant(noise({40, 40}));
@@ -219,6 +241,41 @@ TEST(InlineFunctions, RunsButDoesNotSaveABodyOfAnotherOpset) {
   EXPECT_THAT(run_everywhere(model, {floats({1, -2})})[0], Is(floats({10, -20})));
 }
 
+TEST(InlineFunctions, LeavesRewrittenNodesInTheOpsetOfTheirBody) {
+  GraphBuilder body(11);
+  Value* x = body.input(ValueType());
+  Value* largest = body.op("ReduceMax", {x}, {{"axes", Shape{1}}, {"keepdims", 0}});
+  body.output(body.op("Unsqueeze", {largest}, {{"axes", Shape{1}}}));
+  body.output(body.op("Log", {body.op("Softmax", {x}, {{"axis", 0}})}));
+  GraphBuilder g = with_functions();
+  for (Value* output : g.node("local.Old", {g.input<float>({2, 2})}, {}, 2).outputs()) g.output(output);
+  Model model = g.model();
+  model.functions = {function_of("Old", body)};
+  const Tensor numbers = floats({1, 2, 3, 4}, {2, 2});
+  const std::vector<Tensor> expected = run_everywhere(model, {numbers});
+  EXPECT_THAT(expected[0], Is(floats({2, 4}, {2, 1})));
+  const Outputs relaxed = Session(model, {.level = Level::relaxed}).run({{"x0", numbers}});
+  EXPECT_NEAR(relaxed[1].data<float>()[0], expected[1].data<float>()[0], 1e-5);
+}
+
+TEST(InlineFunctions, RefusesCallsThatMultiplyAGraphArgument) {
+  GraphBuilder last;
+  last.output(last.op("Neg", {last.input(ValueType())}));
+  std::vector<Function> functions = {function_of("F0", last)};
+  for (int level = 1; level <= 8; ++level) {
+    GraphBuilder body = with_functions();
+    Value* x = body.input(ValueType());
+    Node& call = body.node(join_text("local.F", level - 1), {x});
+    GraphBuilder argument = body.subgraph(call, "g");
+    argument.output(
+        argument.op("local.F0", {x}, {{"a", AttributeReference{"g", 5}}, {"b", AttributeReference{"g", 5}}}));
+    body.output(call.output());
+    functions.push_back(function_of(join_text("F", level).c_str(), body));
+  }
+  Model model = calling("F8", functions);
+  EXPECT_THAT(error_of([&] { passes::inline_functions(model, {.nodes = 100}); }), HasSubstr("passed to functions"));
+}
+
 TEST(InlineFunctions, GivesEachCallItsOwnRandomDraws) {
   GraphBuilder draw = with_functions();
   draw.output(draw.op("RandomUniformLike", {draw.input(ValueType())}));
@@ -271,6 +328,22 @@ TEST(Optimize, LeavesAnInvalidNodeInABranchForTheRunToJudge) {
   const auto make = [&](GraphBuilder& branch, bool taken) { return slice(branch, x, taken ? 5 : 0, 0, 1); };
   g.output(choose(g, g.input<bool>({}), make).output());
   EXPECT_THAT(g.model(), IsLeftAloneBy("eliminate_nop_slice", HasSubstr("fails if it runs")));
+}
+
+TEST(Optimize, DoesNotWalkALongChainOnceForEachReader) {
+  GraphBuilder g;
+  Value* squeezed = g.input(ValueType());
+  Value* padded = g.input<float>({1, 1, 2});
+  for (int i = 0; i < 40; ++i) {
+    squeezed = g.op("Squeeze", {squeezed});
+    padded = g.op("Pad", {padded, g.ints({0, 0, 1, 0, 0, 0})});
+  }
+  for (int i = 1; i <= 2; ++i) {
+    g.output(g.op("Reshape", {squeezed, g.ints({-1, i})}));
+    g.output(g.op("Conv", {padded, g.constant(noise({1, 1, i}))}));
+  }
+  EXPECT_THAT(g.model(), IsLeftAloneBy("fuse_consecutive_reshapes", HasSubstr("is long")));
+  EXPECT_THAT(g.model(), IsLeftAloneBy("fuse_pad_into_conv", HasSubstr("is long")));
 }
 
 TEST(Optimize, CorrectsAHintThatContradictsTheGraph) {
