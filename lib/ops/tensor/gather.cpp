@@ -6,6 +6,7 @@
 #include "kernels/scatter.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/tensor/indices.hpp"
+#include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
@@ -96,6 +97,7 @@ class GatherND : public Operator {
     Dims output = context.shape(1);
     require(batch_axes_ < std::min(std::ssize(data), std::ssize(output)), "batch_dims ", batch_axes_,
             " must be below the ranks of the data ", data, " and the indices ", output);
+    require_sizes(output, "the shape of the indices");
     if (!output.back().is_number()) return;
     const int64_t depth = output.back().number();
     require(depth <= std::ssize(data) - batch_axes_, "tuples of ", depth, " indices are too long for the data ", data);

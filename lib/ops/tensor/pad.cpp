@@ -63,6 +63,7 @@ class Pad : public Operator, public ChannelsLastCapable {
     const size_t rank = shape.size();
     const std::optional<Shape> axes = context.ints(3);
     if (context.has_input(3) && !axes) return context.set_output(0, context.type(0), Dims(rank));
+    if (axes) require_list_length(axes->size());
     const std::optional<Dims> given =
         context.has_input(1) ? size_list(context, 1) : to_dims(pads_.get(context).value_or(Shape()));
     const Dims pads = spread_pads(given.value_or(Dims(2 * (axes ? axes->size() : rank))), axes, rank);

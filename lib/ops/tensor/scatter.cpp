@@ -12,6 +12,7 @@
 #include "lib/ops/keyword.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/indices.hpp"
+#include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -143,6 +144,7 @@ class ScatterND : public IndexedScatter {
  private:
   void check_shapes(const Dims& data, const Dims& indices, const Dims& updates) const override {
     require(!indices.empty(), "the indices cannot be a scalar");
+    require_sizes(indices, "the shape of the indices");
     if (!indices.back().is_number()) return;
     const int64_t depth = indices.back().number();
     require(depth <= std::ssize(data), "tuples of ", depth, " indices are too long for the data ", data);

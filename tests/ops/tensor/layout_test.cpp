@@ -290,6 +290,8 @@ TEST(Pad, RefusesBadArguments) {
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({1, 1}), ints({0}, {})}), HasSubstr("must be float32"));
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({1, 1})}, {{"mode", "mirror"}}), HasSubstr("mirror"));
   EXPECT_THAT(refusal("Pad", {ramp({3}), ints({0, 0})}, {{"pads", {1, 1}}}, 2), HasSubstr("not an input"));
+  EXPECT_THAT(refusal("Pad", {ramp({3}), ints({0, 0}), Tensor(), Tensor::zeros(DataType::int8, {2000})}),
+              HasSubstr("over the limit"));
 }
 
 TEST(CenterCropPad, PutsTheOddElementAtTheFarEnd) {

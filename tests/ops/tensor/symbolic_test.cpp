@@ -80,6 +80,14 @@ TEST(DataMovementInference, KeepsSymbolicSizes) {
   EXPECT_EQ(inferred("Pad", {data({b, s}), sizes({0, 1, 0, b})}), text({b, s + b + 1}));
 }
 
+// Symbolic sizes can add up to a negative number, in a graph that no run gets through.
+TEST(IndexTuples, CannotHaveANegativeLength) {
+  const Facts indices = {.type = DataType::int64, .shape = Dims{(-3 - s) + s}};
+  EXPECT_THAT(error_of([&] { inferred("GatherND", {data({2, 2}), indices}); }), HasSubstr("cannot be negative"));
+  EXPECT_THAT(error_of([&] { inferred("ScatterND", {data({2, 2}), indices, data({2})}); }),
+              HasSubstr("cannot be negative"));
+}
+
 TEST(SliceParams, GivesTheClampedRangeOfEveryAxis) {
   GraphBuilder g;
   Value* x = g.input<float>({"b", 10});
