@@ -18,6 +18,9 @@ using Code = std::vector<Regex::Instruction>;
 constexpr int deepest_nesting = 100;
 constexpr int most_repeats = 1000;
 constexpr size_t longest_program = 100'000;
+// Each group copies its code, and `{0}` drops it again, so the program's length alone does not bound the parser's work.
+constexpr size_t most_copied = 32 * longest_program;
+constexpr size_t steps_between_checkpoints = size_t{1} << 18;
 
 // Each class as the first and last characters of its ranges, in ascending order.
 constexpr std::pair<std::u32string_view, std::string_view> named_classes[] = {{U"alnum", "09AZaz"},
@@ -85,8 +88,10 @@ class Parser {
     return pattern_[at_++];
   }
 
-  void append(Code& code, const Code& more) const {
-    expect(code.size() + more.size() <= longest_program, "grown too large", ErrorCode::limit_exceeded);
+  void append(Code& code, const Code& more) {
+    copied_ += more.size() + 1;
+    expect(code.size() + more.size() <= longest_program && copied_ <= most_copied, "grown too large",
+           ErrorCode::limit_exceeded);
     code.insert(code.end(), more.begin(), more.end());
   }
   static int length(const Code& code) { return static_cast<int>(code.size()); }
@@ -145,7 +150,7 @@ class Parser {
     return std::nullopt;
   }
 
-  Code repeated(const Code& item, Repeats count) const {
+  Code repeated(const Code& item, Repeats count) {
     Code code;
     for (int i = 0; i < std::max({count.least, count.most, count.most < 0 ? 1 : 0}); ++i) {
       if (i >= count.least) code.push_back({Kind::fork, length(item) + (count.most < 0 ? 2 : 1)});
@@ -270,6 +275,7 @@ class Parser {
   std::u32string pattern_;
   std::vector<Regex::CharacterSet>& sets_;
   size_t at_ = 0;
+  size_t copied_ = 0;
   Flags flags_;
   bool is_quoted_ = false;
 };
@@ -301,11 +307,12 @@ bool lets_pass(Kind kind, std::u32string_view text, size_t at) {
 
 Regex::Regex(std::string_view pattern) { program_ = Parser(pattern, sets_).parse(); }
 
-bool Regex::matches(std::string_view utf8) const {
+bool Regex::matches(std::string_view utf8, FunctionRef<void()> checkpoint) const {
   const std::u32string text = decode_utf8(utf8);
   std::vector<size_t> reached_at(program_.size() + 1, std::u32string::npos);
   std::vector<int> pending = {0};
   std::vector<int> advanced;
+  size_t steps = 0;
   for (size_t at = 0; !pending.empty(); ++at, pending.swap(advanced)) {
     while (!pending.empty()) {
       const int place = pending.back();
@@ -313,6 +320,11 @@ bool Regex::matches(std::string_view utf8) const {
       const auto index = static_cast<size_t>(place);
       if (std::exchange(reached_at[index], at) == at || index == program_.size()) continue;
       const auto [kind, argument] = program_[index];
+      steps += 1 + (kind == Kind::consume ? sets_[static_cast<size_t>(argument)].ranges.size() : 0);
+      if (steps >= steps_between_checkpoints) {
+        checkpoint();
+        steps = 0;
+      }
       if (kind == Kind::consume && at < text.size() && contains(sets_[static_cast<size_t>(argument)], text[at]))
         advanced.push_back(place + 1);
       if (kind == Kind::fork || kind == Kind::jump) pending.push_back(place + argument);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <isonnx/detail/function_ref.hpp>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +14,8 @@ class Regex {
   /// Throws if the pattern is malformed, unsupported or too large.
   explicit Regex(std::string_view pattern);
 
-  /// Whether all of the UTF-8 `text` matches.
-  bool matches(std::string_view text) const;
+  /// Whether all of the UTF-8 `text` matches. A long match calls `checkpoint` every few milliseconds, which may throw.
+  bool matches(std::string_view text, FunctionRef<void()> checkpoint = [] {}) const;
 
   struct CodeRange {
     char32_t first;

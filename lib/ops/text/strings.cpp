@@ -159,9 +159,10 @@ class RegexFullMatch : public Operator {
 
   void compute(ComputeContext& context) const override {
     bool* result = context.output().mutable_data<bool>();
+    const auto checkpoint = [&] { context.host().check_cancelled(); };
     for (const Text text : context.input(0).values<Text>()) {
-      context.host().check_cancelled();
-      *result++ = regex_.matches(text);
+      checkpoint();
+      *result++ = regex_.matches(text, checkpoint);
     }
   }
 

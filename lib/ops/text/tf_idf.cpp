@@ -56,7 +56,7 @@ class TfIdfVectorizer : public Operator {
       float* counts = output.mutable_data<float>() + row * width_;
       for (int64_t skips = 0; skips <= most_skips_ && skips < length; ++skips) {
         context.host().check_cancelled();
-        count_grams({tokens.data() + row * length, static_cast<size_t>(length)}, skips, counts);
+        count_grams(context.host(), {tokens.data() + row * length, static_cast<size_t>(length)}, skips, counts);
       }
       if (mode_ != "TF") weigh(counts);
     }
@@ -105,12 +105,15 @@ class TfIdfVectorizer : public Operator {
   }
 
   // A single token is the same whatever the skips, so it counts only without any.
-  void count_grams(std::span<const int64_t> tokens, int64_t skips, float* counts) const {
+  void count_grams(Host& host, std::span<const int64_t> tokens, int64_t skips, float* counts) const {
+    constexpr int64_t steps_between_checks = 1 << 18;
+    int64_t steps = 0;
     const int64_t shortest = std::max<int64_t>(shortest_, skips > 0 ? 2 : 1);
     for (size_t first = 0; first < tokens.size(); ++first) {
       const TrieNode* node = trie_.data();
       size_t at = first;
       for (int64_t n = 1; n <= longest_ && at < tokens.size(); ++n, at += static_cast<size_t>(skips) + 1) {
+        if (++steps % steps_between_checks == 0) host.check_cancelled();
         const auto child = node->children.find(tokens[at]);
         if (child == node->children.end()) break;
         node = &trie_[child->second];

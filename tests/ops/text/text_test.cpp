@@ -6,6 +6,14 @@ namespace {
 
 Tensor words(const std::vector<std::string>& texts) { return Tensor::strings(texts, {std::ssize(texts)}); }
 
+std::string error_past_deadline(std::string_view op_type, const Tensor& input, const Attributes& attributes) {
+  GraphBuilder g;
+  g.output(g.op(op_type, {g.input(ValueType::tensor(input.type()))}, attributes));
+  const Session session(g.model());
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  return error_of([&] { session.run({{"x0", input}}, {.deadline = deadline}); });
+}
+
 TEST(StringConcat, Broadcasts) {
   EXPECT_THAT(run_op("StringConcat", {words({"a", ""}).reshaped({2, 1}), words({"x", "yé"})}),
               Is(words({"ax", "ayé", "x", "yé"}).reshaped({2, 2})));
@@ -63,6 +71,25 @@ TEST(TfIdfVectorizer, RejectsCountsBeyondThePool) {
   EXPECT_THAT(error_of([&] { run_op("TfIdfVectorizer", {words({"a"})}, attributes); }), HasSubstr("ngram_counts"));
 }
 
+TEST(TfIdfVectorizer, StopsInsideARowOfLongGrams) {
+  constexpr int64_t length = 20'000;
+  const Attributes attributes = {{"mode", "TF"},
+                                 {"min_gram_length", 1},
+                                 {"max_gram_length", length},
+                                 {"max_skip_count", 0},
+                                 {"pool_int64s", Attribute::Ints(length)},
+                                 {"ngram_counts", Attribute::Ints(length)},
+                                 {"ngram_indexes", Attribute::Ints{0}}};
+  EXPECT_THAT(error_past_deadline("TfIdfVectorizer", Tensor::zeros(DataType::int64, {10 * length}), attributes),
+              HasSubstr("deadline"));
+}
+
+TEST(RegexFullMatch, StopsInsideALongMatch) {
+  EXPECT_THAT(
+      error_past_deadline("RegexFullMatch", words({std::string(100'000, 'a')}), {{"pattern", "((.*){1000}){30}"}}),
+      HasSubstr("deadline"));
+}
+
 TEST(RegexFullMatch, MatchesWholeStringsOnly) {
   EXPECT_THAT(run_op("RegexFullMatch", {words({"ab", "abc", ""})}, {{"pattern", "a.|"}}),
               Is(Tensor::of<bool>({true, false, true})));
@@ -98,6 +125,13 @@ TEST(Regex, FollowsTheSyntaxOfRe2) {
 
 TEST(Regex, TakesLinearTimeWhereBacktrackingWouldNot) {
   EXPECT_FALSE(ops::Regex("(a|a*)*b").matches(std::string(100'000, 'a')));
+}
+
+TEST(Regex, CountsTheCodeThatItDropsAgain) {
+  std::string pattern;
+  for (int i = 0; i < 100; ++i) pattern += "((a{1000}){99}){0}";
+  EXPECT_THAT(error_of([&] { ops::Regex regex(pattern); }), HasSubstr("too large"));
+  EXPECT_TRUE(ops::Regex("((a{1000}){99})").matches(std::string(99'000, 'a')));
 }
 
 TEST(Regex, SaysWhatIsWrongWithAPattern) {
