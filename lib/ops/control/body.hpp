@@ -17,8 +17,11 @@ inline const Graph& checked_subgraph(const Node& node, std::string_view attribut
   return *graph;
 }
 
-/// Hands a loop-carried value on to the next iteration. Throws if it has changed its type.
-inline void carry(Datum& carried, Datum next) {
+/// Hands a loop-carried value on to the next iteration. Throws if it has changed its type. An empty optional has
+/// none, so what follows it must have the `declared` one, if there is one.
+inline void carry(Datum& carried, Datum next, DataType declared = DataType::undefined) {
+  require(!carried.is_nothing() || next.is_nothing() || declared == DataType::undefined || declared == next.type(),
+          "a loop-carried value must keep its type, but is declared as ", declared, " and is now ", next);
   require(carried.is_nothing() || next.is_nothing() ||
               (carried.type() == next.type() && carried.is_sequence() == next.is_sequence()),
           "a loop-carried value must keep its type, but was ", carried, " and is now ", next);

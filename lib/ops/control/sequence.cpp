@@ -31,6 +31,11 @@ void require_element(DataType type, const Tensor& tensor) {
   require(tensor.type() == type, "a sequence of ", type, " cannot hold ", tensor);
 }
 
+// Empty or shared tensors take no memory however many they are, so this holds their descriptions against the limit.
+void require_room_for(const ComputeContext& context, const Dim& tensors) {
+  context.allocate(DataType::uint8, {tensors.number(), 2 * sizeof(Tensor)});
+}
+
 class SequenceEmpty : public Operator {
  public:
   explicit SequenceEmpty(const Node& node) {
@@ -145,6 +150,7 @@ class SplitToSequence : public Operator {
     const Tensor* split = context.optional_input(1);
     if (split && split->rank() > 0) {
       require(split->rank() == 1, "'split' must have rank 0 or 1, got ", *split);
+      require_room_for(context, split->count());
       const Shape sizes = read_ints(*split);
       Dim total = 0;
       for (const int64_t size : sizes) total = total + size;
@@ -154,8 +160,7 @@ class SplitToSequence : public Operator {
     }
     const int64_t size = split ? read_int(*split) : 1;
     require(size > 0, "'split' must be positive, got ", size);
-    // An empty tensor can have any number of parts, so hold their descriptions against the memory limit.
-    context.allocate(DataType::uint8, {length / size, 2 * sizeof(Tensor)});
+    require_room_for(context, length / size);
     Shape sizes = Shape::filled(static_cast<size_t>(length / size), size);
     if (length % size != 0) sizes.push_back(length % size);
     return sizes;
@@ -218,6 +223,7 @@ class SequenceMap : public Operator {
     for (size_t i = 1; i < inputs.size(); ++i)
       require(!context.datum(i).is_sequence() || context.datum(i).tensors().size() == length, "input ", i,
               " must have ", length, " tensors like the first, got ", context.datum(i));
+    require_room_for(context, Dim(length) * declared_types_.size());
     std::vector<std::vector<Tensor>> results(declared_types_.size());
     for (size_t position = 0; position < length; ++position) {
       for (size_t i = 0; i < inputs.size(); ++i)

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lib/ops/dim.hpp"
+#include "lib/ops/text/own_text.hpp"
+
 namespace isonnx::ops {
 namespace {
 
@@ -35,7 +38,7 @@ Tensor slice_along(Host& host, const Tensor& tensor, size_t axis, int64_t first,
   if (runs == 1) return {tensor.type(), shape, source, tensor.owner()};
   Tensor slice = host.allocate(tensor.type(), shape);
   copy_runs(slice.mutable_bytes(), count * bytes, source, tensor.shape()[axis] * bytes, runs, count * bytes);
-  return slice.type() == DataType::string ? slice.clone() : slice;
+  return with_own_text(host, slice);
 }
 
 Tensor element_along(Host& host, const Tensor& tensor, size_t axis, int64_t position) {
@@ -49,11 +52,12 @@ StackedOutput::StackedOutput(const Value& element, int64_t axis) : axis_(axis), 
 }
 
 Facts StackedOutput::infer(const Facts& element, const Dim& trips) const {
-  const bool may_be_empty = !(trips - 1).is_non_negative();
+  const bool may_be_empty = !is_positive(trips);
   const bool type_is_open = may_be_empty && declared_type_ != DataType::undefined && declared_type_ != element.type;
   Facts stacked{.type = type_is_open ? DataType::undefined : element.type};
   if (!element.shape) return stacked;
   Dims dims = *element.shape;
+  if (axis_ > std::ssize(dims) || axis_ < -1 - std::ssize(dims)) return stacked;
   // Without a declared type, a session declares the sizes that it infers to be numbers.
   const bool is_declared = declared_type_ != DataType::undefined;
   if (may_be_empty && is_declared && dims.size() != declared_shape_.size()) return stacked;
@@ -94,7 +98,7 @@ Tensor Stack::finish(int64_t length) {
     start(output_.declared_type(), output_.declared_shape());
   }
   const Tensor result = {stacked_.type(), with_axis(element_shape_, axis_, length), stacked_.bytes(), stacked_.owner()};
-  return result.type() == DataType::string ? result.clone() : result;
+  return with_own_text(host_, result);
 }
 
 }  // namespace isonnx::ops

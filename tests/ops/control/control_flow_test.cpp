@@ -129,6 +129,40 @@ TEST(Loop, RejectsACarriedValueWhoseTypeChanges) {
   EXPECT_THAT(error_of([&] { run_everywhere(g.model(), {Tensor::scalar<int64_t>(1)}); }), HasSubstr("keep its type"));
 }
 
+// Carries an empty optional of floats, which the body replaces by bytes.
+Model loop_from_empty_optional(const ValueType& declared) {
+  GraphBuilder g;
+  Value* empty = g.op("Optional", {}, {{"type", ValueType::tensor(DataType::float32, {2})}});
+  Node& loop = g.node("Loop", {g.input<int64_t>({}), nullptr, empty});
+  add_body(g, loop, "body", 3, [&](GraphBuilder& b, auto& in) {
+    in[2]->declared = declared;
+    return std::vector{in[1], b.op("Optional", {b.constant(Tensor::of<std::int8_t>({1, 2}))})};
+  });
+  g.output(g.op("Neg", {g.op("Cast", {g.op("OptionalGetElement", {loop.output()})}, {{"to", 1}})}));
+  return g.model();
+}
+
+TEST(Loop, TrustsOnlyADeclaredTypePastAnEmptyOptional) {
+  const Tensor once = Tensor::scalar<int64_t>(1);
+  EXPECT_THAT(run_everywhere(loop_from_empty_optional({}), {once})[0], Is(floats({-1, -2})));
+  const Model declared = loop_from_empty_optional(ValueType::optional(ValueType::tensor(DataType::float32)));
+  EXPECT_THAT(error_of([&] { run_everywhere(declared, {once}); }), HasSubstr("keep its type"));
+}
+
+std::string error_in_one_mebibyte(const Model& model, const Inputs& inputs) {
+  return error_of([&] { Session(model, {.limits = {.memory = 1 << 20}}).run(inputs); });
+}
+
+TEST(Loop, StacksTextWithinTheMemoryLimit) {
+  GraphBuilder g;
+  Value* text = g.constant(Tensor::strings({std::string(10'000, 'a')}, {}));
+  add_loop(g, "Loop", {g.input<int64_t>({}), nullptr}, 1,
+           [&](GraphBuilder& b, auto& in) { return std::vector{in[1], b.op("Identity", {text})}; });
+  EXPECT_THAT(run_everywhere(g.model(), {Tensor::scalar<int64_t>(2)})[0],
+              Is(Tensor::strings({2, std::string(10'000, 'a')}, {2})));
+  EXPECT_THAT(error_in_one_mebibyte(g.model(), {{"x0", Tensor::scalar<int64_t>(1000)}}), HasSubstr("memory limit"));
+}
+
 TEST(Loop, InfersADeepNestWithoutExponentialWork) {
   const std::function<Value*(GraphBuilder&, Value*, int)> nest = [&](GraphBuilder& g, Value* x, int depth) {
     if (depth == 0) return g.op("Concat", {x, x}, {{"axis", 0}});
@@ -182,6 +216,20 @@ TEST(Scan, RejectsInputsOfDifferentLengths) {
   EXPECT_THAT(error_of([&] { run_everywhere(g.model(), {ramp({3})}); }), HasSubstr("lengths must be equal"));
 }
 
+TEST(Scan, RejectsANestOfBadOutputAxesWithoutExponentialWork) {
+  const std::function<Value*(GraphBuilder&, int)> nest = [&](GraphBuilder& g, int depth) {
+    Node& scan = g.node("Scan", {g.floats({1})}, {{"num_scan_inputs", 1}, {"scan_output_axes", Attribute::Ints{5}}});
+    add_body(g, scan, "body", 1, [&](GraphBuilder& b, auto&) {
+      if (depth > 1) nest(b, depth - 1);
+      return std::vector{b.floats({1})};
+    });
+    return scan.output();
+  };
+  GraphBuilder g;
+  g.output(nest(g, 30));
+  EXPECT_THAT(error_of([&] { run_everywhere(g.model(), {}); }), HasSubstr("axis 5 is out of range"));
+}
+
 Value* join(GraphBuilder& g, Value* sequence) { return g.op("ConcatFromSequence", {sequence}, {{"axis", 0}}); }
 
 TEST(Sequence, InsertsAndErasesFromEitherEnd) {
@@ -216,6 +264,20 @@ TEST(SplitToSequence, RefusesMorePartsThanMemoryHolds) {
   GraphBuilder g;
   g.output(g.op("SequenceLength", {g.op("SplitToSequence", {g.input<float>({"n", 0})})}));
   EXPECT_THAT(error_of([&] { run_everywhere(g.model(), {floats({}, {int64_t{1} << 50, 0})}); }), HasSubstr("memory"));
+}
+
+TEST(SplitToSequence, RefusesMoreListedPartsThanMemoryHolds) {
+  GraphBuilder g;
+  g.output(g.op("SequenceLength", {g.op("SplitToSequence", {g.floats({}), g.input<int64_t>({"n"})})}));
+  EXPECT_THAT(error_in_one_mebibyte(g.model(), {{"x0", Tensor::zeros(DataType::int64, {100'000})}}),
+              HasSubstr("memory limit"));
+}
+
+TEST(SequenceMap, RefusesMoreResultsThanMemoryHolds) {
+  GraphBuilder g;
+  add_loop(g, "SequenceMap", {g.op("SplitToSequence", {g.input<float>({"n", 0})})}, 100,
+           [](GraphBuilder&, auto& in) { return std::vector<Value*>(100, in[0]); });
+  EXPECT_THAT(error_in_one_mebibyte(g.model(), {{"x0", floats({}, {1000, 0})}}), HasSubstr("memory limit"));
 }
 
 TEST(SequenceMap, PairsSequencesAndSharesTensors) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <isonnx/operator_context.hpp>
+
+namespace isonnx::ops {
+
+/// A copy of a tensor of strings that holds their text too, within the host's budget: many elements may view one long
+/// text. Any other tensor as it is.
+inline Tensor with_own_text(Host& host, const Tensor& tensor) {
+  if (tensor.type() != DataType::string) return tensor;
+  const std::span<const std::string_view> texts = tensor.values<std::string_view>();
+  Dim bytes = tensor.byte_size();
+  for (const std::string_view text : texts) bytes = bytes + text.size();
+  Tensor block = host.allocate(DataType::uint8, {bytes.number()});
+  auto* view = block.mutable_data<std::string_view>();
+  char* end = block.mutable_data<char>() + tensor.byte_size();
+  for (const std::string_view text : texts) {
+    *view++ = {end, text.size()};
+    end = std::ranges::copy(text, end).out;
+  }
+  return {DataType::string, tensor.shape(), block.bytes(), block.owner()};
+}
+
+}  // namespace isonnx::ops
