@@ -19,8 +19,6 @@ class CarriedInference {
   CarriedInference(const Node& loop, std::size_t first_input, std::size_t first_output, std::size_t carried);
 
   /// On entry `inputs` describes the first iteration, and on return every iteration. Returns the body's outputs.
-  /// The caller must not throw afterward: the body would be inferred again, and so twice as often at each level of a
-  /// nest.
   std::vector<Facts> operator()(const InferContext& context, std::vector<Facts>& inputs) const;
 
   /// The element type that the body declares for a carried value, or `undefined`.

@@ -57,7 +57,6 @@ Facts StackedOutput::infer(const Facts& element, const Dim& trips) const {
   Facts stacked{.type = type_is_open ? DataType::undefined : element.type};
   if (!element.shape) return stacked;
   Dims dims = *element.shape;
-  if (axis_ > std::ssize(dims) || axis_ < -1 - std::ssize(dims)) return stacked;
   // Without a declared type, a session declares the sizes that it infers to be numbers.
   const bool is_declared = declared_type_ != DataType::undefined;
   if (may_be_empty && is_declared && dims.size() != declared_shape_.size()) return stacked;

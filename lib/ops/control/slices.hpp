@@ -37,7 +37,7 @@ class StackedOutput {
 
   int64_t axis() const { return axis_; }
 
-  /// The result for `trips` iterations that each give `element`. An axis out of range is for a run to report.
+  /// The result for `trips` iterations that each give `element`.
   Facts infer(const Facts& element, const Dim& trips) const;
 
   /// The shape of an element where no iteration has shown one: as declared, with 0 for each size that is not fixed.
