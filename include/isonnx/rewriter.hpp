@@ -41,6 +41,9 @@ class Rewriter {
   /// What is known of the bounds on its elements.
   Range range(const Value* value) const { return analysis_.range(*value); }
 
+  /// The bytes of the constants that rewrites have added so far, less those of the ones that they have erased.
+  std::int64_t growth() const { return growth_; }
+
   /// New nodes and constants go in front of `node`. At first that is the root of the match.
   void insert_before(Node& node) { insertion_point_ = &node; }
 
@@ -65,7 +68,7 @@ class Rewriter {
   /// Adds an initializer.
   Value* constant(Tensor contents, std::string name = {}) {
     if (name.empty()) name = join_text("constant_", report_.applied.size());
-    return loose_values_.emplace_back(insertion_point_->graph().add_initializer(std::move(name), std::move(contents)));
+    return note_added(insertion_point_->graph().add_initializer(std::move(name), std::move(contents)));
   }
 
   /// Adds a copy of `original`, which reads the values that `cloner` maps its inputs to.
@@ -77,8 +80,7 @@ class Rewriter {
 
   /// Adds copies of the constants and nodes of `body`, and returns the copies of its outputs.
   std::vector<Value*> inline_graph(const Graph& body, Cloner& cloner) {
-    for (const Value& each : body.initializers())
-      loose_values_.push_back(cloner.clone(each, insertion_point_->graph()));
+    for (const Value& each : body.initializers()) note_added(cloner.clone(each, insertion_point_->graph()));
     for (const Node& each : body.nodes()) clone(each, cloner);
     std::vector<Value*> results;
     for (Value* output : body.outputs()) results.push_back(cloner(output));
@@ -209,6 +211,11 @@ class Rewriter {
     undo_.emplace_back([this, &added] { discard(added); });
   }
 
+  Value* note_added(Value* added) {
+    growth_ += static_cast<std::int64_t>(added->initializer.held_bytes());
+    return loose_values_.emplace_back(added);
+  }
+
   Node& edit(Node& target) {
     undo_.emplace_back([&target, op_type = target.op_type, attributes = target.attributes] {
       target.op_type = op_type;
@@ -249,6 +256,7 @@ class Rewriter {
 
   void erase_if_unused_initializer(Value* value) {
     if (value->is_used() || value->producer() || !value->constant()) return;
+    growth_ -= static_cast<std::int64_t>(value->initializer.held_bytes());
     analysis_.forget(*value);
     value->graph().erase(*value);
   }
@@ -288,6 +296,7 @@ class Rewriter {
   Node* insertion_point_ = nullptr;
   std::deque<Node*> worklist_;
   detail::HashSet<const Node*> queued_;
+  std::int64_t growth_ = 0;
 
   // The rewrite under way.
   std::vector<std::function<void()>> undo_;

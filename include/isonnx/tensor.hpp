@@ -107,6 +107,14 @@ class Tensor {
   /// The number of elements.
   std::int64_t count() const { return count_; }
   std::size_t byte_size() const { return static_cast<std::size_t>(count_) * element_size(type_); }
+  /// The same with the text of its strings, which is what a `clone` takes.
+  std::size_t held_bytes() const {
+    constexpr std::size_t most = PTRDIFF_MAX;  // many elements may view one long text
+    std::size_t bytes = byte_size();
+    for (std::int64_t i = 0; type_ == DataType::string && i < count_; ++i)
+      bytes = std::min(most, bytes + data<std::string_view>()[i].size());
+    return bytes;
+  }
   /// What keeps the elements alive; null for a view of the caller's memory.
   const std::shared_ptr<const void>& owner() const { return owner_; }
 

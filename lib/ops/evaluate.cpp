@@ -1,29 +1,24 @@
 #include "lib/ops/evaluate.hpp"
 
 #include "lib/ops/halves.hpp"
-#include "lib/ops/held_bytes.hpp"
+#include "lib/ops/own_text.hpp"
 
 namespace isonnx::ops {
-namespace {
-
-// The views and their text lie in one block of the host's, so that its budget counts both.
-Tensor with_own_text(const Tensor& strings, Host& host) {
-  Tensor block = host.allocate(DataType::uint8, {static_cast<std::int64_t>(held_bytes(strings))});
-  auto* view = block.mutable_data<std::string_view>();
-  char* end = block.mutable_data<char>() + strings.byte_size();
-  for (const std::string_view text : strings.values<std::string_view>()) {
-    *view++ = {end, text.size()};
-    end = std::ranges::copy(text, end).out;
-  }
-  return {DataType::string, strings.shape(), block.bytes(), block.owner()};
-}
-
-}  // namespace
 
 Tensor StandaloneHost::allocate(DataType type, const Shape& shape) {
   if (Tensor::byte_size(type, shape) > largest_tensor_)
     fail(ErrorCode::limit_exceeded, "a tensor of ", type, shape, " is over the limit of ", largest_tensor_, " bytes");
   return Tensor::allocate(type, shape);
+}
+
+void StandaloneHost::allow_checks(std::int64_t count) {
+  checks_left_ = count;
+  device_.set_checkpoint(&checkpoint_);
+}
+
+void StandaloneHost::spend(std::int64_t checks) {
+  if (checks_left_ < checks) fail(ErrorCode::limit_exceeded, "it takes too long to compute outside a run");
+  checks_left_ -= checks;
 }
 
 std::vector<Datum> StandaloneHost::run_subgraph(std::string_view /*attribute*/, std::span<const Datum> /*inputs*/,
@@ -64,7 +59,7 @@ void run_compute(const Operator& op, const OperatorDefinition& definition, Compu
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!context.has_output(i)) continue;
     if (!outputs[i].is_tensor()) fail(ErrorCode::internal, "the operator did not compute output ", i);
-    if (outputs[i].type() == DataType::string) outputs[i] = with_own_text(outputs[i].tensor(), context.host());
+    if (outputs[i].type() == DataType::string) outputs[i] = with_own_text(context.host(), outputs[i].tensor());
   }
 }
 

@@ -2,6 +2,7 @@
 
 // Running one operator outside a plan: for constant folding, and for operators that are defined by others.
 
+#include <functional>
 #include <isonnx/model.hpp>
 #include <isonnx/operator.hpp>
 
@@ -15,17 +16,29 @@ class StandaloneHost : public Host {
   /// Throws `ErrorCode::limit_exceeded` for any tensor of more than `largest_tensor` bytes.
   explicit StandaloneHost(std::size_t largest_tensor, Isa isa = supported_isas().back())
       : largest_tensor_(largest_tensor), device_(isa) {}
+  StandaloneHost(const StandaloneHost&) = delete;
+  StandaloneHost& operator=(const StandaloneHost&) = delete;
+
+  /// Bounds work that nobody can cancel, without a clock: after about `count` more checks for
+  /// cancellation, each worth a millisecond or less, the next throws `ErrorCode::limit_exceeded`.
+  void allow_checks(std::int64_t count);
 
   Tensor allocate(DataType type, const Shape& shape) override;
   const kernels::Device& device() override { return device_; }
   std::vector<Datum> run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
                                   std::uint64_t iteration) override;
   std::uint64_t random_key(std::optional<std::uint64_t> seed) override;
-  void check_cancelled() override {}
+  void check_cancelled() override { spend(1); }
 
  private:
+  void spend(std::int64_t checks);
+
   std::size_t largest_tensor_;
   kernels::Device device_;
+  std::int64_t checks_left_ = std::numeric_limits<std::int64_t>::max();
+  // A device's checkpoints lie further apart than an operator's own checks.
+  std::function<void()> spend_checkpoint_ = [this] { spend(8); };
+  FunctionRef<void()> checkpoint_ = spend_checkpoint_;
 };
 
 /// A step's host, for an operator run inside that step: its outputs are the step's temporaries.

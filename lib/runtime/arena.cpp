@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/pages.hpp"
-#include "lib/ops/held_bytes.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -72,7 +71,7 @@ Tensor Arena::allocate_result(DataType type, const Shape& shape) {
 }
 
 Tensor Arena::copy_result(const Tensor& tensor) {
-  const std::size_t bytes = ops::held_bytes(tensor);
+  const std::size_t bytes = tensor.held_bytes();
   check_budget(bytes, tensor.type(), tensor.shape());
   used_ += bytes;
   return tensor.clone();

@@ -40,6 +40,10 @@ bool was_read(std::uint64_t contents_read, std::size_t input) {
   return (contents_read >> std::min<std::size_t>(input, 63) & 1) != 0;
 }
 
+void check_rank(std::size_t rank, std::size_t limit) {
+  if (rank > limit) fail(ErrorCode::limit_exceeded, "an output has rank ", rank, "; the limit is ", limit);
+}
+
 }  // namespace
 
 Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::uint64_t seed, const Limits& limits)
@@ -149,6 +153,8 @@ void Executor::run_step(const Step& step, ProfileEntry* entry) {
   try {
     if (!step.definition.is_dynamic) update_specs(step, state);
     ops::run_compute(*step.op, step.definition, context, outputs);
+    for (std::size_t i = 0; step.definition.is_dynamic && i < outputs.size(); ++i)
+      if (outputs[i].is_tensor()) check_rank(outputs[i].tensor().rank(), rank_limit_);
   } catch (const Error& error) {
     throw error.within(step.place);
   } catch (const std::bad_alloc&) {
@@ -222,8 +228,7 @@ std::uint64_t Executor::infer(const Step& step, StepState& state) const {
   InferContext context(state.input_facts, outputs);
   step.op->infer(context);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].rank() > rank_limit_)
-      fail(ErrorCode::limit_exceeded, "an output has rank ", outputs[i].shape->size(), "; the limit is ", rank_limit_);
+    check_rank(outputs[i].rank().value_or(0), rank_limit_);
     state.specs[i].type = outputs[i].type;
     state.specs[i].shape = outputs[i].fixed_shape();
   }

@@ -44,8 +44,11 @@ std::optional<TransposedValue> as_transposed(const Value* value, Lowering& lower
 }
 
 Value* transposed(Value* value, const Shape& perm, Lowering& lowering) {
-  if (const Tensor* constant = value->constant())
-    return lowering.rewriter().constant(transposed_constant(*constant, perm));
+  if (const Tensor* constant = value->constant()) {
+    Tensor& copy = lowering.transposed_copy(*value, perm);
+    if (!copy) copy = transposed_constant(*constant, perm);
+    return lowering.rewriter().constant(copy);
+  }
   if (const std::size_t missing = perm.size() - lowering.facts(value).rank().value_or(0); missing > 0) {
     Attribute::Ints axes(missing);
     std::iota(axes.begin(), axes.end(), 0);

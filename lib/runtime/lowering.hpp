@@ -2,6 +2,7 @@
 
 #include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/rewriter.hpp>
+#include <map>
 
 #include "lib/runtime/plan.hpp"
 
@@ -23,6 +24,11 @@ class Lowering : private Analysis {
   void set_facts(const Value* value, Facts facts) { facts_[value] = std::move(facts); }
   /// The shape of a value of this type and of known rank; else null.
   const Dims* shape_if(const Value* value, DataType type = DataType::float32);
+
+  /// Where a transposed copy of a constant is kept, so that all its readers share one. It is empty at first.
+  Tensor& transposed_copy(const Value& constant, const Shape& perm) {
+    return transposed_copies_[&constant][{perm.begin(), perm.end()}];
+  }
 
   /// The node's operator: the one bound to it, or else the registry's; null if the node is invalid.
   const Operator* operator_of(const Node& node);
@@ -53,13 +59,17 @@ class Lowering : private Analysis {
 
  private:
   const Facts& facts(const Value& value) override;
-  void forget(const Value& value) override { facts_.erase(&value); }
+  void forget(const Value& value) override {
+    facts_.erase(&value);
+    transposed_copies_.erase(&value);
+  }
 
   Model& model_;
   const OperatorRegistry& operators_;
   Rewriter rewriter_;
   Node* root_ = nullptr;
   detail::HashMap<const Value*, Facts> facts_;
+  std::map<const Value*, std::map<std::vector<std::int64_t>, Tensor>> transposed_copies_;
   LoweredOperators& operators_of_;
 };
 

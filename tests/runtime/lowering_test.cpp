@@ -195,6 +195,15 @@ TEST(Lowering, WritesLayersStraightIntoAConcatOfChannels) {
   }
 }
 
+TEST(Lowering, TransposesAConstantForSeveralReaders) {
+  GraphBuilder g;
+  Value* x = g.input<float>({1, 2, 3, 3});
+  Value* shared = g.constant(noise({4, 3, 3}));
+  g.output(conv(g, g.op("Add", {conv(g, x, {4, 2, 1, 1}), shared}), {2, 4, 1, 1}));
+  g.output(conv(g, g.op("Mul", {conv(g, x, {4, 2, 3, 3}), shared}), {2, 4, 1, 1}));
+  EXPECT_EQ(std::ranges::count(steps_of(g, {noise({1, 2, 3, 3})}), "Transpose"), 3);
+}
+
 TEST(Lowering, DoesNotTakeAModelsTransposeForItsOwn) {
   GraphBuilder g;
   Value* x = g.input<float>({1, 2, 3, 3});

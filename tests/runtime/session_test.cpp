@@ -234,6 +234,15 @@ TEST(Session, StaysWithinItsMemoryBudget) {
   EXPECT_THAT(session.run({{"x0", ints({1 << 10})}})[0], Is(floats({0})));
 }
 
+TEST(Session, HoldsAStackedSequenceToTheLimitOnRank) {
+  GraphBuilder g;
+  Value* list = g.op("SequenceConstruct", {g.input(ValueType::tensor(DataType::float32))});
+  g.output(g.op("ConcatFromSequence", {list}, {{"axis", 0}, {"new_axis", 1}}));
+  const Session session(g.model(), {.level = Level::none, .limits = {.rank = 3}});
+  EXPECT_EQ(session.run({{"x0", noise({1, 1})}})[0].rank(), 3U);
+  EXPECT_THAT(error_of([&] { session.run({{"x0", noise({1, 1, 1})}}); }), HasSubstr("rank 4; the limit is 3"));
+}
+
 TEST(Session, CountsTheTextOfStringsTowardItsMemoryBudget) {
   GraphBuilder g;
   g.output(g.op("Expand", {g.constant(Tensor::strings({std::string(1000, 'a')}, {1})), g.input<int64_t>({1})}));

@@ -119,6 +119,20 @@ std::string error_of(const std::function<void()>& action) {
   return "no error";
 }
 
+bool stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes) {
+  GraphBuilder g;
+  std::vector<Value*> values;
+  Inputs fed;
+  for (const Tensor& input : inputs) {
+    values.push_back(g.input(ValueType::tensor(input.type(), {input.shape().begin(), input.shape().end()})));
+    fed.push_back({values.back()->name, input});
+  }
+  g.output(g.op(op_type, values, attributes));
+  const Session session(g.model(), {.level = Level::none, .threads = 1});
+  const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  return error_of([&] { session.run(fed, {.deadline = soon}); }).find("deadline") != std::string::npos;
+}
+
 std::vector<std::string> operators_of(const Model& model) {
   std::vector<std::string> types;
   for (const Node& node : model.graph->nodes()) types.push_back(node.op_type);

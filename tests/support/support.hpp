@@ -58,6 +58,9 @@ Tensor run_op(std::string_view op_type, const std::vector<Tensor>& inputs, const
 /// The message of the `Error` that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 
+/// Whether a deadline ends the run of one node, which must have seconds of work to do.
+bool stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes = {});
+
 /// The operators of the main graph, in order.
 std::vector<std::string> operators_of(const Model& model);
 

@@ -17,6 +17,7 @@ using std::uint64_t;
 // A higher rank counts as unknown, so that no chain of nodes makes the facts grow without bound.
 constexpr size_t highest_rank = 64;
 constexpr size_t largest_evaluated_bytes = size_t{1} << 16;
+constexpr std::int64_t most_checks_per_node = 32;
 
 bool same_dims(const std::optional<Dims>& a, const std::optional<Dims>& b) {
   if (!a || !b) return !a && !b;
@@ -106,7 +107,9 @@ class ShapeAnalysis : public Analysis {
     if (facts.rank() > highest_rank) facts = {.type = facts.type, .is_sequence = facts.is_sequence};
     // The tensors of a sequence need not be alike, so no symbol can stand for their sizes.
     for (size_t axis = 0; facts.shape && !facts.is_sequence && axis < facts.shape->size(); ++axis) {
-      if (!(*facts.shape)[axis].is_unknown()) continue;
+      // Symbolic sizes can add up to a negative number, in a graph that no run gets through.
+      const Dim& size = (*facts.shape)[axis];
+      if (!size.is_unknown() && !(size.is_number() && size.number() < 0)) continue;
       entry.symbols.resize(std::max(entry.symbols.size(), axis + 1));
       if (entry.symbols[axis].is_unknown())
         entry.symbols[axis] = Dim::symbol(join_text(symbol_stem(value, axis), '#', symbol_count_++));
@@ -189,6 +192,7 @@ class ShapeAnalysis : public Analysis {
   void refine(const Node& node, ops::InputFacts inputs, std::span<Facts> outputs) {
     try {
       ops::apply_forced_sizes(node, inputs, outputs[0]);
+      host_.allow_checks(most_checks_per_node);
       ops::follow_contents(node, inputs, outputs, host_, operators_);
     } catch (const Error&) {
       // A node that fails on its constants reports that when it runs, which it may never do.

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "lib/ops/dim.hpp"
-#include "lib/ops/text/own_text.hpp"
+#include "lib/ops/own_text.hpp"
 
 namespace isonnx::ops {
 namespace {

@@ -7,6 +7,7 @@
 #include "kernels/convert.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/own_text.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -74,7 +75,7 @@ Tensor numbers_to_strings(const ComputeContext& context, const Tensor& numbers) 
       strings.mutable_data<std::string_view>()[i] =
           print(wide.data<T>()[i], characters.mutable_data<char>() + i * longest_number);
   });
-  return strings.clone();
+  return with_own_text(context.host(), strings);
 }
 
 void strings_to_numbers(const ComputeContext& context, const Tensor& strings, Tensor& target,

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cstring>
 #include <unordered_set>
 
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/own_text.hpp"
 #include "lib/ops/text/regex.hpp"
 #include "lib/ops/text/unicode.hpp"
 
@@ -35,7 +37,7 @@ class StringConcat : public Operator {
       for (const Tensor* part : parts) end = std::ranges::copy(broadcast_at(*part, shape, i), end).out;
       results[i] = {begin, end};
     }
-    context.set_output(0, context.output().clone());
+    context.set_output(0, with_own_text(context.host(), context.output()));
   }
 
  private:
@@ -79,6 +81,12 @@ class StringSplit : public Operator {
   }
 
  private:
+  // In linear time, which `find` does not promise.
+  size_t find_delimiter(Text text) const {
+    const void* found = ::memmem(text.data(), text.size(), delimiter_.data(), delimiter_.size());
+    return found ? static_cast<size_t>(static_cast<const char*>(found) - text.data()) : Text::npos;
+  }
+
   // Counts the pieces, and writes them unless `pieces` is null.
   int64_t split(Text text, Text* pieces) const {
     constexpr Text spaces = " \t\n\v\f\r";
@@ -89,7 +97,7 @@ class StringSplit : public Operator {
       if (by_spaces) text.remove_prefix(text.find_first_not_of(spaces));
       const size_t end = count == most_splits_ ? Text::npos
                          : by_spaces           ? text.find_first_of(spaces)
-                                               : text.find(delimiter_);
+                                               : find_delimiter(text);
       if (pieces) pieces[count] = text.substr(0, end);
       if (end == Text::npos) return count + 1;
       text.remove_prefix(end + delimiter_.size());

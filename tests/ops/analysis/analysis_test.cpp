@@ -149,6 +149,14 @@ TEST(AnnotateShapes, ReplacesStaleHintsAndDeclaresOutputsWithTheInputsNames) {
   EXPECT_EQ(to_string(model.graph->outputs()[0]->declared), "float32[3, ?]");
 }
 
+TEST(Analysis, TakesNoNegativeNumberForASize) {
+  GraphBuilder g;
+  Value* x = g.input<float>({"n"});
+  Value* negative = g.op("Sub", {g.ints({-3}), g.op("Shape", {x})});
+  g.output(g.op("Concat", {g.op("ConstantOfShape", {negative}), x}, {{"axis", 0}}));
+  EXPECT_THAT(outputs_of(g), ElementsAre(::testing::Not(HasSubstr("-3"))));
+}
+
 TEST(Analysis, GetsThroughADeepNestOfLoopsThatFail) {
   GraphBuilder g;
   // The count of its elements overflows, which a Loop sees only after it has inferred its body.

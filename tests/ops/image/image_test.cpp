@@ -1,6 +1,5 @@
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/fusion.hpp"
-#include "tests/ops/product/deadline.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {

@@ -5,7 +5,6 @@
 
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/fusion.hpp"
-#include "tests/ops/product/deadline.hpp"
 #include "tests/ops/reduce/definitions.hpp"
 
 namespace isonnx::test {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "tests/ops/product/deadline.hpp"
 #include "tests/support/calculator.hpp"
 
 namespace isonnx::test {

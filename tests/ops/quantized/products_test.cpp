@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "tests/ops/product/deadline.hpp"
 #include "tests/ops/quantized/bytes.hpp"
 
 namespace isonnx::test {

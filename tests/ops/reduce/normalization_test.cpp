@@ -211,12 +211,7 @@ TEST(SoftmaxCrossEntropyLoss, RejectsALabelThatIsNoClass) {
 
 // The windows hold 2^36 terms, and would take a minute.
 TEST(LRN, StopsInsideWideWindows) {
-  GraphBuilder g;
-  g.output(g.op("LRN", {g.input<float>({1, 1 << 18, 1})}, {{"size", 1 << 19}}));
-  const Session session(g.model(), {.threads = 1});
-  const Tensor x = Tensor::zeros(DataType::float32, {1, 1 << 18, 1});
-  const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-  EXPECT_THAT(error_of([&] { session.run({{"x0", x}}, {.deadline = soon}); }), HasSubstr("deadline"));
+  EXPECT_TRUE(stops_at_deadline("LRN", {Tensor::zeros(DataType::float32, {1, 1 << 18, 1})}, {{"size", 1 << 19}}));
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <isonnx/inference.hpp>
+
 #include "lib/ops/text/regex.hpp"
 #include "tests/support/support.hpp"
 
@@ -5,14 +7,6 @@ namespace isonnx::test {
 namespace {
 
 Tensor words(const std::vector<std::string>& texts) { return Tensor::strings(texts, {std::ssize(texts)}); }
-
-std::string error_past_deadline(std::string_view op_type, const Tensor& input, const Attributes& attributes) {
-  GraphBuilder g;
-  g.output(g.op(op_type, {g.input(ValueType::tensor(input.type()))}, attributes));
-  const Session session(g.model());
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-  return error_of([&] { session.run({{"x0", input}}, {.deadline = deadline}); });
-}
 
 TEST(StringConcat, Broadcasts) {
   EXPECT_THAT(run_op("StringConcat", {words({"a", ""}).reshaped({2, 1}), words({"x", "yé"})}),
@@ -80,14 +74,29 @@ TEST(TfIdfVectorizer, StopsInsideARowOfLongGrams) {
                                  {"pool_int64s", Attribute::Ints(length)},
                                  {"ngram_counts", Attribute::Ints(length)},
                                  {"ngram_indexes", Attribute::Ints{0}}};
-  EXPECT_THAT(error_past_deadline("TfIdfVectorizer", Tensor::zeros(DataType::int64, {10 * length}), attributes),
-              HasSubstr("deadline"));
+  EXPECT_TRUE(stops_at_deadline("TfIdfVectorizer", {Tensor::zeros(DataType::int64, {10 * length})}, attributes));
 }
 
 TEST(RegexFullMatch, StopsInsideALongMatch) {
-  EXPECT_THAT(
-      error_past_deadline("RegexFullMatch", words({std::string(100'000, 'a')}), {{"pattern", "((.*){1000}){30}"}}),
-      HasSubstr("deadline"));
+  EXPECT_TRUE(
+      stops_at_deadline("RegexFullMatch", {words({std::string(100'000, 'a')})}, {{"pattern", "((.*){1000}){30}"}}));
+}
+
+TEST(RegexFullMatch, LeavesALongMatchOfConstantsToARun) {
+  GraphBuilder g;
+  g.output(g.op("RegexFullMatch", {g.constant(words({std::string(100'000, 'a')}))}, {{"pattern", "((.*){1000}){30}"}}));
+  const Model model = g.model();
+  EXPECT_FALSE(make_analysis(model)->facts(*model.graph->outputs()[0]).constant);
+}
+
+TEST(StringSplit, FindsALongDelimiterAmongNearMisses) {
+  const std::string delimiter = std::string(1 << 20, 'a') + "b";
+  const std::string before(1 << 22, 'a');
+  GraphBuilder g;
+  g.output(
+      g.node("StringSplit", {g.input(ValueType::tensor(DataType::string))}, {{"delimiter", delimiter}}, 2).output());
+  EXPECT_TRUE(Session(g.model()).run({{"x0", words({before + delimiter + "c"})}})[0] ==
+              words({before, "c"}).reshaped({1, 2}));
 }
 
 TEST(RegexFullMatch, MatchesWholeStringsOnly) {

@@ -55,6 +55,12 @@ TEST(FoldConstants, CountsTheTextOfStrings) {
   EXPECT_THAT(g.model(), IsLeftAloneBy("fold_constants", HasSubstr("bloat")));
 }
 
+TEST(FoldConstants, LeavesWorkOutOfProportionToItsTensors) {
+  GraphBuilder window;
+  window.output(window.op("LRN", {window.constant(noise({1, 30'000, 1, 1}))}, {{"size", 30'000}}));
+  EXPECT_THAT(window.model(), IsLeftAloneBy("fold_constants", HasSubstr("too long")));
+}
+
 TEST(FoldConstants, StopsAtTheLimitOnRank) {
   GraphBuilder g;
   Value* value = g.constant(Tensor::zeros(DataType::int64, {1, 1}));

@@ -9,13 +9,10 @@ namespace isonnx::ops {
 /// text. Any other tensor as it is.
 inline Tensor with_own_text(Host& host, const Tensor& tensor) {
   if (tensor.type() != DataType::string) return tensor;
-  const std::span<const std::string_view> texts = tensor.values<std::string_view>();
-  Dim bytes = tensor.byte_size();
-  for (const std::string_view text : texts) bytes = bytes + text.size();
-  Tensor block = host.allocate(DataType::uint8, {bytes.number()});
+  Tensor block = host.allocate(DataType::uint8, {static_cast<std::int64_t>(tensor.held_bytes())});
   auto* view = block.mutable_data<std::string_view>();
   char* end = block.mutable_data<char>() + tensor.byte_size();
-  for (const std::string_view text : texts) {
+  for (const std::string_view text : tensor.values<std::string_view>()) {
     *view++ = {end, text.size()};
     end = std::ranges::copy(text, end).out;
   }
