@@ -76,7 +76,7 @@ size_t allowance(const Node& node, const Rewriter& rewriter) {
   return std::min(bytes * widening + std::min(slack, most_session_slack), room_in_session(node, rewriter));
 }
 
-std::vector<Datum> evaluate(const Node& node, size_t allowed, const Rewriter& rewriter) {
+std::vector<Datum> evaluate(const Node& node, size_t expected, size_t allowed, const Rewriter& rewriter) {
   std::vector<Datum> inputs;
   size_t input_bytes = 0;
   for (const Value* input : node.inputs()) {
@@ -87,8 +87,7 @@ std::vector<Datum> evaluate(const Node& node, size_t allowed, const Rewriter& re
   const size_t room = 8 * (allowed + input_bytes) + (size_t{1} << 20);
   const size_t budget = rewriter.options().limits.memory;
   ops::StandaloneHost host(budget > 0 ? std::min(room, budget) : room);
-  const size_t bytes_touched = input_bytes + output_bytes(node, rewriter).value_or(0);
-  host.allow_checks(least_checks + static_cast<std::int64_t>(bytes_touched / bytes_per_check));
+  host.allow_checks(least_checks + static_cast<std::int64_t>((input_bytes + expected) / bytes_per_check));
   return ops::evaluate(host, node, inputs);
 }
 
@@ -102,10 +101,11 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
 
   const size_t allowed = allowance(node, rewriter);
   const auto too_large = [](size_t bytes) { return declined("its result of ", bytes, " bytes would bloat the model"); };
-  if (const size_t expected = output_bytes(node, rewriter).value_or(0); expected > allowed) return too_large(expected);
+  const size_t expected = output_bytes(node, rewriter).value_or(0);
+  if (expected > allowed) return too_large(expected);
   std::vector<Datum> results;
   try {
-    results = evaluate(node, allowed, rewriter);
+    results = evaluate(node, expected, allowed, rewriter);
   } catch (const Error& error) {
     return declined("it fails: ", error.what());
   }
@@ -129,8 +129,7 @@ Pass fold_constants() {
           .summary =
               "Computes nodes whose inputs are all constant, with the same arithmetic as a run. It leaves random "
               "operators, nodes that fail or take very long, the DequantizeLinear of quantized weights, and results "
-              "that would add more "
-              "than 1 KiB to the file.",
+              "that would add more than 1 KiB to the file.",
           .rewrite = fold_node};
 }
 

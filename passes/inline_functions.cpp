@@ -32,27 +32,6 @@ const Attribute* argument_for(std::string_view name, const Node& call, const Fun
   return fallback == function.attribute_defaults.end() ? nullptr : &*fallback;
 }
 
-// Makes a copy of one of the function's nodes this call's own. A reference that the call leaves unset is dropped.
-// `admit` is shown each graph argument before it is copied.
-void bind(Node& copy, const Node& call, const Function& function, FunctionRef<void(const Graph&)> admit) {
-  for (const Subgraph& subgraph : copy.subgraphs())
-    for (Node& inner : subgraph.graph->nodes()) bind(inner, call, function, admit);
-  copy.id = (call.id ^ call.id >> 29) * 0x9e3779b97f4a7c15 + copy.id;
-  for (Attribute& attribute : std::exchange(copy.attributes, {})) {
-    if (const auto* reference = std::get_if<AttributeReference>(&attribute.content)) {
-      if (const Graph* graph = call.subgraph(reference->name)) {
-        admit(*graph);
-        Cloner().clone(*graph, copy.add_subgraph(attribute.name));
-      }
-      const Attribute* argument = argument_for(reference->name, call, function);
-      if (!argument) continue;
-      attribute.content = argument->content;
-      if (copy.is("Constant")) attribute = {"value", constant_from(attribute)};
-    }
-    copy.attributes.push_back(std::move(attribute));
-  }
-}
-
 // The body's values have the function's names, so an output of the graph gets a node to bear its own.
 void hand_over(Value& old, Value* result, Node& call, int opset) {
   if (old.is_graph_output()) {
@@ -102,7 +81,7 @@ class Inliner {
     std::vector<Node*> copies;
     for (const Node& original : body.nodes()) {
       Node& copy = *copies.emplace_back(&cloner.clone(original, call.graph(), &call));
-      bind(copy, call, function, [this](const Graph& graph) { admit_argument(graph); });
+      bind(copy, call, function);
       admit(copy);
     }
     for (size_t i = 0; i < call.outputs().size(); ++i) {
@@ -113,6 +92,26 @@ class Inliner {
     }
     call.graph().erase(call);
     return copies;
+  }
+
+  // Makes a copy of one of the function's nodes this call's own. A reference that the call leaves unset is dropped.
+  void bind(Node& copy, const Node& call, const Function& function) {
+    for (const Subgraph& subgraph : copy.subgraphs())
+      for (Node& inner : subgraph.graph->nodes()) bind(inner, call, function);
+    copy.id = (call.id ^ call.id >> 29) * 0x9e3779b97f4a7c15 + copy.id;
+    for (Attribute& attribute : std::exchange(copy.attributes, {})) {
+      if (const auto* reference = std::get_if<AttributeReference>(&attribute.content)) {
+        if (const Graph* graph = call.subgraph(reference->name)) {
+          admit_argument(*graph);
+          Cloner().clone(*graph, copy.add_subgraph(attribute.name));
+        }
+        const Attribute* argument = argument_for(reference->name, call, function);
+        if (!argument) continue;
+        attribute.content = argument->content;
+        if (copy.is("Constant")) attribute = {"value", constant_from(attribute)};
+      }
+      copy.attributes.push_back(std::move(attribute));
+    }
   }
 
   void admit(const Node& node) {

@@ -49,8 +49,6 @@ class Loop : public Operator {
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::int64});
     require_type(context, 1, {DataType::boolean});
-    const std::optional<Dims> limit = is_counted_ ? context.elements(0) : std::nullopt;
-    const Dim trips = limit && limit->size() == 1 ? max(limit->front(), 0) : Dim();
     std::vector<Facts> inputs = {{.type = DataType::int64, .shape = Dims()},
                                  context.has_input(1) ? context.input(1) : Facts::of(Tensor::scalar(true))};
     for (size_t i = 0; i < carried_; ++i) inputs.push_back(context.input(2 + i));
@@ -61,6 +59,8 @@ class Loop : public Operator {
       if (outputs[1 + i].type != DataType::undefined) last.is_optional = outputs[1 + i].is_optional;
       context.set_output(i, std::move(last));
     }
+    const std::optional<Dims> limit = is_counted_ ? context.elements(0) : std::nullopt;
+    const Dim trips = limit && limit->size() == 1 ? max(limit->front(), 0) : Dim();
     for (size_t i = 0; i < stacked_.size(); ++i)
       context.set_output(carried_ + i, stacked_[i].infer(outputs[1 + carried_ + i], trips));
   }

@@ -89,17 +89,17 @@ class Spreading {
     const int64_t first = band.begin * lines_per_slab;
     const int64_t line_size = window_.output[last_] * channels_;
     T* y = y_.mutable_data<T>() + (image * lines.count() + first) * line_size;
-    context_.parallel_for((band.end - band.begin) * lines_per_slab, line_size + 10 * taps_,
-                          [&](int64_t begin, int64_t end) {
-                            kernels::Odometer line(lines, first + begin);
-                            for (int64_t i = begin; i < end; ++i, line.advance()) {
-                              const Block<T> target = {y + i * line_size, channels_};
-                              std::fill_n(target.data, line_size, T{0});
-                              add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
-                              if (const Tensor* bias = context_.optional_input(2))
-                                add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
-                            }
-                          });
+    const int64_t cost = line_size + 10 * taps_;
+    context_.parallel_for((band.end - band.begin) * lines_per_slab, cost, [&](int64_t begin, int64_t end) {
+      kernels::Odometer line(lines, first + begin);
+      for (int64_t i = begin; i < end; ++i, line.advance()) {
+        const Block<T> target = {y + i * line_size, channels_};
+        std::fill_n(target.data, line_size, T{0});
+        add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        if (const Tensor* bias = context_.optional_input(2))
+          add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
+      }
+    });
   }
 
   // The output pixels along the last axis, and the products of the input pixels from `first_pixel` on.
