@@ -5,6 +5,7 @@
 #include <isonnx/operator_context.hpp>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -52,7 +53,13 @@ struct OperatorDefinition {
   /// Its output may be written over an input of the same type and shape.
   bool works_in_place = false;
   std::function<std::unique_ptr<Operator>(const Node&)> make{};
+  /// For an operator whose result for one sample can depend on the rest of the batch, or on the sample's place in it:
+  /// says how it does at this node, as in "draws random numbers", or gives an empty text where it does not.
+  std::string_view (*batch_dependence)(const Node&) = nullptr;
 };
+
+/// The `batch_dependence` of an operator that quantizes an input by that input's own range.
+inline std::string_view quantizes_dynamically(const Node& /*node*/) { return "takes one scale for the whole batch"; }
 
 /// Operator definitions by domain and name. To add your own, copy `builtin_operators()`.
 class ISONNX_API OperatorRegistry {

@@ -7,6 +7,9 @@
 
 namespace isonnx {
 
+/// Releases with the same number give the same output bits.
+inline constexpr int numerics_version = 2;
+
 /// How far a model may be rewritten.
 enum class Level {
   none,     ///< The graph as written, node by node.
