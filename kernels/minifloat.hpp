@@ -1,6 +1,6 @@
 #pragma once
 
-// The 8-bit and 4-bit floating-point types as bit patterns.
+// The 8-bit, 6-bit and 4-bit floating-point types as bit patterns.
 
 #include <algorithm>
 #include <bit>
@@ -10,7 +10,7 @@
 
 namespace isonnx::kernels {
 
-/// A type with a sign, an exponent and a mantissa: the float8 kinds but e8m0, and float4e2m1.
+/// A type with a sign, an exponent and a mantissa: the float8 kinds but e8m0, the float6 kinds, and float4e2m1.
 struct MinifloatFormat {
   int mantissa_bits;
   int bias;
@@ -28,6 +28,8 @@ struct MinifloatFormat {
       case DataType::float8e4m3fnuz: return {3, 8, 0x80, 0x7f, 0x80, 0x80};
       case DataType::float8e5m2: return {2, 15, 0x80, 0x7b, 0x7e, 0x7c};
       case DataType::float8e5m2fnuz: return {2, 16, 0x80, 0x7f, 0x80, 0x80};
+      case DataType::float6e2m3: return {3, 1, 0x20, 0x1f, 0x20, 0x1f};
+      case DataType::float6e3m2: return {2, 3, 0x20, 0x1f, 0x20, 0x1f};
       default: return {1, 1, 0x08, 0x07, 0x08, 0x07};
     }
   }

@@ -17,7 +17,7 @@ class GraphBuilder {
   /// Starts an empty model that imports this version of the standard operator set.
   explicit GraphBuilder(int opset = 21) : shared_(std::make_shared<Shared>()), graph_(&*shared_->model.graph) {
     shared_->model.opsets = {{"", opset}};
-    shared_->model.ir_version = opset < 23 ? 10 : std::min(opset - 12, 13);
+    shared_->model.ir_version = opset < 23 ? 10 : opset < 28 ? std::min(opset - 12, 13) : 14;
     shared_->model.producer_name = "isonnx";
     graph_->name = "main";
   }

@@ -9,8 +9,8 @@ namespace isonnx {
 
 /// The type of a tensor's elements, numbered as in ONNX.
 ///
-/// In memory a 4-bit or 2-bit element takes a byte of its own (signed ones sign-extended), and a string element is a
-/// `std::string_view` of text that the tensor keeps alive.
+/// In memory an element of under 8 bits takes a byte of its own (signed integers sign-extended), and a string element
+/// is a `std::string_view` of text that the tensor keeps alive.
 enum class DataType : std::int32_t {
   undefined = 0,
   float32 = 1,
@@ -39,6 +39,8 @@ enum class DataType : std::int32_t {
   float8e8m0 = 24,
   uint2 = 25,
   int2 = 26,
+  float6e2m3 = 27,
+  float6e3m2 = 28,
 };
 
 namespace detail {
@@ -79,6 +81,8 @@ inline constexpr TypeInfo type_table[] = {
     {"float8e8m0", 8, TypeClass::floating},
     {"uint2", 2, TypeClass::unsigned_integer},
     {"int2", 2, TypeClass::signed_integer},
+    {"float6e2m3", 6, TypeClass::floating},
+    {"float6e3m2", 6, TypeClass::floating},
 };
 
 }  // namespace detail

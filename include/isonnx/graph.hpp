@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <isonnx/attribute.hpp>
 #include <isonnx/tensor.hpp>
 #include <isonnx/value_type.hpp>
@@ -15,6 +16,7 @@ namespace isonnx {
 
 class Graph;
 class Node;
+class OperatorRegistry;
 
 /// One place where a value is read: input `index` of `node`.
 struct Use {
@@ -121,9 +123,16 @@ class Node {
 
   /// Null if the node has no such attribute.
   const Attribute* attribute(std::string_view key) const {
-    for (const Attribute& each : attributes)
-      if (each.name == key) return &each;
+    for (const Attribute& each : attributes) {
+      if (each.name != key) continue;
+      accept_attribute(key);
+      return &each;
+    }
     return nullptr;
+  }
+  /// For an operator's constructor: lets the node have this attribute or graph, though it is not asked for by name.
+  void accept_attribute(std::string_view key) const {
+    if (const ReadListener listener = read_listener_.load(std::memory_order_relaxed)) listener(*this, key);
   }
   /// The attribute's content. Throws if it is missing or no `T`.
   template <class T>
@@ -150,8 +159,11 @@ class Node {
   const std::vector<Subgraph>& subgraphs() const { return subgraphs_; }
   /// Null if the node has no such graph attribute.
   Graph* subgraph(std::string_view key) const {
-    for (const Subgraph& each : subgraphs_)
-      if (each.attribute == key) return each.graph.get();
+    for (const Subgraph& each : subgraphs_) {
+      if (each.attribute != key) continue;
+      accept_attribute(key);
+      return each.graph.get();
+    }
     return nullptr;
   }
   /// Adds an empty graph as the attribute `key`, or with `in_list`, to the list of graphs of that name.
@@ -159,6 +171,9 @@ class Node {
 
  private:
   friend class Graph;
+  friend class OperatorRegistry;
+
+  using ReadListener = void (*)(const Node&, std::string_view key);
 
   // What every walk over a graph reads comes first, so that it takes few cache lines.
   std::vector<Subgraph> subgraphs_;
@@ -185,6 +200,8 @@ class Node {
   std::vector<std::size_t> use_positions_;  // where each input lists this node among its uses
   std::list<Value> values_;
   std::list<Node>::iterator position_;
+  // How the registry learns which attributes an operator reads. Threads that share the node all store the same.
+  mutable std::atomic<ReadListener> read_listener_ = nullptr;
 };
 
 /// Nodes in an order where each value is defined before it is read. Every edit costs O(1), and addresses are stable.

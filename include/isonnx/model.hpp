@@ -9,7 +9,7 @@
 namespace isonnx {
 
 /// The newest version of the standard operator set that the library knows.
-inline constexpr int newest_opset = 27;
+inline constexpr int newest_opset = 29;
 
 /// The version of one operator domain that a model or a function uses. The standard domain is the empty string.
 struct OpsetImport {

@@ -13,6 +13,9 @@ namespace isonnx {
 
 /// An operator with the parameters of one node. Its constructor reads the node's attributes, by the rules of the
 /// node's opset, and keeps no reference to it. Errors need not name the node: the caller adds that.
+///
+/// A node is refused if it has an attribute that the constructor has not named to `Node::get`, `attribute`, `subgraph`
+/// or `accept_attribute`. Names that start with two underscores are tools' notes, and pass.
 class ISONNX_API Operator {
  public:
   virtual ~Operator() = default;

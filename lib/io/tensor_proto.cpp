@@ -18,8 +18,8 @@ bool is_packed(DataType type) { return bit_width(type) < 8; }
 std::size_t stored_size(DataType type, const Shape& shape) {
   const std::size_t bytes = Tensor::byte_size(type, shape);
   if (!is_packed(type)) return bytes;
-  const auto per_byte = static_cast<std::size_t>(8 / bit_width(type));
-  return (bytes + per_byte - 1) / per_byte;
+  const auto bits = static_cast<std::size_t>(bit_width(type));
+  return bytes / 8 * bits + (bytes % 8 * bits + 7) / 8;
 }
 
 // Turns the stored bytes, which fill the front of the tensor, into its elements.
@@ -30,7 +30,8 @@ void decode_in_place(Tensor& tensor) {
   const int sign = is_signed_integer(tensor.type()) ? 1 << (bits - 1) : 0;
   auto* bytes = tensor.mutable_data<std::uint8_t>();
   for (std::int64_t i = tensor.count(); i-- > 0;) {
-    const int field = bytes[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+    const int pair = bytes[i * bits / 8] | bytes[(i * bits + bits - 1) / 8] << 8;
+    const int field = pair >> (i * bits % 8) & ((1 << bits) - 1);
     bytes[i] = static_cast<std::uint8_t>((field ^ sign) - sign);
   }
 }
@@ -39,8 +40,9 @@ std::string pack(const Tensor& tensor) {
   const int bits = bit_width(tensor.type());
   std::string packed(stored_size(tensor.type(), tensor.shape()), '\0');
   for (std::int64_t i = 0; i < tensor.count(); ++i) {
-    char& byte = packed[static_cast<std::size_t>(i * bits / 8)];
-    byte = static_cast<char>(byte | (tensor.data<std::uint8_t>()[i] & ((1 << bits) - 1)) << (i * bits % 8));
+    char* byte = &packed[static_cast<std::size_t>(i * bits / 8)];
+    for (int field = (tensor.data<std::uint8_t>()[i] & ((1 << bits) - 1)) << (i * bits % 8); field != 0; field >>= 8)
+      *byte++ |= static_cast<char>(field);
   }
   return packed;
 }
@@ -200,7 +202,9 @@ Tensor TensorReader::read_typed(TensorProto& proto, DataType type, const Shape& 
   if (type == DataType::boolean)
     for (std::int32_t& number : *proto.mutable_int32_data()) number = number != 0;
   const TypedField field = typed_field(proto, type);
-  require_count(stored_size(type, shape) / field.width, field.count);
+  // Here, unlike in raw data, a 6-bit element has a number to itself.
+  const bool is_unpacked = bit_width(type) == 6;
+  require_count(is_unpacked ? Tensor::byte_size(type, shape) : stored_size(type, shape) / field.width, field.count);
   Tensor tensor = budget_.allocate(type, shape);
   if (field.width == field.stride && field.count > 0) {
     std::memcpy(tensor.mutable_bytes(), field.data, field.count * field.width);
@@ -208,7 +212,11 @@ Tensor TensorReader::read_typed(TensorProto& proto, DataType type, const Shape& 
     for (std::size_t i = 0; i < field.count; ++i)
       std::memcpy(tensor.mutable_bytes() + i * field.width, field.data + i * field.stride, field.width);
   }
-  decode_in_place(tensor);
+  if (is_unpacked) {
+    for (std::size_t i = 0; i < field.count; ++i) tensor.mutable_data<std::uint8_t>()[i] &= 0x3f;
+  } else {
+    decode_in_place(tensor);
+  }
   return tensor;
 }
 

@@ -95,7 +95,8 @@ class BitCast : public Operator {
       return context.set_output(0, Tensor(to_, input.shape(), input.bytes(), input.owner()));
     // These have spare bits in memory, which conversion from an integer sets as it should.
     Tensor result = context.output();
-    Tensor codes(to_ == DataType::float4e2m1 ? DataType::uint4 : to_, result.shape(), result.bytes());
+    const DataType code_type = !is_floating(to_) ? to_ : bit_width(to_) == 4 ? DataType::uint4 : DataType::uint8;
+    Tensor codes(code_type, result.shape(), result.bytes());
     convert_elements(context, Tensor(DataType::uint8, input.shape(), input.bytes()), codes);
   }
 
