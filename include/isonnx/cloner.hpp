@@ -28,6 +28,7 @@ class Cloner {
     copy.domain = node.domain;
     copy.overload = node.overload;
     copy.name = node.name;
+    copy.origin = node.origin;
     copy.opset = node.opset;
     copy.id = node.id;
     copy.attributes = node.attributes;

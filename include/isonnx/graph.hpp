@@ -192,6 +192,8 @@ class Node {
   Attributes attributes;
   std::string overload;
   std::string name;
+  /// Inside a `Session`, for a part of an operator that is made of others: the model's node, as messages name it.
+  std::string origin;
   /// Keys the draws of a random operator. It is given when the node is made or loaded, and passes keep it.
   std::uint64_t id = 0;
   Annotations annotations;
@@ -352,6 +354,7 @@ void for_each_node(AnyGraph& graph, const Visit& visit) {
 
 /// Names a node for a message, by its own name or else by its first output.
 inline std::string to_string(const Node& node) {
+  if (!node.origin.empty()) return join_text(node.origin, ": in its ", node.op_type);
   if (!node.name.empty()) return join_text(node.op_type, " node '", node.name, "'");
   for (const Value* output : node.outputs())
     if (output) return join_text(node.op_type, " node with output '", output->name, "'");

@@ -53,6 +53,7 @@ class Rewriter {
     const std::string stem = join_text(op_type, "_", report_.applied.size());
     Node& added = insertion_point_->graph().add_node(std::move(op_type), insertion_point_);
     added.opset = opset();
+    added.origin = insertion_point_->origin;
     added.attributes = std::move(attributes);
     for (Value* input : inputs) added.set_input(added.inputs().size(), input);
     for (std::size_t i = 0; i < output_count; ++i) added.add_output(stem);
