@@ -104,7 +104,7 @@ struct Crew::State {
 
 Crew::Crew(ThreadPool& pool) : pool_(pool), state_(std::make_shared<State>(pool.threads())) {}
 
-void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body) {
+void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* /*checkpoint*/) {
   State& state = *state_;
   state.is_dismissed.store(false, std::memory_order_relaxed);
   const std::int64_t threads = std::min<std::int64_t>(pool_.threads(), (count + grain - 1) / grain);

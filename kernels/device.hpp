@@ -39,6 +39,13 @@ class Device {
   /// stops the calls.
   void set_checkpoint(const FunctionRef<void()>* checkpoint) { checkpoint_ = checkpoint; }
 
+  /// Calls that function, if there is one. It is for a single item of a loop that takes long: see `Pace`.
+  void pass_checkpoint() const {
+    if (checkpoint_) (*checkpoint_)();
+  }
+
+  static constexpr int64_t cycles_between_checkpoints = 10'000'000;
+
   /// Lets the workers sleep. Call it when a run ends.
   void rest() const {
     if (crew_) crew_->dismiss();
@@ -47,12 +54,11 @@ class Device {
  private:
   // Less work than this costs more to hand over, with its data, than to do.
   static constexpr int64_t cycles_per_piece = 6000;
-  static constexpr int64_t cycles_between_checkpoints = 10'000'000;
 
   void spread(int64_t count, int64_t cost, RangeBody body) const {
     if (threads() == 1) return body(0, count);
     const int64_t grain = std::max<int64_t>(1, cycles_per_piece / std::max<int64_t>(1, cost));
-    count >= 2 * grain ? crew_->run(count, grain, body) : body(0, count);
+    count >= 2 * grain ? crew_->run(count, grain, body, checkpoint_) : body(0, count);
   }
   void spread_with_checkpoints(int64_t count, int64_t cost, RangeBody body) const;
 

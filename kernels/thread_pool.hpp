@@ -8,7 +8,8 @@ namespace isonnx::kernels {
 
 using RangeBody = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 
-/// A oneTBB arena, which all runs of a session share.
+/// A oneTBB arena, which all runs of a session share. oneTBB does not survive a fork, so in a forked child plain
+/// threads take the place of its workers.
 class ThreadPool {
  public:
   /// `threads` counts the calling thread. Zero stands for the cores that the process may use.
@@ -21,6 +22,9 @@ class ThreadPool {
  private:
   friend class Crew;
   struct Arena;
+
+  /// Has a worker call `job(argument)`. At the latest, the pool's destructor does.
+  void enqueue(void (*job)(void*), void* argument);
 
   int threads_;
   std::unique_ptr<Arena> arena_;
@@ -40,8 +44,8 @@ class Crew {
 
   /// Covers [0, count) with calls of `body`, on `grain` items or more until a share runs out. The range is cut into
   /// equal shares, and thread t starts on share t, so that successive loops find their data in that core's cache. An
-  /// exception is passed on to the caller.
-  void run(std::int64_t count, std::int64_t grain, RangeBody body);
+  /// exception is passed on to the caller, which keeps calling `checkpoint`, if given, while it waits for the workers.
+  void run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* checkpoint = nullptr);
 
   /// Whether a loop is under way.
   bool is_busy() const { return is_busy_; }

@@ -19,7 +19,7 @@ class OperatorRegistry;
 /// How a `Session` runs its model. Of these only `seed` and `Level::relaxed` can change an output.
 struct SessionOptions {
   Level level = Level::exact;
-  /// Zero stands for the cores that the process may use.
+  /// Zero stands for the cores that the process may use, by its affinity and its cgroup's CPU quota.
   int threads = 0;
   /// By default the fastest that the CPU has.
   std::optional<Isa> isa{};
@@ -61,10 +61,11 @@ struct ProfileEntry {
 struct RunOptions {
   /// The outputs to compute, by name. None means all.
   std::vector<std::string> outputs{};
-  /// Memory for outputs to be written into: views of the caller's buffers, of the outputs' types and shapes.
+  /// Memory for outputs to be written into: views of the caller's buffers, of the outputs' types and shapes. None
+  /// may be const, or overlap another. One that overlaps an input is written once the run has read all it needs.
   std::vector<NamedDatum> output_buffers{};
-  /// Random operators draw other numbers for another run number.
-  std::uint64_t run_number = 0;
+  /// Pins the draws of random operators. By default it is the number of runs that the session has started before.
+  std::optional<std::uint64_t> run_number{};
   /// The run throws `ErrorCode::cancelled` soon after this time.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   /// The run throws `ErrorCode::cancelled` soon after this becomes true.
@@ -110,7 +111,8 @@ struct Port {
   bool has_default = false;
 };
 
-/// A model made ready to run: validated, optimized, and with its weights packed. Copies share all of that.
+/// A model made ready to run: validated, optimized, and with its weights packed. Copies share all of that, and the
+/// count of runs.
 class ISONNX_API Session {
  public:
   /// Loads the model from an ONNX file. Throws if it is invalid or uses an operator that is not supported.

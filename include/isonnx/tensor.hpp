@@ -23,6 +23,14 @@ class Tensor {
   Tensor(DataType type, Shape shape, const void* data, std::shared_ptr<const void> owner = nullptr)
       : type_(type), count_(shape.count()), shape_(std::move(shape)), data_(data), owner_(std::move(owner)) {}
 
+  /// The same over memory that is not const, which makes the tensor writable.
+  template <class T>
+    requires(!std::is_const_v<T>)
+  Tensor(DataType type, Shape shape, T* data, std::shared_ptr<const void> owner = nullptr)
+      : Tensor(type, std::move(shape), static_cast<const void*>(data), std::move(owner)) {
+    is_writable_ = true;
+  }
+
   /// The bytes that such a tensor takes in memory. Throws if that overflows.
   static std::size_t byte_size(DataType type, const Shape& shape) {
     std::int64_t bytes = 0;
@@ -55,11 +63,22 @@ class Tensor {
   static Tensor view(const T* values, Shape shape) {
     return {data_type_of<T>, std::move(shape), values};
   }
+  template <class T>
+    requires(!std::is_const_v<T> && data_type_of<T> != DataType::undefined)
+  static Tensor view(T* values, Shape shape) {
+    return {data_type_of<T>, std::move(shape), values};
+  }
 
   /// The same for a contiguous container, whose size must fit the shape.
   template <class Container>
     requires requires(const Container& values) { values.data(); }
   static Tensor view(const Container& values, Shape shape) {
+    check_count(values.size(), shape);
+    return view(values.data(), std::move(shape));
+  }
+  template <class Container>
+    requires requires(Container& values) { values.data(); }
+  static Tensor view(Container& values, Shape shape) {
     check_count(values.size(), shape);
     return view(values.data(), std::move(shape));
   }
@@ -117,6 +136,8 @@ class Tensor {
   }
   /// What keeps the elements alive; null for a view of the caller's memory.
   const std::shared_ptr<const void>& owner() const { return owner_; }
+  /// Whether it was made over memory that is not const. Only such a tensor can be an output buffer.
+  bool is_writable() const { return is_writable_; }
 
   /// The elements. Throws unless `T` is the tensor's type.
   template <class T>
@@ -143,7 +164,9 @@ class Tensor {
   /// The same elements in another shape of equal count.
   Tensor reshaped(Shape shape) const {
     check_count(static_cast<std::size_t>(count_), shape);
-    return {type_, std::move(shape), data_, owner_};
+    Tensor tensor(type_, std::move(shape), data_, owner_);
+    tensor.is_writable_ = is_writable_;
+    return tensor;
   }
 
   /// A copy that shares nothing with this tensor.
@@ -172,6 +195,7 @@ class Tensor {
   }
 
   DataType type_ = DataType::undefined;
+  bool is_writable_ = false;
   std::int64_t count_ = 0;
   Shape shape_;
   const void* data_ = nullptr;

@@ -306,7 +306,7 @@ std::vector<Datum> Executor::run_subgraph(std::string_view attribute, std::span<
 
 std::uint64_t Executor::random_key(std::optional<std::uint64_t> seed) {
   const std::uint64_t stream = seed ? mix(1, *seed) : mix(mix(2, seed_), step_->node_id);
-  return mix(mix(stream, iteration_key_), options_->run_number);
+  return mix(mix(stream, iteration_key_), options_->run_number.value_or(0));
 }
 
 void Executor::check_cancelled() {
