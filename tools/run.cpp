@@ -38,10 +38,32 @@ Json::Object tensor_json(const Tensor& tensor) {
           {"first_values", values}};
 }
 
+// The values are a row for each map.
+Json::Object maps_json(const Maps& maps) {
+  return {{"type", maps.is_sequence() ? "sequence of maps" : "map"},
+          {"keys", tensor_json(maps.keys())},
+          {"values", tensor_json(maps.values())}};
+}
+
+void print_maps(const Maps& maps) {
+  const Tensor& keys = maps.keys();
+  const std::int64_t count = maps.is_sequence() ? maps.values().shape()[0] : 1;
+  const std::int64_t shown = std::min<std::int64_t>(count, 10);
+  for (std::int64_t row = 0; row < shown; ++row) {
+    std::string text;
+    for (std::int64_t i = 0; i < shown_count(keys); ++i)
+      text += join_text(i > 0 ? ", " : "", element_text(keys, i), ": ",
+                        element_text(maps.values(), row * keys.count() + i));
+    print("  {", text, keys.count() > shown_count(keys) ? ", ...}" : "}");
+  }
+  if (count > shown) print("  ...");
+}
+
 Json output_json(const NamedDatum& output) {
   const Datum& datum = output.datum;
   Json::Object object = {{"type", datum.is_sequence() ? "sequence" : "nothing"}};
   if (datum.is_tensor()) object = tensor_json(datum.tensor());
+  if (datum.is_maps()) object = maps_json(datum.maps());
   if (datum.is_sequence()) {
     Json::Array tensors;
     for (const Tensor& tensor : datum.tensors()) tensors.emplace_back(tensor_json(tensor));
@@ -55,6 +77,7 @@ Json output_json(const NamedDatum& output) {
 void print_output(const NamedDatum& output) {
   print(output.name, ": ", output.datum, "  digest ", digest(output.datum));
   if (output.datum.is_tensor()) print("  ", first_values(output.datum.tensor()));
+  if (output.datum.is_maps()) print_maps(output.datum.maps());
   if (output.datum.is_sequence())
     for (const Tensor& tensor : output.datum.tensors()) print("  ", tensor, " ", first_values(tensor));
 }

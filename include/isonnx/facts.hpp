@@ -30,6 +30,9 @@ struct Facts {
   std::optional<Dims> elements{};
   bool is_sequence = false;
   bool is_optional = false;
+  /// For a map or a sequence of maps, the types of its keys and values. Its `type` and `shape` stay unknown.
+  DataType key_type = DataType::undefined;
+  DataType mapped_type = DataType::undefined;
 
   /// All about a constant.
   static Facts of(const Tensor& tensor) { return {tensor.type(), to_dims(tensor.shape()), tensor}; }
@@ -42,6 +45,8 @@ struct Facts {
       (declared.kind == ValueType::Kind::sequence ? facts.is_sequence : facts.is_optional) = true;
       return facts;
     }
+    if (declared.kind == ValueType::Kind::map && declared.element)
+      return {.key_type = declared.type, .mapped_type = of(*declared.element).type};
     if (declared.kind != ValueType::Kind::tensor) return {};
     Facts facts{.type = declared.type};
     if (declared.shape) {

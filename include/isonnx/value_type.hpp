@@ -65,6 +65,10 @@ struct ValueType {
   static ValueType sequence(ValueType element) {
     return {.kind = Kind::sequence, .element = std::make_shared<const ValueType>(std::move(element))};
   }
+  /// A map from keys of one type to single values of another.
+  static ValueType map(DataType key, DataType value) {
+    return {.kind = Kind::map, .type = key, .element = std::make_shared<const ValueType>(tensor(value))};
+  }
   /// An `element`, or nothing.
   static ValueType optional(ValueType element) {
     return {.kind = Kind::optional, .element = std::make_shared<const ValueType>(std::move(element))};

@@ -1,6 +1,7 @@
 #include <isonnx/io.hpp>
 
 #include "lib/io/file_kind.hpp"
+#include "lib/io/map_proto.hpp"
 #include "lib/io/npy.hpp"
 #include "lib/io/staged_file.hpp"
 #include "lib/io/tensor_proto.hpp"
@@ -27,6 +28,7 @@ Datum take_sequence(proto::SequenceProto& proto, const ValueType& declared, Tens
 
 NamedDatum read_proto(Source& source, ExternalFiles& files, const ValueType& type, const Limits& limits) {
   TensorReader reader(source, files, limits);
+  if (holds_maps(type)) return read_maps(source, reader, type, limits);
   if (type.kind == Kind::sequence) {
     proto::SequenceProto proto;
     parse_skeleton(source, Message::sequence, limits, proto);
@@ -66,6 +68,7 @@ void write_sequence(const Datum& datum, proto::SequenceProto& proto, TensorWrite
 }
 
 void encode(const NamedDatum& value, const ValueType& type, Pieces& file) {
+  if (value.datum.is_maps()) return write_maps(value.name, value.datum.maps(), file);
   TensorWriter writer(file);
   const Datum& datum = value.datum;
   if (datum.is_nothing() || type.kind == Kind::optional) {
@@ -97,12 +100,13 @@ fs::path numbered_file(const fs::path& folder, std::string_view stem, std::size_
   return {};
 }
 
-// A file does not say which message it holds. But sequences and optionals start with their name, and tensors do not.
+// A file does not say which message it holds. But sequences, maps and optionals start with their name, and tensors do
+// not.
 ValueType type_in_file(const fs::path& path, const std::vector<Port>& ports, const Port* by_position) {
   Source source(path);
   const std::string_view head = source.peek(0, Source::window_size);
   for (const Port& port : ports) {
-    if (port.type.kind != Kind::sequence && port.type.kind != Kind::optional) continue;
+    if (port.type.kind != Kind::sequence && port.type.kind != Kind::optional && port.type.kind != Kind::map) continue;
     proto::SequenceProto start;
     start.set_name(port.name);
     if (head.starts_with(start.SerializeAsString())) return port.type;

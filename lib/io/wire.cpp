@@ -26,7 +26,8 @@ std::optional<Message> child_of(Message parent, std::uint64_t field) {
       {type, 4, type_holder},    {type, 9, type_holder},     {type, 5, map_type},     {type_holder, 1, type},
       {map_type, 2, type},       {model, 7, graph},          {model, 25, function},   {function, 7, node},
       {function, 11, attribute}, {function, 12, value_info}, {sparse, 1, tensor},     {sparse, 2, tensor},
-      {sequence, 3, tensor},     {optional, 3, tensor},      {optional, 5, sequence}};
+      {sequence, 3, tensor},     {optional, 3, tensor},      {optional, 5, sequence}, {sequence, 6, map},
+      {map, 5, sequence}};
   for (const Edge& edge : edges)
     if (edge.parent == parent && edge.field == field) return edge.child;
   return std::nullopt;

@@ -25,6 +25,7 @@ enum class Message {
   sparse,
   tensor,
   sequence,
+  map,
   optional
 };
 

@@ -274,6 +274,7 @@ Datum Executor::take_result(const Request& request) {
       std::memmove(buffer.mutable_bytes(), result.tensor().bytes(), buffer.byte_size());
     return buffer;
   }
+  if (result.is_maps()) return Maps(detach(result.maps().keys()), detach(result.maps().values()));
   if (!result.is_sequence()) return result.is_tensor() ? detach(result.tensor()) : Datum();
   std::vector<Tensor> tensors;
   for (const Tensor& tensor : result.tensors()) tensors.push_back(detach(tensor));

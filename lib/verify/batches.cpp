@@ -46,6 +46,8 @@ Inputs BatchCheck::sample_of(const Inputs& batch, int64_t sample) const {
 // Only what has one axis for the batch, and is otherwise of one shape, can be compared.
 std::optional<Difference> BatchCheck::difference(const Datum& alone, const Datum& batched, int64_t sample,
                                                  int64_t size) {
+  if (alone.is_maps() && batched.is_maps())
+    return difference(alone.maps().values(), batched.maps().values(), sample, size);
   if (!alone.is_tensor() || !batched.is_tensor()) return std::nullopt;
   for (std::size_t axis = 0; axis < alone.tensor().rank(); ++axis) {
     Shape shape = alone.tensor().shape();

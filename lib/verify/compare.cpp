@@ -82,6 +82,28 @@ std::optional<Difference> compare_elements(const Tensor& actual, const Tensor& e
   return difference;
 }
 
+bool are_alike(const Maps& a, const Maps& b) {
+  if (a.values().type() != b.values().type() || a.keys().type() != b.keys().type()) return false;
+  return a.values().shape() == b.values().shape();
+}
+
+// Files and Python's lists cannot tell the keys of a sequence without maps.
+bool is_empty_sequence(const Datum& datum) {
+  if (datum.is_sequence()) return datum.tensors().empty();
+  return datum.is_maps() && datum.maps().is_sequence() && datum.maps().values().shape()[0] == 0;
+}
+
+std::optional<Difference> compare_maps(const Maps& actual, const Maps& expected,
+                                       const std::optional<Tolerance>& tolerance) {
+  if (std::optional<Difference> difference = compare_elements(actual.keys(), expected.keys(), std::nullopt))
+    return Difference{.message = "the keys of the map: " + difference->message};
+  std::optional<Difference> difference = compare(actual.values(), expected.values(), tolerance);
+  if (difference)
+    difference->message = join_text("key ", element_text(actual.keys(), difference->first % actual.keys().count()),
+                                    " of the map: ", difference->message);
+  return difference;
+}
+
 uint64_t hash(const Tensor& tensor, uint64_t state) {
   const auto absorb = [&](auto word) { state = scramble(state ^ static_cast<uint64_t>(word)); };
   absorb(tensor.type());
@@ -102,6 +124,11 @@ std::optional<Difference> compare(const Datum& actual, const Datum& expected, st
       actual.tensor().shape() == expected.tensor().shape())
     return verification::compare_elements(verification::as_real(actual.tensor()),
                                           verification::as_real(expected.tensor()), tolerance);
+  if (actual.is_maps() || expected.is_maps()) {
+    if (verification::is_empty_sequence(actual) && verification::is_empty_sequence(expected)) return std::nullopt;
+    if (actual.is_maps() && expected.is_maps() && verification::are_alike(actual.maps(), expected.maps()))
+      return verification::compare_maps(actual.maps(), expected.maps(), tolerance);
+  }
   if (!actual.is_sequence() || !expected.is_sequence() || actual.tensors().size() != expected.tensors().size())
     return Difference{.message = join_text("expected ", expected, ", got ", actual)};
   for (std::size_t i = 0; i < actual.tensors().size(); ++i) {
@@ -118,6 +145,8 @@ std::string digest(const Datum& datum) {
       datum.is_tensor() ? verification::hash(datum.tensor(), 0) : verification::scramble(datum.is_sequence());
   if (datum.is_sequence())
     for (const Tensor& tensor : datum.tensors()) state = verification::hash(tensor, state);
+  if (datum.is_maps())
+    state = verification::hash(datum.maps().values(), verification::hash(datum.maps().keys(), state));
   std::string text(16, '0');
   for (std::size_t i = 0; i < text.size(); ++i) text[i] = "0123456789abcdef"[state >> (60 - 4 * i) & 15];
   return text;

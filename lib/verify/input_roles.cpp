@@ -88,6 +88,16 @@ InputRole role_of_integers(const Value& input, Analysis& analysis) {
   return role;
 }
 
+Tensor vocabulary_of(const Value& map) {
+  for (const Use& use : map.uses()) {
+    if (const Attribute* words = use.node->attribute("string_vocabulary"))
+      return Tensor::strings(words->as<Attribute::Strings>(), {std::ssize(words->as<Attribute::Strings>())});
+    if (const Attribute* numbers = use.node->attribute("int64_vocabulary"))
+      return Tensor::of(numbers->as<Attribute::Ints>());
+  }
+  return {};
+}
+
 }  // namespace
 
 std::map<std::string, InputRole> input_roles(const Model& model, const std::map<std::string, Shape>& shapes) {
@@ -97,6 +107,7 @@ std::map<std::string, InputRole> input_roles(const Model& model, const std::map<
     InputRole& role = roles[input->name];
     if (std::ranges::any_of(input->uses(), sets_a_size)) role.kind = Kind::small;
     if (input->name.find("mask") != std::string::npos) role.kind = Kind::mask;
+    role.keys = vocabulary_of(*input);
     has_integers |= is_integer(input->declared.type);
   }
   if (!has_integers) return roles;

@@ -24,6 +24,8 @@ struct InputRole {
   bool may_count_from_the_end = false;
   /// The constants that it is tested for equality with.
   std::vector<double> landmarks{};
+  /// For a map, the keys that the model looks up.
+  Tensor keys{};
 };
 
 /// The role of each input by name, where the inputs have these shapes.

@@ -17,6 +17,10 @@ void collect_reads(const Node& node, const Graph& main, Values& reads) {
 ValueType type_of(const Datum& datum) {
   if (datum.is_nothing()) return ValueType::optional(ValueType::tensor(DataType::float32));
   if (datum.is_sequence()) return ValueType::sequence(ValueType::tensor(datum.type()));
+  if (datum.is_maps()) {
+    const ValueType map = ValueType::map(datum.maps().keys().type(), datum.type());
+    return datum.maps().is_sequence() ? ValueType::sequence(map) : map;
+  }
   const Shape& shape = datum.tensor().shape();
   return ValueType::tensor(datum.type(), {shape.begin(), shape.end()});
 }

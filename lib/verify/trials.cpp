@@ -103,6 +103,13 @@ class Search {
   }
 
   static Datum draw_like(const Datum& plain, InputKind kind, Draws& draws, const InputRole& role, size_t round) {
+    if (plain.is_maps()) {
+      const Tensor& keys =
+          role.keys && role.keys.type() == plain.maps().keys().type() ? role.keys : plain.maps().keys();
+      Shape shape = plain.maps().values().shape();
+      shape.back() = keys.count();
+      return Maps(keys, draw_tensor(plain.type(), shape, kind, draws, role, round));
+    }
     const Tensor& like = plain.is_tensor() ? plain.tensor() : plain.tensors().front();
     std::vector<Tensor> tensors(plain.is_tensor() ? 1 : 1 + round % 3);
     for (Tensor& tensor : tensors) tensor = draw_tensor(like.type(), like.shape(), kind, draws, role, round);

@@ -25,8 +25,8 @@ nb::str to_python(std::string_view text);
 std::string to_text(nb::handle text);
 std::vector<std::string> to_texts(nb::handle texts);
 
-/// A Tensor, a pair of an element type and a list of Tensors, or None. Python may write to these tensors, so elements
-/// that anything else can reach are copied.
+/// A Tensor, a pair of an element type and a list of Tensors, Maps, or None. Python may write to these tensors, so
+/// elements that anything else can reach are copied.
 nb::object to_python(Datum datum);
 /// Pairs of a name and such a value. The result views the tensors that `pairs` holds.
 std::vector<NamedDatum> to_named_data(nb::handle pairs);

@@ -37,6 +37,7 @@ nb::object hand_over(Tensor tensor) {
 Datum to_datum(nb::handle value) {
   if (value.is_none()) return {};
   if (nb::isinstance<Tensor>(value)) return nb::cast<const Tensor&>(value);
+  if (nb::isinstance<Maps>(value)) return nb::cast<const Maps&>(value);
   auto [type, tensors] = nb::cast<std::pair<int, std::vector<Tensor>>>(value);
   return Datum::sequence(to_data_type(type), std::move(tensors));
 }
@@ -46,6 +47,7 @@ Datum to_datum(nb::handle value) {
 nb::object to_python(Datum datum) {
   if (datum.is_nothing()) return nb::none();
   if (datum.is_tensor()) return hand_over(std::move(datum.tensor()));
+  if (datum.is_maps()) return nb::cast(Maps(datum.maps().keys().clone(), datum.maps().values().clone()));
   const DataType type = datum.type();
   std::vector<Tensor> tensors = datum.tensors();
   datum.reset();
@@ -82,6 +84,12 @@ void bind_tensor(nb::module_& module) {
         for (const std::string_view text : tensor.values<std::string_view>()) texts.append(to_python(text));
         return texts;
       });
+
+  nb::class_<Maps>(module, "Maps")
+      .def("__init__",
+           [](Maps* self, const Tensor& keys, const Tensor& values) { new (self) Maps(keys.clone(), values.clone()); })
+      .def_prop_ro("keys", &Maps::keys, nb::rv_policy::copy)
+      .def_prop_ro("values", &Maps::values, nb::rv_policy::copy);
 }
 
 }  // namespace isonnx::python

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Path: TypeAlias = str | os.PathLike[str]
-_Datum: TypeAlias = Tensor | tuple[int, list[Tensor]] | None
+_Datum: TypeAlias = Tensor | tuple[int, list[Tensor]] | Maps | None
 _NamedData: TypeAlias = list[tuple[str, _Datum]]
 
 version: str
@@ -22,6 +22,13 @@ class Tensor:
     shape: list[int]
     def strings(self) -> list[str]: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
+
+class Maps:
+    def __init__(self, keys: Tensor, values: Tensor) -> None: ...
+    @property
+    def keys(self) -> Tensor: ...
+    @property
+    def values(self) -> Tensor: ...
 
 class ValueType:
     kind: str

@@ -1,6 +1,6 @@
-"""Python's values to the library's and back: arrays, lists of arrays, and None."""
+"""Python's values to the library's and back: arrays, dicts, lists of either, and None."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from isonnx import _core
 from isonnx._element_types import ELEMENT_TYPES, FLOAT, STRING, dtype_of, number_of
 from isonnx._errors import InvalidArgument
 
-Datum = _core.Tensor | tuple[int, list[_core.Tensor]] | None
+Datum = _core.Tensor | tuple[int, list[_core.Tensor]] | _core.Maps | None
 
 
 def to_inputs(
@@ -35,7 +35,17 @@ def to_datum(value: object, declared: _core.ValueType | None = None) -> Datum:
         return None
     if declared is not None and declared.kind == "optional":
         declared = declared.element
+    if isinstance(value, Mapping):
+        return _to_maps([value], declared, is_sequence=False)
     if isinstance(value, list | tuple):
+        element = declared.element if declared is not None else None
+        has_maps = bool(value) and all(isinstance(each, Mapping) for each in value)
+        if declared is not None and declared.kind == "map" and has_maps:
+            if len(value) > 1:
+                raise ValueError(f"the model takes one dict for each run, got {len(value)}")
+            return _to_maps(value, declared, is_sequence=False)
+        if has_maps or (not value and element is not None and element.kind == "map"):
+            return _to_maps(value, element, is_sequence=True)
         if declared is None or declared.kind == "unknown":
             if all(isinstance(each, np.ndarray) for each in value):
                 return _to_sequence(value, None)
@@ -56,7 +66,12 @@ def to_buffer(name: str, array: NDArray[Any]) -> _core.Tensor:
     return _core.Tensor.view(array, number)
 
 
-def from_datum(datum: Datum) -> NDArray[Any] | list[NDArray[Any]] | None:
+def from_datum(datum: Datum) -> NDArray[Any] | list[Any] | dict[Any, Any] | None:
+    if isinstance(datum, _core.Maps):
+        keys, values = _from_tensor(datum.keys).tolist(), _from_tensor(datum.values)
+        if values.ndim == 1:
+            return dict(zip(keys, values.tolist(), strict=True))
+        return [dict(zip(keys, row, strict=True)) for row in values.tolist()]
     if isinstance(datum, _core.Tensor):
         return _from_tensor(datum)
     return None if datum is None else [_from_tensor(tensor) for tensor in datum[1]]
@@ -98,6 +113,37 @@ def _to_sequence(
     if tensors:
         return tensors[0].type, tensors
     return (element.type if element and element.type in ELEMENT_TYPES else FLOAT), tensors
+
+
+def _to_maps(
+    maps: Sequence[Mapping[Any, Any]], declared: _core.ValueType | None, is_sequence: bool
+) -> _core.Maps:
+    """Keys and values take the declared types. Undeclared floats are float32, as ZipMap's are."""
+    if declared is not None and declared.kind != "map":
+        declared = None
+    keys = list(maps[0]) if maps else []
+    if any(each.keys() != maps[0].keys() for each in maps):
+        raise ValueError("the dicts of a list must all have the same keys")
+    rows = [[_to_plain(each[key]) for key in keys] for each in maps]
+    values = _to_elements(rows if is_sequence else rows[0], declared.element if declared else None)
+    if declared is None and values.dtype == np.float64:
+        values = values.astype(np.float32)
+    if is_sequence and not maps:
+        values = values.reshape(0, 0)
+    key_array = _to_elements([_to_plain(key) for key in keys], declared)
+    if declared is None and not keys:
+        key_array = key_array.astype(np.int64)
+    return _core.Maps(_to_tensor(key_array), _to_tensor(values))
+
+
+def _to_plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _to_elements(values: list[Any], declared: _core.ValueType | None) -> NDArray[Any]:
+    """NumPy would turn the numbers among strings into text, and drop a text's trailing NULs."""
+    array = _to_array(values, declared)
+    return np.array(values, object) if array.dtype.kind in "US" else array
 
 
 def _from_tensor(tensor: _core.Tensor) -> NDArray[Any]:

@@ -27,7 +27,8 @@ bool same_dims(const std::optional<Dims>& a, const std::optional<Dims>& b) {
 
 bool same_facts(const Facts& a, const Facts& b) {
   return a.type == b.type && a.is_sequence == b.is_sequence && a.is_optional == b.is_optional &&
-         same_dims(a.shape, b.shape) && same_dims(a.elements, b.elements) && a.constant == b.constant;
+         a.key_type == b.key_type && a.mapped_type == b.mapped_type && same_dims(a.shape, b.shape) &&
+         same_dims(a.elements, b.elements) && a.constant == b.constant;
 }
 
 // The start of a symbol's name, for messages. It tells nothing about which sizes are equal.

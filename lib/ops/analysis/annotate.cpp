@@ -21,8 +21,9 @@ SizeNames size_names(const Graph& graph, Analysis& analysis) {
 }
 
 ValueType declaration_of(const Facts& facts, const SizeNames& names) {
-  if (facts.type == DataType::undefined) return {};
-  ValueType type = ValueType::tensor(facts.type);
+  const bool is_map = facts.mapped_type != DataType::undefined;
+  if (facts.type == DataType::undefined && !is_map) return {};
+  ValueType type = is_map ? ValueType::map(facts.key_type, facts.mapped_type) : ValueType::tensor(facts.type);
   if (facts.shape) {
     std::vector<DeclaredDim>& dims = type.shape.emplace();
     for (const Dim& dim : *facts.shape) {

@@ -35,6 +35,10 @@ Facts either(const Facts& a, const Facts& b) {
               .shape = shared_dims(a.shape, b.shape),
               .is_sequence = a.is_sequence,
               .is_optional = a.is_optional || b.is_optional};
+  if (a.key_type == b.key_type && a.mapped_type == b.mapped_type) {
+    facts.key_type = a.key_type;
+    facts.mapped_type = a.mapped_type;
+  }
   if (a.constant && a.constant == b.constant) facts.constant = a.constant;
   if (a.type == b.type && facts.fixed_shape()) facts.elements = shared_dims(a.elements, b.elements);
   return facts;
