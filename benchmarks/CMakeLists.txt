@@ -1,6 +1,6 @@
 # Each of these is built only when it is named: cmake --build --preset release --target bench_kernels
 
-foreach(name measure_ulp session_overheads)
+foreach(name measure_float64_ulp measure_ulp session_overheads)
   add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp)
   isonnx_configure(${name})
   target_link_libraries(${name} PRIVATE isonnx)

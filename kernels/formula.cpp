@@ -13,6 +13,8 @@ using Kind = Formula::Step::Kind;
 constexpr int64_t tile_size = 1024;
 
 int64_t cost_of(Opcode opcode) {
+  if (opcode == Opcode::sin || opcode == Opcode::cos) return 30;
+  if (works_in_double(opcode)) return opcode == Opcode::pow ? 80 : 200;
   if (opcode >= Opcode::exp && opcode <= Opcode::sigmoid) return 12;
   return opcode == Opcode::div || opcode == Opcode::sqrt ? 6 : 2;
 }

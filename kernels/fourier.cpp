@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <numbers>
+#include <utility>
+
+#include "kernels/elementwise.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -24,12 +26,29 @@ Complex times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-// e^(-2 pi i k / n) for k in [0, n), exact at the quarter turns.
-Complex root_of_unity(int64_t k, int64_t n) {
-  const double angle = std::numbers::pi / 2 * static_cast<double>(4 * k % n) / static_cast<double>(n);
-  Complex root = {std::cos(angle), -std::sin(angle)};
-  for (int64_t quarters = 4 * k / n; quarters > 0; --quarters) root = {root.imag(), -root.real()};
-  return root;
+// Stores e^(-2 pi i k / n), exact at the quarter turns, for `count` values of k in [0, n) that `next()` gives.
+template <class Next>
+void find_roots_of_unity(const Device& device, Complex* roots, int64_t count, int64_t n, Next next) {
+  constexpr int64_t block_size = 256;
+  int64_t quarters[block_size];
+  double sines[block_size];
+  double cosines[block_size];
+  for (int64_t start = 0; start < count; start += block_size) {
+    const int64_t size = std::min(block_size, count - start);
+    for (int64_t i = 0; i < size; ++i) {
+      const int64_t k = next();
+      quarters[i] = 4 * k / n;
+      sines[i] = std::numbers::pi / 2 * static_cast<double>(4 * k % n) / static_cast<double>(n);
+    }
+    const DoubleOperand angles = {sines, false};
+    device.kernels<ElementwiseKernels>().apply_to_doubles(Opcode::cos, &angles, cosines, size);
+    device.kernels<ElementwiseKernels>().apply_to_doubles(Opcode::sin, &angles, sines, size);
+    for (int64_t i = 0; i < size; ++i) {
+      Complex root = {cosines[i], -sines[i]};
+      for (; quarters[i] > 0; --quarters[i]) root = {root.imag(), -root.real()};
+      roots[start + i] = root;
+    }
+  }
 }
 
 // One stage: `stride` interleaved signals each split into `radix` shorter ones.
@@ -61,18 +80,20 @@ FourierTransform::FourierTransform(int64_t length)
       padded_(is_smooth(length) ? length
                                 : static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * length)))) {}
 
-void FourierTransform::prepare(Complex* tables, Complex* workspace) {
-  for (int64_t k = 0; k < padded_; ++k) tables[k] = root_of_unity(k, padded_);
+void FourierTransform::prepare(const Device& device, Complex* tables, Complex* workspace) {
+  find_roots_of_unity(device, tables, padded_, padded_, [k = int64_t{0}]() mutable { return k++; });
   roots_ = tables;
   if (padded_ == length_) return;
 
   Complex* spectrum = tables + padded_;
   Complex* chirp = spectrum + padded_;
   std::fill_n(spectrum, padded_, 0);
-  for (int64_t k = 0, square = 0; k < length_; square = (square + 2 * k + 1) % (2 * length_), ++k) {
-    chirp[k] = root_of_unity(square, 2 * length_);
+  const auto next_square = [this, k = int64_t{0}, square = int64_t{0}]() mutable {
+    return std::exchange(square, (square + 2 * k++ + 1) % (2 * length_));
+  };
+  find_roots_of_unity(device, chirp, length_, 2 * length_, next_square);
+  for (int64_t k = 0; k < length_; ++k)
     spectrum[k] = spectrum[(padded_ - k) % padded_] = std::conj(chirp[k]) / static_cast<double>(padded_);
-  }
   run_smooth(spectrum, workspace);
   chirp_ = chirp;
   chirp_spectrum_ = spectrum;

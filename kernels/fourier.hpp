@@ -3,6 +3,8 @@
 #include <complex>
 #include <cstdint>
 
+#include "kernels/device.hpp"
+
 namespace isonnx::kernels {
 
 /// The forward discrete Fourier transform of one length, in double and in O(n log n) steps: Stockham's mixed-radix
@@ -19,7 +21,7 @@ class FourierTransform {
   std::int64_t workspace_size() const { return 2 * padded_; }
 
   /// Fills the tables, which must outlive every `run`.
-  void prepare(Complex* tables, Complex* workspace);
+  void prepare(const Device& device, Complex* tables, Complex* workspace);
 
   /// Transforms the signal at the start of the workspace, in place. Any number of threads may call this at once.
   void run(Complex* workspace) const;

@@ -19,4 +19,7 @@ inline constexpr double tanh_error_ulp = 3.0;
 inline constexpr double erf_error_ulp = 2.0;
 inline constexpr double sigmoid_error_ulp = 3.0;
 
+/// The same for every float64 function, as benchmarks/measure_float64_ulp.cpp finds on samples.
+inline constexpr double float64_error_ulp = 1.0;
+
 }  // namespace isonnx::kernels

@@ -72,6 +72,7 @@ ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge
 // The long functions stay out of line, so that their constants do not crowd the chain's registers.
 [[gnu::noinline]] void apply_function(Opcode opcode, Values& x) {
   switch (opcode) {
+    case Opcode::copy: return;
     case Opcode::exp: return each(x, [](Floats a, int) ISONNX_LAMBDA { return exp(a); });
     case Opcode::log: return each(x, [](Floats a, int) ISONNX_LAMBDA { return log(a); });
     case Opcode::tanh: return each(x, [](Floats a, int) ISONNX_LAMBDA { return tanh(a); });
@@ -83,7 +84,13 @@ ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge
     case Opcode::floor: return each(x, [](Floats a, int) ISONNX_LAMBDA { return floor(a); });
     case Opcode::ceil: return each(x, [](Floats a, int) ISONNX_LAMBDA { return ceil(a); });
     case Opcode::round: return each(x, [](Floats a, int) ISONNX_LAMBDA { return round(a); });
-    default: return;
+    default: {
+      float values[group_size * width];
+      ISONNX_UNROLLED for (int i = 0; i < group_size; ++i) store(values + i * width, x[i]);
+      const TileOperand operand = {values, 0, false};
+      kernel_table<ElementwiseKernels, isa>().apply(opcode, &operand, {values, 0, 1, int64_t{group_size} * width});
+      return each(x, [&](Floats, int i) ISONNX_LAMBDA { return load(values + i * width); });
+    }
   }
 }
 

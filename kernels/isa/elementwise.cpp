@@ -1,6 +1,7 @@
 #include "kernels/elementwise.hpp"
 
 #include "kernels/simd/functions.hpp"
+#include "kernels/simd/rounded_functions.hpp"
 #include "kernels/simd/row_reductions.hpp"
 #include "kernels/simd/vector.hpp"
 
@@ -75,6 +76,34 @@ void reduce(const TileOperand& operand, const Tile& result, Reduction reduction)
 
 ISONNX_INLINE Floats truth(Mask condition) { return select(condition, 1.0F, 0.0F); }
 
+using wide::Doubles;
+using DoubleFunction = Doubles (*)(Doubles);
+
+// The functions of one operand that are too long to gain from being inlined into a loop.
+DoubleFunction function_of(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::exp: return wide::exp;
+    case Opcode::log: return wide::log;
+    case Opcode::tanh: return wide::tanh;
+    case Opcode::erf: return wide::erf;
+    case Opcode::sigmoid: return wide::sigmoid;
+    case Opcode::expm1: return wide::expm1;
+    case Opcode::log1p: return wide::log1p;
+    case Opcode::sin: return wide::sin;
+    case Opcode::cos: return wide::cos;
+    case Opcode::tan: return wide::tan;
+    case Opcode::asin: return wide::asin;
+    case Opcode::acos: return wide::acos;
+    case Opcode::atan: return wide::atan;
+    case Opcode::sinh: return wide::sinh;
+    case Opcode::cosh: return wide::cosh;
+    case Opcode::asinh: return wide::asinh;
+    case Opcode::acosh: return wide::acosh;
+    case Opcode::atanh: return wide::atanh;
+    default: return nullptr;
+  }
+}
+
 void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
   using F = Floats;
   switch (opcode) {
@@ -92,6 +121,9 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::tanh: return map<1>(in, out, [](F x) { return tanh(x); });
     case Opcode::erf: return map<1>(in, out, [](F x) { return erf(x); });
     case Opcode::sigmoid: return map<1>(in, out, [](F x) { return sigmoid(x); });
+    case Opcode::sin: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
+    case Opcode::cos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
+    case Opcode::pow: return map<2>(in, out, [](F x, F y) { return wide::rounded_pow(x, y); });
     case Opcode::row_sum: return reduce(*in, out, [](const float* x, int64_t n) { return row_sum(x, n); });
     case Opcode::row_max: return reduce(*in, out, [](const float* x, int64_t n) { return row_max(x, n); });
     case Opcode::row_length: return reduce(*in, out, [](const float*, int64_t n) { return static_cast<float>(n); });
@@ -107,6 +139,50 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::fma: return map<3>(in, out, [](F a, F b, F c) { return fma(a, b, c); });
     case Opcode::select: return map<3>(in, out, [](F a, F b, F c) { return select(is_equal(a, 0.0F), c, b); });
     case Opcode::clamp: return map<3>(in, out, [](F x, F low, F high) { return minimum(maximum(x, low), high); });
+    default:
+      return map<1>(in, out, [function = function_of(opcode)](F x) { return wide::narrow(function(wide::widen(x))); });
+  }
+}
+
+template <int... index, class Function>
+void map_doubles(const DoubleOperand* operands, double* result, int64_t count, Function function) {
+  for (int64_t i = 0; i < count; i += width) {
+    const auto read = [&](const DoubleOperand& operand) ISONNX_LAMBDA {
+      return operand.repeats ? Doubles(*operand.data) : wide::load_up_to(operand.data + i, count - i);
+    };
+    wide::store_up_to(result + i, function(read(operands[index])...), count - i);
+  }
+}
+
+void apply_to_doubles(Opcode opcode, const DoubleOperand* in, double* out, int64_t count) {
+  using D = Doubles;
+  const auto unary = [&](auto function) { map_doubles<0>(in, out, count, function); };
+  const auto binary = [&](auto function) { map_doubles<0, 1>(in, out, count, function); };
+  const auto ternary = [&](auto function) { map_doubles<0, 1, 2>(in, out, count, function); };
+  switch (opcode) {
+    case Opcode::copy: return unary([](D x) { return x; });
+    case Opcode::neg: return unary([](D x) { return -x; });
+    case Opcode::abs: return unary([](D x) { return abs(x); });
+    case Opcode::sqrt: return unary([](D x) { return sqrt(x); });
+    case Opcode::floor: return unary([](D x) { return floor(x); });
+    case Opcode::ceil: return unary([](D x) { return ceil(x); });
+    case Opcode::round: return unary([](D x) { return round(x); });
+    case Opcode::relu: return unary([](D x) { return select(x <= 0.0, 0.0, x); });
+    case Opcode::is_nan: return unary([](D x) { return select(is_nan(x), 1.0, 0.0); });
+    case Opcode::add: return binary([](D a, D b) { return a + b; });
+    case Opcode::sub: return binary([](D a, D b) { return a - b; });
+    case Opcode::mul: return binary([](D a, D b) { return a * b; });
+    case Opcode::div: return binary([](D a, D b) { return a / b; });
+    case Opcode::max: return binary([](D a, D b) { return maximum(a, b); });
+    case Opcode::min: return binary([](D a, D b) { return minimum(a, b); });
+    case Opcode::less: return binary([](D a, D b) { return select(a < b, 1.0, 0.0); });
+    case Opcode::less_equal: return binary([](D a, D b) { return select(a <= b, 1.0, 0.0); });
+    case Opcode::equal: return binary([](D a, D b) { return select(is_equal(a, b), 1.0, 0.0); });
+    case Opcode::pow: return binary(wide::pow);
+    case Opcode::fma: return ternary([](D a, D b, D c) { return fma(a, b, c); });
+    case Opcode::select: return ternary([](D a, D b, D c) { return select(is_equal(a, 0.0), c, b); });
+    case Opcode::clamp: return ternary([](D x, D low, D high) { return minimum(maximum(x, low), high); });
+    default: return unary(function_of(opcode));
   }
 }
 
@@ -115,7 +191,7 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
 
 template <>
 const ElementwiseKernels& kernel_table<ElementwiseKernels, simd::isa>() {
-  static constexpr ElementwiseKernels table = {simd::apply};
+  static constexpr ElementwiseKernels table = {simd::apply, simd::apply_to_doubles};
   return table;
 }
 

@@ -35,9 +35,6 @@ struct BlockOperand {
   bool repeats = true;
 };
 
-/// A primitive on float64. Only those that blocks are given have such a form.
-double apply_to_doubles(Opcode opcode, double a, double b, double c);
-
 /// Applies primitives to blocks of one size. A result may be one of the operands.
 template <class T>
 struct BlockArithmetic {
@@ -56,12 +53,11 @@ struct BlockArithmetic {
       primitives.apply(opcode, operands, {result.data, result.stride, rows, columns});
     } else {
       for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t column = 0; column < columns; ++column) {
-          const auto at = [&](const BlockOperand<T>& x) {
-            return x.data ? x.data[row * x.stride + (x.repeats ? 0 : column)] : 0;
-          };
-          result.data[row * result.stride + column] = apply_to_doubles(opcode, at(a), at(b), at(c));
-        }
+        const auto in_row = [&](const BlockOperand<T>& x) {
+          return kernels::DoubleOperand{x.data + row * x.stride, x.repeats};
+        };
+        const kernels::DoubleOperand operands[] = {in_row(a), in_row(b), in_row(c)};
+        primitives.apply_to_doubles(opcode, operands, result.data + row * result.stride, columns);
       }
     }
   }

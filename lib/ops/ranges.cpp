@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "kernels/functions.hpp"
 #include "kernels/half.hpp"
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/dispatch.hpp"
@@ -207,12 +208,13 @@ Range of_sqrt(const Query& q) {
 
 Range of_exp(const Query& q) {
   const Range x = q.input();
-  return q.float_result(loosened({std::exp(x.low), std::exp(std::max(x.high, -60.0)), x.may_be_nan, false}));
+  return q.float_result(loosened({kernels::exp(x.low), kernels::exp(std::max(x.high, -60.0)), x.may_be_nan, false}));
 }
 
 Range of_log(const Query& q) {
   const Range x = q.input();
-  return q.float_result(loosened({std::log(std::max(x.low, 0.0)), std::log(x.high), x.may_be_nan || x.low < 0, true}));
+  return q.float_result(
+      loosened({kernels::log(std::max(x.low, 0.0)), kernels::log(x.high), x.may_be_nan || x.low < 0, true}));
 }
 
 Range of_squashed(const Query& q) { return q.float_result(loosened({-1, 1, q.input().may_be_nan, true})); }

@@ -73,7 +73,8 @@ class Biased : public UnaryFunction {
   void compute(ComputeContext& context) const override {
     if (!context.has_input(1) || context.input(0).type() == DataType::float32) return UnaryFunction::compute(context);
     map_elements<double, double, double>(context, {&context.input(0), &context.input(1)}, context.output(),
-                                         [this](double x, double bias) { return evaluate(x + bias); });
+                                         std::plus());
+    evaluate(context, context.output(), context.output());
   }
 
   std::optional<Term> express(const FormulaContext& f) const override {

@@ -10,6 +10,7 @@
 namespace isonnx::ops {
 namespace {
 
+using expression::Strip;
 using expression::Traced;
 
 constexpr int64_t division_cost = 10;
@@ -113,17 +114,36 @@ T whole_power(T base, Exponent exponent) {
   return result;
 }
 
+// Raises bases of type `T` to float64 exponents.
 template <class T>
-T real_power(T base, double exponent) {
-  if (exponent == 2) return scalar::multiply(base, base);
-  if (exponent == 3) return scalar::multiply(scalar::multiply(base, base), base);
-  const auto x = static_cast<double>(base);
-  const double power = exponent == 0.5 && x > 0 ? std::sqrt(x) : std::pow(x, exponent);
-  if constexpr (std::is_integral_v<T>) {
-    return kernels::saturate_to<T>(power);
-  } else {
-    return static_cast<T>(power);
-  }
+void raise_to_real_powers(const kernels::Device& device, const ElementRun& run) {
+  const auto* bases = static_cast<const T*>(run.operands[0]);
+  const auto* exponents = static_cast<const double*>(run.operands[1]);
+  const auto is_short = [&](int64_t i) {
+    return exponents[i] == 2 || exponents[i] == 3 || (exponents[i] == 0.5 && bases[i] > 0);
+  };
+  const auto from_double = [](double power) {
+    if constexpr (std::is_integral_v<T>) {
+      return kernels::saturate_to<T>(power);
+    } else {
+      return static_cast<T>(power);
+    }
+  };
+  const auto short_power = [&](T base, double exponent) -> T {
+    if (exponent == 0.5) return from_double(std::sqrt(static_cast<double>(base)));
+    return exponent == 2 ? scalar::multiply(base, base) : scalar::multiply(scalar::multiply(base, base), base);
+  };
+  expression::for_each_strip(0, run.count, [&](int64_t first, int64_t count) {
+    const auto strip_of = [&](const auto* values) {
+      return Strip(device, first, count, [values](int64_t i) { return values[i]; });
+    };
+    bool all_are_short = true;
+    for (int64_t i = first; i < first + count; ++i) all_are_short &= is_short(i);
+    const Strip powers = all_are_short ? Strip(0) : pow(strip_of(bases), strip_of(exponents));
+    for (int64_t i = first; i < first + count; ++i)
+      static_cast<T*>(run.result)[i] =
+          is_short(i) ? short_power(bases[i], exponents[i]) : from_double(powers[i - first]);
+  });
 }
 
 class Pow : public BinaryOperator {
@@ -142,8 +162,10 @@ class Pow : public BinaryOperator {
     const DataType base = context.input(0).type();
     const Tensor& exponent = context.input(1);
     if (is_floating(base) || is_floating(exponent.type())) {
+      const Tensor reals = lined_up(context, converted(context, exponent, DataType::float64));
       return dispatch(Types<float, double, std::int32_t, int64_t>(), base, [&]<class T>() {
-        map<T, T, double>(context, converted(context, exponent, DataType::float64), real_power<T>, power_cost);
+        broadcast_map(context, {&context.input(0), &reals}, context.output(), power_cost,
+                      [&](const ElementRun& run) { raise_to_real_powers<T>(context.device(), run); });
       });
     }
     dispatch(Types<std::int32_t, int64_t>(), base, [&]<class T>() {
@@ -161,7 +183,9 @@ class Pow : public BinaryOperator {
     if (f.scalar(1) == 3.0F) return (x * x * x).term();
     // A square root in double rounds to the one in float32. `pow` differs from it at -0 and -inf.
     if (f.scalar(1) == 0.5F) return where(is_equal(x, -infinity), infinity, abs(sqrt(x))).term();
-    return std::nullopt;
+    // So `pow` has the bits of those short forms too, but for the cube, which rounds twice.
+    const Traced y(f, f.input(1));
+    return (f.scalar(1) ? pow(x, y) : where(is_equal(y, 3), x * x * x, pow(x, y))).term();
   }
 };
 

@@ -40,7 +40,7 @@ void transform_all(const ComputeContext& context, int64_t count, int64_t length,
   const int64_t share_size = kernels::divide_up(count, shares);
   Tensor tables = context.allocate(DataType::complex128, {transform.table_size()});
   Tensor workspaces = context.allocate(DataType::complex128, {shares, transform.workspace_size()});
-  transform.prepare(tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
+  transform.prepare(context.device(), tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
   // A share is one item of the loop, which so has no checkpoints of its own inside it.
   const int64_t between_checks = kernels::divide_up(1 << 16, length);
   context.parallel_for(shares, share_size * length * cycles_per_sample, [&](int64_t first, int64_t last) {

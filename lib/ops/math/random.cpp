@@ -9,12 +9,14 @@
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/cast.hpp"
 #include "lib/ops/math/dropout.hpp"
+#include "lib/ops/math/expression.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/math/scalar_input.hpp"
 
 namespace isonnx::ops {
 namespace {
 
+using expression::Strip;
 using std::uint64_t;
 
 // The SplitMix64 sequence that starts at a key, read at any position.
@@ -30,10 +32,11 @@ class Draws {
     return static_cast<double>((z ^ z >> 31) >> (64 - bits)) / static_cast<double>(uint64_t{1} << bits);
   }
 
-  /// A standard normal number, by the Box-Muller transform of two uniform ones.
-  double normal(int64_t position) const {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform(2 * position)));
-    return radius * std::cos(2 * std::numbers::pi * uniform(2 * position + 1));
+  /// Standard normal numbers, each by the Box-Muller transform of two uniform ones.
+  Strip normal(const kernels::Device& device, int64_t first, int64_t count) const {
+    const Strip u(device, first, count, [&](int64_t i) { return uniform(2 * i); });
+    const Strip v(device, first, count, [&](int64_t i) { return uniform(2 * i + 1); });
+    return sqrt(-2 * log(1 - u)) * cos(2 * std::numbers::pi * v);
   }
 
  private:
@@ -95,10 +98,14 @@ class Random : public Operator {
     const Draws draws(context, seed_);
     // With no more bits than the type holds, a draw from [0, 1) is never rounded up to 1.
     const int bits = significand_bits(context.output_spec().type);
-    const auto element = [&](int64_t i) {
-      return offset_ + scale_ * (is_normal_ ? draws.normal(i) : draws.uniform(i, bits));
-    };
-    set_converted_output(context, generate<double>(context, element));
+    const auto uniform = [&](int64_t i) { return draws.uniform(i, bits); };
+    const kernels::Device& device = context.device();
+    Tensor result = context.allocate(DataType::float64, context.output_shape());
+    expression::fill_by_strips(context, result, is_normal_ ? 40 : 10, [&](int64_t first, int64_t count) {
+      return offset_ +
+             scale_ * (is_normal_ ? draws.normal(device, first, count) : Strip(device, first, count, uniform));
+    });
+    set_converted_output(context, result);
   }
 
  private:
@@ -158,7 +165,7 @@ class Multinomial : public Operator {
     require(classes > 0, "there are no classes to draw from");
     Tensor totals = context.allocate(DataType::float64, logits.shape());
     for (int64_t start = 0; start < logits.count(); start += classes)
-      add_up_weights(logits.data<double>() + start, totals.mutable_data<double>() + start, classes);
+      add_up_weights(context.device(), logits.data<double>() + start, totals.mutable_data<double>() + start, classes);
     const Draws draws(context, seed_);
     const auto pick = [&](int64_t i) {
       const double* row = totals.data<double>() + i / samples_ * classes;
@@ -168,10 +175,13 @@ class Multinomial : public Operator {
   }
 
  private:
-  static void add_up_weights(const double* logits, double* totals, int64_t classes) {
+  static void add_up_weights(const kernels::Device& device, const double* logits, double* totals, int64_t classes) {
     const double largest = *std::max_element(logits, logits + classes);
     double total = 0;
-    for (int64_t i = 0; i < classes; ++i) totals[i] = total += std::exp(logits[i] - largest);
+    expression::for_each_strip(0, classes, [&](int64_t first, int64_t count) {
+      const Strip weights = exp(Strip(device, first, count, [&](int64_t i) { return logits[i] - largest; }));
+      for (int64_t i = 0; i < count; ++i) totals[first + i] = total += weights[i];
+    });
     require(!std::isnan(total), "each row of log-probabilities needs a finite largest value, and no NaN");
   }
 
@@ -238,6 +248,11 @@ const Tensor* scalar_constant(const Value& value) {
   return value.constant() && value.constant()->count() == 1 ? value.constant() : nullptr;
 }
 
+std::string_view draws_by_place(const Node& node) {
+  if (node.is("Dropout") && DropoutParams::of(node).drops_nothing()) return {};
+  return "draws random numbers by each element's place in the batch";
+}
+
 }  // namespace
 
 DropoutParams DropoutParams::of(const Node& node) {
@@ -259,13 +274,18 @@ DropoutParams DropoutParams::of(const Node& node) {
 }
 
 void define_random(OperatorRegistry& registry) {
-  registry.add<Random>({.name = "RandomUniform", .inputs = {0}, .is_random = true}, Distribution::uniform);
-  registry.add<Random>({.name = "RandomNormal", .inputs = {0}, .is_random = true}, Distribution::normal);
-  registry.add<Random>({.name = "RandomUniformLike", .is_random = true}, Distribution::uniform);
-  registry.add<Random>({.name = "RandomNormalLike", .is_random = true}, Distribution::normal);
-  registry.add<Bernoulli>({.name = "Bernoulli", .since = 15, .is_random = true});
-  registry.add<Multinomial>({.name = "Multinomial", .since = 7, .is_random = true});
-  registry.add<Dropout>({.name = "Dropout", .inputs = {1, 3}, .outputs = {1, 2}, .is_random = true});
+  const auto drawing = [](OperatorDefinition definition) {
+    definition.is_random = true;
+    definition.batch_dependence = draws_by_place;
+    return definition;
+  };
+  registry.add<Random>(drawing({.name = "RandomUniform", .inputs = {0}}), Distribution::uniform);
+  registry.add<Random>(drawing({.name = "RandomNormal", .inputs = {0}}), Distribution::normal);
+  registry.add<Random>(drawing({.name = "RandomUniformLike"}), Distribution::uniform);
+  registry.add<Random>(drawing({.name = "RandomNormalLike"}), Distribution::normal);
+  registry.add<Bernoulli>(drawing({.name = "Bernoulli", .since = 15}));
+  registry.add<Multinomial>(drawing({.name = "Multinomial", .since = 7}));
+  registry.add<Dropout>(drawing({.name = "Dropout", .inputs = {1, 3}, .outputs = {1, 2}}));
 }
 
 }  // namespace isonnx::ops

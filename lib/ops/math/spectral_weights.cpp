@@ -4,8 +4,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/functions.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/cast.hpp"
+#include "lib/ops/math/expression.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/math/scalar_input.hpp"
 
@@ -31,10 +33,12 @@ class CosineWindow : public Operator {
   void compute(ComputeContext& context) const override {
     Tensor window = context.allocate(DataType::float64, context.output_shape());
     const auto period = static_cast<double>(window.count() - (is_periodic_ ? 0 : 1));
-    for (int64_t i = 0; i < window.count(); ++i) {
-      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
-      window.mutable_data<double>()[i] = a2_ * std::cos(2 * angle) - a1_ * std::cos(angle) + a0_;
-    }
+    constexpr int64_t cost = 40;
+    expression::fill_by_strips(context, window, cost, [&](int64_t first, int64_t count) {
+      const auto angle =
+          2 * std::numbers::pi * expression::Strip(context.device(), first, count, std::identity()) / period;
+      return a2_ * cos(2 * angle) - a1_ * cos(angle) + a0_;
+    });
     set_converted_output(context, window);
   }
 
@@ -46,8 +50,8 @@ class CosineWindow : public Operator {
   double a2_;
 };
 
-double to_mel(double hertz) { return 2595 * std::log10(1 + hertz / 700); }
-double to_hertz(double mel) { return 700 * (std::pow(10.0, mel / 2595) - 1); }
+double to_mel(double hertz) { return 2595 * (kernels::log(1 + hertz / 700) / std::numbers::ln10); }
+double to_hertz(double mel) { return 700 * (kernels::pow(10, mel / 2595) - 1); }
 
 // The specification leaves the corners of the triangles open. These are the bins that ONNX's reference picks.
 class MelWeightMatrix : public Operator {

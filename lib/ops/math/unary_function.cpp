@@ -12,20 +12,22 @@ void UnaryFunction::infer(InferContext& context) const {
 }
 
 void UnaryFunction::compute(ComputeContext& context) const {
-  constexpr int64_t cost = 30;
-  if (traced_ && compute_by_formula(*this, context)) return;
+  if (compute_by_formula(*this, context)) return;
   const Tensor& input = context.input(0);
-  const auto function = [this](double x) { return evaluate(x); };
-  if (is_floating(input.type()))
-    return dispatch(FloatTypes(), input.type(),
-                    [&]<class T>() { map_elements<T, T>(context, {&input}, context.output(), function, cost); });
+  if (input.type() == DataType::float64) return evaluate(context, input, context.output());
   Tensor wide = converted(context, input, DataType::float64);
-  map_elements<double, double>(context, {&wide}, wide, function, cost);
+  evaluate(context, wide, wide);
   convert_elements(context, wide, context.output());
 }
 
-std::optional<Term> UnaryFunction::express(const FormulaContext& f) const {
-  return traced_ ? std::optional(trace({f, f.input(0)})) : std::nullopt;
+std::optional<Term> UnaryFunction::express(const FormulaContext& f) const { return trace({f, f.input(0)}); }
+
+void UnaryFunction::evaluate(const ComputeContext& context, const Tensor& x, Tensor& result) const {
+  constexpr int64_t cost = 15;
+  const auto element = [values = x.data<double>()](int64_t i) { return values[i]; };
+  expression::fill_by_strips(context, result, cost, [&](int64_t first, int64_t count) {
+    return in_double_({context.device(), first, count, element}, coefficients_);
+  });
 }
 
 namespace {
@@ -68,9 +70,9 @@ class Erf : public UnaryFunction {
   bool takes_integers_;
 };
 
-template <double (*function)(double)>
-double from_c_library(double x, Coefficients /*none*/) {
-  return function(x);
+template <Opcode opcode>
+UnaryFunction primitive() {
+  return UnaryFunction([]<class T>(T x, Coefficients) { return T::apply(opcode, x); });
 }
 
 }  // namespace
@@ -85,27 +87,28 @@ void define_unary_function(OperatorRegistry& registry) {
   const auto add = [&](const char* name, int since, UnaryFunction function) {
     registry.add<UnaryFunction>(unary_definition(name, since), std::move(function));
   };
-  add("Sqrt", 1, UnaryFunction([](auto x, Coefficients) { return sqrt(x); }));
   add("Reciprocal", 1, UnaryFunction([](auto x, Coefficients) { return 1 / x; }));
-  add("Floor", 1, UnaryFunction([](auto x, Coefficients) { return floor(x); }));
-  add("Ceil", 1, UnaryFunction([](auto x, Coefficients) { return ceil(x); }));
-  add("Round", 11, UnaryFunction([](auto x, Coefficients) { return nearbyint(x); }));
-  add("Exp", 1, UnaryFunction([](auto x, Coefficients) { return exp(x); }));
-  add("Log", 1, UnaryFunction([](auto x, Coefficients) { return log(x); }));
-  add("Tanh", 1, UnaryFunction([](auto x, Coefficients) { return tanh(x); }));
-  add("Sigmoid", 1, UnaryFunction([](auto x, Coefficients) { return sigmoid(x); }));
-
-  add("Sin", 7, UnaryFunction(from_c_library<std::sin>));
-  add("Cos", 7, UnaryFunction(from_c_library<std::cos>));
-  add("Tan", 7, UnaryFunction(from_c_library<std::tan>));
-  add("Asin", 7, UnaryFunction(from_c_library<std::asin>));
-  add("Acos", 7, UnaryFunction(from_c_library<std::acos>));
-  add("Atan", 7, UnaryFunction(from_c_library<std::atan>));
-  add("Sinh", 9, UnaryFunction(from_c_library<std::sinh>));
-  add("Cosh", 9, UnaryFunction(from_c_library<std::cosh>));
-  add("Asinh", 9, UnaryFunction(from_c_library<std::asinh>));
-  add("Acosh", 9, UnaryFunction(from_c_library<std::acosh>));
-  add("Atanh", 9, UnaryFunction(from_c_library<std::atanh>));
+  add("Sqrt", 1, primitive<Opcode::sqrt>());
+  add("Floor", 1, primitive<Opcode::floor>());
+  add("Ceil", 1, primitive<Opcode::ceil>());
+  add("Round", 11, primitive<Opcode::round>());
+  add("Exp", 1, primitive<Opcode::exp>());
+  add("Expm1", 29, primitive<Opcode::expm1>());
+  add("Log", 1, primitive<Opcode::log>());
+  add("Log1p", 29, primitive<Opcode::log1p>());
+  add("Tanh", 1, primitive<Opcode::tanh>());
+  add("Sigmoid", 1, primitive<Opcode::sigmoid>());
+  add("Sin", 7, primitive<Opcode::sin>());
+  add("Cos", 7, primitive<Opcode::cos>());
+  add("Tan", 7, primitive<Opcode::tan>());
+  add("Asin", 7, primitive<Opcode::asin>());
+  add("Acos", 7, primitive<Opcode::acos>());
+  add("Atan", 7, primitive<Opcode::atan>());
+  add("Sinh", 9, primitive<Opcode::sinh>());
+  add("Cosh", 9, primitive<Opcode::cosh>());
+  add("Asinh", 9, primitive<Opcode::asinh>());
+  add("Acosh", 9, primitive<Opcode::acosh>());
+  add("Atanh", 9, primitive<Opcode::atanh>());
 }
 
 }  // namespace isonnx::ops

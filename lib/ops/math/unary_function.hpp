@@ -13,16 +13,11 @@ struct Coefficients {
 /// A real function of each element of one input.
 class UnaryFunction : public Operator, public Expressible {
  public:
-  using InDouble = double (*)(double x, Coefficients coefficients);
-
   /// A generic lambda `function(x, coefficients)` of the operations in expression.hpp: a formula on float32.
   template <class Function>
     requires std::is_invocable_v<Function, expression::Traced, Coefficients>
   explicit UnaryFunction(Function function, Coefficients coefficients = {})
       : traced_(function), in_double_(function), coefficients_(coefficients) {}
-
-  /// A function that runs in double on float32 too, and is rounded once.
-  explicit UnaryFunction(InDouble function) : in_double_(function) {}
 
   void infer(InferContext& context) const override;
   void compute(ComputeContext& context) const override;
@@ -33,11 +28,12 @@ class UnaryFunction : public Operator, public Expressible {
   virtual bool takes_integers() const { return false; }
 
   Term trace(expression::Traced x) const { return traced_(x, coefficients_).term(); }
-  double evaluate(double x) const { return in_double_(x, coefficients_); }
+  /// Applies the function to a float64 tensor. `result` may be `x`.
+  void evaluate(const ComputeContext& context, const Tensor& x, Tensor& result) const;
 
  private:
-  expression::Traced (*traced_)(expression::Traced x, Coefficients coefficients) = nullptr;
-  InDouble in_double_;
+  expression::Traced (*traced_)(expression::Traced x, Coefficients coefficients);
+  expression::Strip (*in_double_)(expression::Strip x, Coefficients coefficients);
   Coefficients coefficients_;
 };
 

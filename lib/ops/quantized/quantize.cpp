@@ -290,7 +290,8 @@ QuantizeParams QuantizeParams::of(const Node& node) {
 void define_quantize(OperatorRegistry& registry) {
   registry.add<QuantizeLinear>({.name = "QuantizeLinear", .since = 10, .inputs = {2, 3}});
   registry.add<DequantizeLinear>({.name = "DequantizeLinear", .since = 10, .inputs = {2, 3}});
-  registry.add<DynamicQuantizeLinear>({.name = "DynamicQuantizeLinear", .since = 11, .outputs = {3}});
+  registry.add<DynamicQuantizeLinear>(
+      {.name = "DynamicQuantizeLinear", .since = 11, .outputs = {3}, .batch_dependence = quantizes_dynamically});
 }
 
 }  // namespace isonnx::ops

@@ -161,8 +161,14 @@ ChannelAffine batch_norm_affine(DataType x_type, const Tensor& scale, const Tens
 }
 
 void define_batch_normalization(OperatorRegistry& registry) {
-  registry.add<BatchNormalization>(
-      {.name = "BatchNormalization", .inputs = {5}, .outputs = {1, 5}, .widens_halves = true});
+  const auto in_training = [](const Node& node) -> std::string_view {
+    return BatchNormParams::of(node).is_training ? "normalizes by the statistics of the whole batch" : "";
+  };
+  registry.add<BatchNormalization>({.name = "BatchNormalization",
+                                    .inputs = {5},
+                                    .outputs = {1, 5},
+                                    .widens_halves = true,
+                                    .batch_dependence = in_training});
 }
 
 }  // namespace isonnx::ops

@@ -7,6 +7,7 @@
 #include "kernels/device.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/function_errors.hpp"
+#include "kernels/functions.hpp"
 #include "kernels/strided_copy.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/reduce/arg.hpp"
@@ -187,7 +188,7 @@ class ArgOfSoftmax : public GuardedArg {
   void find_doubts(const ComputeContext& /*context*/, Standings& standings, const Lines& lines,
                    FunctionRef<void(int64_t)> doubt) const override {
     const float* maxima = (is_max() ? standings.winners : standings.losers).data<float>();
-    const auto largest_log_sum = static_cast<float>(std::log(static_cast<double>(lines.length)) + 1);
+    const auto largest_log_sum = static_cast<float>(kernels::log(static_cast<double>(lines.length)) + 1);
     for (int64_t line = 0; line < lines.count(); ++line) {
       const float winner = standings.winners.data<float>()[line] - maxima[line];
       const float lead = std::abs(winner - (standings.runners_up.data<float>()[line] - maxima[line]));

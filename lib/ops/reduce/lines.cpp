@@ -5,6 +5,7 @@
 
 #include "kernels/device.hpp"
 #include "kernels/elementwise.hpp"
+#include "kernels/functions.hpp"
 #include "kernels/sum_order.hpp"
 #include "lib/ops/dispatch.hpp"
 
@@ -61,7 +62,7 @@ void reduce_floats(const kernels::Device& device, Reduction reduction, const flo
 }
 
 template <class T>
-void raise_to(const T* x, int64_t count, double p, T* y) {
+void raise_to(const kernels::Device& device, const T* x, int64_t count, double p, T* y) {
   if constexpr (std::is_integral_v<T>) {
     for (int64_t i = 0; i < count; ++i)
       y[i] = p == 2 ? scalar::multiply(x[i], x[i]) : x[i] > 0 ? x[i] : scalar::negate(x[i]);
@@ -70,7 +71,8 @@ void raise_to(const T* x, int64_t count, double p, T* y) {
   } else if (p == 2) {
     for (int64_t i = 0; i < count; ++i) y[i] = x[i] * x[i];
   } else {
-    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(std::pow(std::abs(double{x[i]}), p));
+    for (int64_t i = 0; i < count; ++i) y[i] = std::abs(x[i]);
+    kernels::raise_to_power(device, y, count, p);
   }
 }
 
@@ -119,7 +121,7 @@ Tensor absolute_powers(const ComputeContext& context, const Tensor& x, double p)
   Tensor powers = context.allocate(x.type(), x.shape());
   dispatch(NumberTypes(), x.type(), [&]<class T>() {
     context.parallel_for(x.count(), p == 1 || p == 2 ? 1 : 60, [&](int64_t begin, int64_t end) {
-      raise_to(x.data<T>() + begin, end - begin, p, powers.mutable_data<T>() + begin);
+      raise_to(context.device(), x.data<T>() + begin, end - begin, p, powers.mutable_data<T>() + begin);
     });
   });
   return powers;
@@ -130,8 +132,8 @@ void take_roots(const ComputeContext& context, Tensor& sums, double p) {
   dispatch(FloatTypes(), sums.type(), [&]<class T>() {
     T* y = sums.mutable_data<T>();
     context.parallel_for(sums.count(), p == 2 ? 4 : 60, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
-        y[i] = p == 2 ? std::sqrt(y[i]) : static_cast<T>(std::pow(double{y[i]}, 1 / p));
+      if (p != 2) return kernels::raise_to_power(context.device(), y + begin, end - begin, 1 / p);
+      for (int64_t i = begin; i < end; ++i) y[i] = std::sqrt(y[i]);
     });
   });
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/functions.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
@@ -108,6 +109,11 @@ class MeanVarianceNormalization : public Operator {
  public:
   explicit MeanVarianceNormalization(const Node& node) : axes_(node.get<Attribute::Ints>("axes", {0, 2, 3})) {}
 
+  static std::string_view batch_dependence(const Node& node) {
+    const bool spans_batch = std::ranges::count(MeanVarianceNormalization(node).axes_, 0) > 0;
+    return spans_batch ? "normalizes by the statistics of the whole batch" : "";
+  }
+
   void infer(InferContext& context) const override {
     require_type(context, 0, is_real_type);
     context.set_output_like(0, 0);
@@ -149,7 +155,7 @@ class LocalResponseNormalization : public Operator {
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
       context.parallel_for(channels.outer * channels.length, cost, [&](int64_t begin, int64_t end) {
         for (int64_t plane = begin; plane < end; ++plane)
-          normalize_plane(x.data<T>() + plane * channels.inner, plane % channels.length, channels,
+          normalize_plane(context.device(), x.data<T>() + plane * channels.inner, plane % channels.length, channels,
                           y.mutable_data<T>() + plane * channels.inner);
       });
     });
@@ -157,19 +163,21 @@ class LocalResponseNormalization : public Operator {
 
  private:
   template <class T>
-  void normalize_plane(const T* x, int64_t channel, const Lines& channels, T* y) const {
+  void normalize_plane(const kernels::Device& device, const T* x, int64_t channel, const Lines& channels, T* y) const {
     const int64_t area = channels.inner;
     const int64_t last = std::min(size_ / 2, channels.length - 1 - channel);
     std::fill_n(y, area, T{0});
     for (int64_t shift = -std::min((size_ - 1) / 2, channel); shift <= last; ++shift)
       for (int64_t i = 0; i < area; ++i) y[i] += x[shift * area + i] * x[shift * area + i];
     const T factor = T{alpha_} / static_cast<T>(size_);
-    for (int64_t i = 0; i < area; ++i) {
-      const T base = bias_ + factor * y[i];
-      // Nearly every network has the default exponent, for which two roots are much faster.
-      y[i] = x[i] / (beta_ == 0.75F ? std::sqrt(base) * std::sqrt(std::sqrt(base))
-                                    : static_cast<T>(std::pow(double{base}, double{beta_})));
+    for (int64_t i = 0; i < area; ++i) y[i] = bias_ + factor * y[i];
+    // Nearly every network has the default exponent, for which two roots are faster.
+    if (beta_ == 0.75F) {
+      for (int64_t i = 0; i < area; ++i) y[i] = std::sqrt(y[i]) * std::sqrt(std::sqrt(y[i]));
+    } else {
+      kernels::raise_to_power(device, y, area, beta_);
     }
+    for (int64_t i = 0; i < area; ++i) y[i] = x[i] / y[i];
   }
 
   int64_t size_;
@@ -184,7 +192,10 @@ void define_normalizations(OperatorRegistry& registry) {
   registry.add<GroupNormalization>({.name = "InstanceNormalization", .inputs = {3}, .widens_halves = true});
   registry.add<GroupNormalization>({.name = "GroupNormalization", .since = 18, .inputs = {3}, .widens_halves = true});
   registry.add<LpNormalization>({.name = "LpNormalization", .widens_halves = true});
-  registry.add<MeanVarianceNormalization>({.name = "MeanVarianceNormalization", .since = 9, .widens_halves = true});
+  registry.add<MeanVarianceNormalization>({.name = "MeanVarianceNormalization",
+                                           .since = 9,
+                                           .widens_halves = true,
+                                           .batch_dependence = MeanVarianceNormalization::batch_dependence});
   registry.add<LocalResponseNormalization>({.name = "LRN", .widens_halves = true});
 }
 
