@@ -13,13 +13,23 @@
 namespace isonnx::kernels::simd {
 namespace {
 
-/// `width` quads, from any address.
+/// `width` quads, from any address. GCC copies a whole vector by `memcpy` in two halves through the stack, where the
+/// load that follows stalls, so only the scalar back end may use that.
+#if defined(ISONNX_ISA_SCALAR)
 ISONNX_INLINE Ints load_quads(const std::uint8_t* source) {
-  Ints quads;
-  __builtin_memcpy(static_cast<void*>(&quads), source, sizeof quads);
-  return quads;
+  std::int32_t quad = 0;
+  __builtin_memcpy(&quad, source, sizeof quad);
+  return quad;
 }
-ISONNX_INLINE void store_quads(std::uint8_t* target, Ints quads) { __builtin_memcpy(target, &quads, sizeof quads); }
+ISONNX_INLINE void store_quads(std::uint8_t* target, Ints quad) { __builtin_memcpy(target, &quad.raw, sizeof quad); }
+#else
+ISONNX_INLINE Ints load_quads(const std::uint8_t* source) {
+  return xsimd::bitwise_cast<std::int32_t>(xsimd::batch<std::uint8_t, Architecture>::load_unaligned(source));
+}
+ISONNX_INLINE void store_quads(std::uint8_t* target, Ints quads) {
+  xsimd::bitwise_cast<std::uint8_t>(quads.raw).store_unaligned(target);
+}
+#endif
 
 /// One quad in every lane.
 ISONNX_INLINE Ints repeat_quad(const std::uint8_t* source) {
