@@ -10,9 +10,9 @@ install(EXPORT isonnx NAMESPACE isonnx:: FILE isonnxTargets.cmake DESTINATION ${
 install(DIRECTORY include/isonnx DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-# In a file of its own, so that only those who use it need GoogleTest.
+# In a file of its own, so that only those who use it need GoogleTest. A build of the command alone leaves it out.
 if(TARGET isonnx_testing)
-  install(TARGETS isonnx_testing EXPORT isonnx_testing)
+  install(TARGETS isonnx_testing EXPORT isonnx_testing OPTIONAL)
   install(EXPORT isonnx_testing NAMESPACE isonnx:: FILE isonnxTestingTargets.cmake DESTINATION ${package_dir})
 endif()
 

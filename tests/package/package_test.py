@@ -38,6 +38,21 @@ def test_find_package(project, expected):
     assert run(project / "digests", DIGITS, SEVEN) == expected
 
 
+def test_installs_and_is_found_when_only_the_command_was_built(build, toolchain, tmp_path):
+    script = (build / "cmake_install.cmake").read_text()
+    unbuilt = re.sub(r'"[^"]*/libisonnx_testing\.a"', '"/unbuilt/libisonnx_testing.a"', script)
+    assert unbuilt != script
+    (tmp_path / "install.cmake").write_text(unbuilt)
+    prefix = tmp_path / "prefix"
+    run("cmake", f"-DCMAKE_INSTALL_PREFIX={prefix}", "-P", tmp_path / "install.cmake")
+    assert (prefix / "bin/isonnx").exists()
+    assert not list(prefix.rglob("libisonnx_testing.a"))
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(app CXX)\nfind_package(isonnx REQUIRED)\n"
+    )
+    configure(tmp_path, tmp_path / "build", **toolchain, CMAKE_PREFIX_PATH=prefix)
+
+
 def test_links_beside_libonnx(project):
     assert run(project / "beside_libonnx") == "[-1, 2] from 1 node\n"
 
