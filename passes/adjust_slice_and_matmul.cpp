@@ -11,6 +11,8 @@ Outcome multiply_before_slicing(Node& matmul, Rewriter& rewriter) {
   const Tensor* rows = slice ? slice->input(0)->constant() : nullptr;
   const Tensor* weights = matmul.input(1)->constant();
   if (!rows || !weights || rows->type() != weights->type()) return no_match();
+  if (must_stay_sparse(slice->input(0), rewriter) || must_stay_sparse(matmul.input(1), rewriter))
+    return declined("sparse tensors stay sparse");
   if (rows->rank() < 2 || weights->rank() != 2) return declined("the operands are not rows and a matrix");
   const Tensor* axes = slice->input(3) ? slice->input(3)->constant() : nullptr;
   if (!axes) return declined("the Slice does not name constant axes");

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "passes/catalog.hpp"
+#include "passes/operands.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -84,10 +85,11 @@ void merge_equals(Group candidates, Rewriter& rewriter) {
   }
 }
 
-// Most weights differ within their first bytes, and then the rest of a mapped file is never read.
+// Most weights differ within their first bytes, and then the rest is never hashed.
 void merge_duplicates(Rewriter& rewriter) {
   Group constants;
   collect_constants(*rewriter.model().graph, constants);
+  std::erase_if(constants, [&](const Value* each) { return must_stay_sparse(each, rewriter); });
   for (const Group& alike : group_by_hash(constants, 256))
     for (Group& candidates : group_by_hash(alike, std::numeric_limits<std::size_t>::max()))
       merge_equals(std::move(candidates), rewriter);

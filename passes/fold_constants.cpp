@@ -3,6 +3,7 @@
 
 #include "lib/ops/evaluate.hpp"
 #include "passes/catalog.hpp"
+#include "passes/operands.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -98,6 +99,8 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   if (definition->is_random) return declined("it draws new numbers on each run");
   const bool stays_quantized = !rewriter.options().for_session || rewriter.is_relaxed();
   if (node.op_type == "DequantizeLinear" && stays_quantized) return declined("quantized weights stay quantized");
+  if (std::ranges::any_of(node.inputs(), [&](const Value* input) { return must_stay_sparse(input, rewriter); }))
+    return declined("sparse tensors stay sparse");
 
   const size_t allowed = allowance(node, rewriter);
   const auto too_large = [](size_t bytes) { return declined("its result of ", bytes, " bytes would bloat the model"); };

@@ -95,6 +95,8 @@ Outcome shorten_chain(Node& root, Rewriter& rewriter) {
   if (!stays_small(chain)) return declined("the constants would broadcast to a larger one");
   if (std::ranges::any_of(chain, [](const Step& step) { return is_large_and_shared(step.operands.constant); }))
     return declined("a constant is large, and shared");
+  if (std::ranges::any_of(chain, [&](const Step& step) { return must_stay_sparse(step.operands.constant, rewriter); }))
+    return declined("sparse tensors stay sparse");
   if (is_floating(type) && is_cut_to_whole_numbers(root.output()))
     return declined("the result is cut to a whole number, which the least error can change");
   // Integers wrap round, so they obey the laws of a ring.

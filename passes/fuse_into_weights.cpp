@@ -80,6 +80,8 @@ Outcome fold_into_layer(const Layer& layer, const Tensor& scale, const Tensor& s
   Value* bias = node.input(2);
   if (!sole_reader(node.output())) return declined("the output of the ", node.op_type, " is needed too");
   if (bias && !bias->constant()) return declined("the bias is not constant");
+  if (must_stay_sparse(bias, rewriter) || (scale && must_stay_sparse(weights, rewriter)))
+    return declined("sparse tensors stay sparse");
   if (bias && is_large_and_shared(bias)) return declined("the bias is large, and shared");
   if (const Tensor* column = bias ? bias->constant() : nullptr;
       column && column->count() > 1 && column->shape().back() == 1 && column->count() > most_channels / layer.channels)

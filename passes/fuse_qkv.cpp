@@ -50,6 +50,7 @@ Outcome merge_products(const std::vector<Node*>& matmuls, Rewriter& rewriter) {
   bool has_bias = false;
   for (const Node* matmul : matmuls) {
     if (rewriter.facts(matmul->output()).type == DataType::undefined) return no_match();
+    if (must_stay_sparse(matmul->input(1), rewriter)) return declined("sparse tensors stay sparse");
     const Projection each = Projection::of(*matmul);
     if (!weights.empty() && each.weights.shape()[0] != weights[0].shape()[0]) return no_match();
     weights.push_back(each.weights);

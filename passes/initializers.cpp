@@ -1,6 +1,7 @@
 // Passes over where constants are kept.
 
 #include "passes/catalog.hpp"
+#include "passes/operands.hpp"
 #include "passes/traversal.hpp"
 
 namespace isonnx::passes {
@@ -10,6 +11,7 @@ Outcome extract(Node& node, Rewriter& rewriter) {
   Value* output = node.output();
   if (!output || !output->constant() || !output->is_used() || rewriter.options().for_session) return no_match();
   if (rewriter.model().ir_version < 4) return declined("below IR version 4, an initializer has to be an input too");
+  if (must_stay_sparse(output, rewriter)) return declined("as an initializer, it would be of a sparse type");
   rewriter.replace(output, rewriter.constant(*output->constant(), output->name));
   return applied();
 }

@@ -108,6 +108,7 @@ class Inliner {
         const Attribute* argument = argument_for(reference->name, call, function);
         if (!argument) continue;
         attribute.content = argument->content;
+        attribute.annotations.opaque = argument->annotations.opaque;
         if (copy.is("Constant")) attribute = {"value", constant_from(attribute)};
       }
       copy.attributes.push_back(std::move(attribute));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <isonnx/sparse.hpp>
 
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/evaluate.hpp"
@@ -38,6 +39,10 @@ Node* sole_reader(const Value* value) {
 
 bool is_large_and_shared(const Value* constant) {
   return !constant->has_one_use() && constant->constant()->byte_size() > most_duplicated_bytes;
+}
+
+bool must_stay_sparse(const Value* value, const Rewriter& rewriter) {
+  return !rewriter.options().for_session && value && value->constant() && sparse_form(*value->constant());
 }
 
 std::optional<ConstantOperand> ConstantOperand::of(const Node& node) {

@@ -21,6 +21,9 @@ Node* sole_reader(const Value* value);
 /// Whether a changed copy of this constant would add much to the model, since others go on reading it.
 bool is_large_and_shared(const Value* constant);
 
+/// Whether this is a constant that the file stores sparse. What is computed from it would be stored dense.
+bool must_stay_sparse(const Value* value, const Rewriter& rewriter);
+
 /// The operands of a binary operator, one of which is a constant.
 struct ConstantOperand {
   Value* variable;

@@ -4,6 +4,7 @@
 #include "lib/ops/analysis.hpp"
 #include "lib/ops/control/body_outputs.hpp"
 #include "passes/catalog.hpp"
+#include "passes/named_values.hpp"
 
 namespace isonnx {
 namespace {
@@ -51,6 +52,12 @@ Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& 
   const kernels::DefaultFloatEnvironment environment;
   if (const std::optional<std::string> obstacle = obstacle_in(model))
     return {.applied = {}, .declined = {{"all passes", "the model", *obstacle}}};
+  std::optional<passes::AnnotatedValues> annotated;
+  if (!options.for_session) {
+    if (const std::optional<std::string> reason = passes::why_every_value_must_stay(model))
+      return {.applied = {}, .declined = {{"all passes", "the model", *reason}}};
+    annotated.emplace(*model.graph);
+  }
   // A rewrite may take away the node that these are inferred from. A session has done this already.
   if (!options.for_session) ops::complete_body_outputs(model, builtin_operators());
   const std::unique_ptr<Analysis> analysis =

@@ -59,6 +59,7 @@ class Bench {
     if (model_.empty() && !peak_) fail(ErrorCode::invalid_argument, "bench needs a MODEL, or --peak; see --help");
     if (model_.empty() && (profile_ || !trace_.empty()))
       fail(ErrorCode::invalid_argument, "--profile and --trace need a MODEL");
+    require_file_name("--trace", trace_);
     const SessionOptions options = session_.session_options(common_.limits());
     const Isa isa = options.isa.value_or(supported_isas().back());
     note("isa", to_string(isa), "instruction set", to_string(isa));
@@ -96,10 +97,13 @@ class Bench {
   Profile measure(const SessionOptions& options) {
     Progress progress("loading " + model_);
     const auto start = Clock::now();
-    const Session session(model_, options);
+    Files files;
+    const Session session = files.session(model_, options);
     const double load_ms = ms_since(start);
     progress.clear();
-    const Inputs inputs = inputs_.read_or_make(session.inputs(), options);
+    const Inputs inputs = inputs_.read_or_make(session.inputs(), options, files);
+    if (!trace_.empty()) files.read.require_spared(trace_);
+    if (is_paced_) files.require_unread_standard_input();
     const double first_ms = timed_run(session, inputs);
     timed_run(session, inputs);  // The first run plans the memory, and the second touches it.
     std::vector<double> times;

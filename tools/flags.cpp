@@ -5,6 +5,7 @@
 #include <isonnx/seeded_inputs.hpp>
 #include <limits>
 
+#include "tools/feed.hpp"
 #include "tools/terminal.hpp"
 
 namespace isonnx::tool {
@@ -22,19 +23,6 @@ Shape parse_shape(std::string_view text) {
     at = next;
   }
   return shape;
-}
-
-// Both a name and a path may hold '=', so the model's own names decide where `NAME=FILE` is split.
-std::pair<const Port*, std::string> split_input(const std::string& text, const std::vector<Port>& ports) {
-  std::vector<std::string_view> names;
-  const Port* match = nullptr;
-  for (const Port& port : ports) {
-    names.emplace_back(port.name);
-    if (text.starts_with(port.name + "=") && (!match || port.name.size() > match->name.size())) match = &port;
-  }
-  if (match) return {match, text.substr(match->name.size() + 1)};
-  if (ports.size() == 1 && text.find('=') == std::string::npos) return {&ports.front(), text};
-  fail(ErrorCode::invalid_argument, "--input takes NAME=FILE with one of the names ", names, ", got '", text, "'");
 }
 
 }  // namespace
@@ -100,31 +88,31 @@ SessionOptions SessionFlags::session_options(const Limits& limits, std::uint64_t
 }
 
 Options InputFlags::options() {
-  return {{"--input", &files_, "NAME=FILE", "An input, from a .npy file or a TensorProto .pb"},
+  return {{"--input", &feeds_, "NAME=FILE",
+           "An input, from a .npy file or a TensorProto .pb; or several, from a .npz file"},
           {"--inputs", &folder_, "DIR", "The inputs, from input_0.pb, input_1.pb, ..."},
           shapes.option("The shape of a made-up input")};
 }
 
-Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits) const {
-  Inputs inputs = folder_.empty() ? Inputs() : load_data_set(folder_, "input", ports, limits);
+Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits, Files& files) const {
+  Inputs inputs = folder_.empty() ? Inputs() : load_data_set(folder_, "input", ports, limits, &files.read);
   const std::size_t from_folder = inputs.size();
-  for (const std::string& text : files_) {
-    const auto [port, file] = split_input(text, ports);
-    const auto same = std::ranges::find(inputs, port->name, &NamedDatum::name);
-    const bool overrides_folder = static_cast<std::size_t>(same - inputs.begin()) < from_folder;
-    NamedDatum input{port->name, load_datum(file, port->type, limits).datum};
-    if (overrides_folder) {
-      *same = std::move(input);
-    } else {
-      inputs.push_back(std::move(input));
+  for (const std::string& word : feeds_) {
+    for (NamedDatum& input : read_feed(word, ports, limits, files)) {
+      const auto same = std::ranges::find(inputs, input.name, &NamedDatum::name);
+      if (static_cast<std::size_t>(same - inputs.begin()) < from_folder) {
+        *same = std::move(input);
+      } else {
+        inputs.push_back(std::move(input));
+      }
     }
   }
   return inputs;
 }
 
-Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options) {
+Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options, Files& files) {
   const std::map<std::string, Shape> wanted = shapes.shapes();
-  Inputs given = read(ports, options.limits);
+  Inputs given = read(ports, options.limits, files);
   if (names_files() && wanted.empty()) return given;
   const std::size_t given_count = given.size();
   Inputs inputs = seeded_inputs(ports, {options.seed, wanted, options.limits}, std::move(given));

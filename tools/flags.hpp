@@ -8,6 +8,7 @@
 #include <map>
 
 #include "tools/command_line.hpp"
+#include "tools/files.hpp"
 
 namespace isonnx::tool {
 
@@ -62,17 +63,17 @@ class InputFlags {
  public:
   Options options();
   /// The inputs in the files that were named.
-  Inputs read(const std::vector<Port>& ports, const Limits& limits) const;
+  Inputs read(const std::vector<Port>& ports, const Limits& limits, Files& files) const;
   /// The same, but with no file or with `--shape`, the inputs that are left are made up, and a notice says so.
-  Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options);
+  Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options, Files& files);
   /// Whether `read_or_make` has made up any input.
   bool has_made_up() const { return has_made_up_; }
-  bool names_files() const { return !files_.empty() || !folder_.empty(); }
+  bool names_files() const { return !feeds_.empty() || !folder_.empty(); }
 
   ShapeFlags shapes;
 
  private:
-  std::vector<std::string> files_;
+  std::vector<std::string> feeds_;
   std::string folder_;
   bool has_made_up_ = false;
 };

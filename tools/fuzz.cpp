@@ -39,9 +39,7 @@ class Fuzz {
 
  private:
   Status write() const {
-    std::error_code error;
-    std::filesystem::create_directories(folder_, error);
-    if (error) fail(ErrorCode::io, folder_, ": cannot make the folder: ", error.message());
+    make_folders(folder_);
     for (std::uint64_t i = 0; i < graphs_; ++i)
       save(random_graph(seed_ + i), std::filesystem::path(folder_) / join_text(seed_ + i, ".onnx"));
     const Json summary = Json::Object{{"graphs", graphs_}};

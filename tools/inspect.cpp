@@ -101,7 +101,7 @@ class Inspect {
   Options options() { return Options{{"MODEL", &model_, "", "An ONNX file", true}} + common_.options(); }
 
   Status operator()() const {
-    const Model model = load(model_, {.limits = common_.limits()});
+    const Model model = Files().model(model_, common_.limits());
     const Census census(model);
     const Findings findings(model, census, common_.limits());
     (common_.json ? print_json : print_text)(model, census, findings);

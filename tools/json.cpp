@@ -2,6 +2,7 @@
 
 #include "tools/json.hpp"
 
+#include <charconv>
 #include <fstream>
 #include <isonnx/error.hpp>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,15 @@ namespace {
 using Tree = nlohmann::json;
 
 std::string text_of(const Tree& scalar) { return scalar.dump(-1, ' ', true, Tree::error_handler_t::replace); }
+
+// Negative if it is none.
+double number_in(const Tree& value) {
+  if (!value.is_string()) return value.is_number() ? value.get<double>() : -1;
+  const auto& text = value.get_ref<const std::string&>();
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() && number >= 0 ? number : -1;
+}
 
 }  // namespace
 
@@ -31,12 +41,24 @@ Json::Json(const Object& members) : text_("{") {
   text_ += '}';
 }
 
-std::map<std::string, double> read_json_numbers(const std::filesystem::path& path) {
-  const Tree tree = Tree::parse(std::ifstream(path), nullptr, false);
+std::map<std::string, double> read_json_numbers(const std::filesystem::path& path,
+                                                const std::vector<std::string>& keys) {
+  Tree tree;
+  try {
+    tree = Tree::parse(std::ifstream(path));
+  } catch (const Tree::exception& error) {
+    fail(ErrorCode::invalid_input, path.string(), ": expected JSON in UTF-8: ", error.what());
+  }
   if (!tree.is_object()) fail(ErrorCode::invalid_input, path.string(), ": expected a JSON object");
   std::map<std::string, double> numbers;
-  for (auto member = tree.begin(); member != tree.end(); ++member)
-    if (member->is_number()) numbers[member.key()] = member->get<double>();
+  for (const std::string& key : keys) {
+    const auto member = tree.find(key);
+    if (member == tree.end() || member->is_null()) continue;
+    numbers[key] = number_in(*member);
+    if (numbers[key] < 0)
+      fail(ErrorCode::invalid_input, path.string(), ": ", key, " must be a number that is not negative, got ",
+           text_of(*member));
+  }
   return numbers;
 }
 

@@ -40,7 +40,8 @@ struct Json::Member {
   Json value;
 };
 
-/// The members of the object in a JSON file that are numbers.
-std::map<std::string, double> read_json_numbers(const std::filesystem::path& path);
+/// Those of `keys` that the object in a JSON file gives. Each must be a number, bare or in quotes, and not negative.
+std::map<std::string, double> read_json_numbers(const std::filesystem::path& path,
+                                                const std::vector<std::string>& keys);
 
 }  // namespace isonnx::tool

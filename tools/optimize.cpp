@@ -148,6 +148,7 @@ class Optimize {
   Status operator()() {
     if (list_) return list();
     if (out_.empty()) fail(ErrorCode::invalid_argument, "optimize needs IN and OUT; see --help");
+    require_file_name("OUT", out_);
     if (!verifies_ && verify_.are_given())
       fail(ErrorCode::invalid_argument, "--rtol, --atol, --kinds, --rounds and --repro need --verify");
     chosen_.level = parse_level(level_);
@@ -157,8 +158,9 @@ class Optimize {
       if (builtin_pass(name).level > chosen_.level) print_notice(name + " does nothing without --level relaxed");
 
     Progress progress("loading " + in_);
+    const std::filesystem::path source = files_.path_of(in_);
     Model model = read();
-    Summary summary{Census(model), Census(Model()), std::filesystem::file_size(in_)};
+    Summary summary{Census(model), Census(Model()), files_.read.files.front().stamp.size};
     progress.show("optimizing");
     const std::optional<Model> original = verifies_ ? std::optional(model) : std::nullopt;
     summary.report = optimize(model, chosen_);
@@ -166,7 +168,10 @@ class Optimize {
     if (original && summary.verdict->differs()) return refuse(*summary.verdict, progress);
     annotate_shapes(model);
     progress.show("writing " + out_);
-    save(model, out_, {.external_data = external_data_, .source = in_});
+    std::error_code ignored;
+    const bool is_in_place = std::filesystem::equivalent(source, out_, ignored);
+    const std::uint64_t written =
+        save(model, out_, {.external_data = external_data_, .source = source, .read = &files_.read});
     summary.after = Census(model);
     summary.file_after = std::filesystem::file_size(out_);
     if (chosen_.level == Level::exact && summary.report.applied.size() < max_rewrites_) {
@@ -174,6 +179,7 @@ class Optimize {
       try_relaxed(model, summary);
     }
     progress.clear();
+    if (is_in_place) note_unused_data(written > summary.file_after);
     if (common_.json) {
       summary.print_json(explain_);
     } else {
@@ -183,8 +189,8 @@ class Optimize {
   }
 
  private:
-  Model read() const {
-    Model model = load(in_, {.limits = chosen_.limits});
+  Model read() {
+    Model model = files_.model(in_, chosen_.limits);
     for (const auto& [name, shape] : shapes_.shapes()) fix_shape(*model.graph, name, shape);
     try {
       validate(model, chosen_.limits);
@@ -212,8 +218,15 @@ class Optimize {
     const Json summary = Json::Object{{"verification", verdict_json(verdict)}};
     print_lines(common_.json ? summary.dump() : to_string(verdict));
     print_notice(out_ + " was not written");
-    verify_.save(verdict);
+    verify_.save(verdict, files_.read);
     return comparison_failed;
+  }
+
+  void note_unused_data(bool has_external_data) const {
+    if (files_.read.files.size() < 2) return;
+    const std::filesystem::path& data = files_.read.files[1].path;
+    if (has_external_data && read_file(out_).find(data.filename().string()) != std::string::npos) return;
+    print_notice(join_text(out_, " no longer uses ", data.string(), "; that was kept, since another model may"));
   }
 
   // Only running the passes tells what one rewrite opens up for the next. The model has been saved by now.
@@ -252,6 +265,7 @@ class Optimize {
   bool explain_ = false;
   bool external_data_ = false;
   bool verifies_ = false;
+  Files files_;
   VerifyFlags verify_;
   ShapeFlags shapes_;
   CommonFlags common_;

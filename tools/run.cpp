@@ -95,9 +95,12 @@ class Run {
   Status operator()() {
     const SessionOptions options = session_.session_options(common_.limits());
     Progress progress("loading " + model_);
-    const Session session(model_, options);
+    Files files;
+    const Session session = files.session(model_, options);
     progress.clear();
-    const Inputs inputs = inputs_.read_or_make(session.inputs(), options);
+    const Inputs inputs = inputs_.read_or_make(session.inputs(), options, files);
+    for (std::size_t i = 0; !folder_.empty() && i < session.outputs().size(); ++i)
+      files.read.require_spared(output_path(i));
     progress.show("running");
     RunOptions run;
     if (timeout_)
@@ -118,12 +121,14 @@ class Run {
 
  private:
   // Files are named by position, so that no name from a model reaches the file system.
+  std::filesystem::path output_path(std::size_t position) const {
+    return std::filesystem::path(folder_) / join_text("output_", position, ".", format_);
+  }
+
   void write(const Outputs& outputs, const std::vector<Port>& ports) const {
-    std::error_code error;
-    std::filesystem::create_directories(folder_, error);
-    if (error) fail(ErrorCode::io, folder_, ": cannot make the folder: ", error.message());
+    make_folders(folder_);
     for (std::size_t i = 0; const NamedDatum& output : outputs) {
-      const std::filesystem::path path = std::filesystem::path(folder_) / join_text("output_", i, ".", format_);
+      const std::filesystem::path path = output_path(i);
       if (format_ == "pb") {
         save_datum(output, path, ports[i].type);
       } else if (output.datum.is_tensor()) {

@@ -4,13 +4,11 @@
 
 #include <chrono>
 #include <isonnx/detail/text.hpp>
+#include <isonnx/printable.hpp>
 #include <string>
 #include <vector>
 
 namespace isonnx::tool {
-
-/// `text` with control characters, direction overrides and bytes that are not UTF-8 written as `\xNN`.
-std::string printable(std::string_view text);
 
 /// Writes one line to standard output.
 void print_line(std::string_view line);

@@ -1,7 +1,7 @@
-#include <fstream>
 #include <isonnx/compare.hpp>
 #include <isonnx/io.hpp>
 #include <set>
+#include <sstream>
 
 #include "tools/commands.hpp"
 #include "tools/flags.hpp"
@@ -35,11 +35,14 @@ void find_cases(const fs::path& folder, std::set<fs::path>& seen, std::vector<fs
 
 // The first word of each line that is no comment.
 std::set<std::string> read_case_names(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) fail(ErrorCode::io, path, ": cannot open the file");
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string text = read_file(Files().path_of(path));
+  std::ranges::replace(text, '\r', '\n');
+  if (text.find('\0') != std::string::npos) fail(ErrorCode::invalid_input, path, ": expected text in UTF-8");
+  std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
   std::set<std::string> names;
-  for (std::string line; std::getline(file, line);)
-    if (!line.empty() && !line.starts_with('#')) names.insert(line.substr(0, line.find_first_of(" \t\r")));
+  for (std::string line, name; std::getline(lines, line);)
+    if (std::istringstream(line) >> name && !name.starts_with('#')) names.insert(name);
   return names;
 }
 
@@ -123,7 +126,7 @@ class Test {
 
   Tolerance tolerance_of(const fs::path& folder) const {
     std::map<std::string, double> given;
-    if (fs::exists(folder / "data.json")) given = read_json_numbers(folder / "data.json");
+    if (fs::exists(folder / "data.json")) given = read_json_numbers(folder / "data.json", {"rtol", "atol"});
     given.insert({{"rtol", 1e-3}, {"atol", 1e-7}});
     return {rtol_.value_or(given["rtol"]), atol_.value_or(given["atol"])};
   }

@@ -58,11 +58,11 @@ VerifyOptions VerifyFlags::verify_options(Progress& progress, std::size_t defaul
   return chosen;
 }
 
-void VerifyFlags::save(const Verdict& verdict) const {
+void VerifyFlags::save(const Verdict& verdict, const ReadFiles& read) const {
   if (repro_.empty() || !verdict.differs()) return;
   const std::optional<Repro>& repro = verdict.counterexample->repro;
   if (!repro) return print_notice("a difference between batch sizes has no repro");
-  save_repro(verdict, repro_);
+  save_repro(verdict, repro_, read);
   print_notice(
       join_text("wrote ", repro_, "; nodes left: ", node_count(repro->a), " in A, ", node_count(repro->b), " in B"));
 }

@@ -20,7 +20,7 @@ class VerifyFlags {
   VerifyOptions verify_options(Progress& progress, std::size_t default_rounds) const;
 
   /// Writes the repro, if one was asked for and there is one.
-  void save(const Verdict& verdict) const;
+  void save(const Verdict& verdict, const ReadFiles& read) const;
 
  private:
   std::optional<double> rtol_;

@@ -26,23 +26,23 @@ class Verify {
   Status operator()() {
     const Limits limits = common_.limits();
     Progress progress("loading " + a_);
-    const Model a = load(a_, {.limits = limits});
+    Files files;
+    const Model a = files.model(a_, limits);
     VerifyOptions options = verify_.verify_options(progress, b_.empty() ? 3 : VerifyOptions().rounds);
     std::vector<Port> ports;
     for (const Value* input : a.graph->inputs())
       ports.push_back({input->name, input->declared, static_cast<bool>(input->initializer)});
-    options.inputs = inputs_.read(ports, limits);
+    options.inputs = inputs_.read(ports, limits, files);
     options.shapes = inputs_.shapes.shapes();
     options.tries_empty_axes = tries_empty_axes_;
     options.checks_batches = !mixes_samples_;
     options.session = session_.session_options(limits, b_.empty() ? most_threads : 0);
     if (timeout_) options.timeout = std::chrono::milliseconds(std::llround(1e3 * std::min(*timeout_, 1e9)));
 
-    const Verdict verdict =
-        b_.empty() ? verify_determinism(a, options) : verify(a, load(b_, {.limits = limits}), options);
+    const Verdict verdict = b_.empty() ? verify_determinism(a, options) : verify(a, files.model(b_, limits), options);
     progress.clear();
     print_lines(common_.json ? verdict_json(verdict).dump() : to_string(verdict));
-    verify_.save(verdict);
+    verify_.save(verdict, files.read);
     return verdict.differs() ? comparison_failed : success;
   }
 

@@ -9,7 +9,9 @@
 #include <isonnx/operator.hpp>
 #include <isonnx/optimize.hpp>
 #include <isonnx/peak.hpp>
+#include <isonnx/printable.hpp>
 #include <isonnx/random_graphs.hpp>
 #include <isonnx/seeded_inputs.hpp>
 #include <isonnx/session.hpp>
+#include <isonnx/sparse.hpp>
 #include <isonnx/verify.hpp>

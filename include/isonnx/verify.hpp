@@ -10,6 +10,7 @@
 #include <functional>
 #include <isonnx/compare.hpp>
 #include <isonnx/model.hpp>
+#include <isonnx/read_files.hpp>
 #include <isonnx/report.hpp>
 #include <isonnx/session.hpp>
 #include <map>
@@ -134,7 +135,8 @@ ISONNX_API std::string to_string(const Verdict& verdict);
 ISONNX_API std::string listing(const Model& model);
 
 /// Writes the verdict's repro: the folders `a` and `b` in ONNX's backend-test layout, both of which expect the outputs
-/// of `a`, and `report.txt`. Throws if there is none.
-ISONNX_API void save_repro(const Verdict& verdict, const std::filesystem::path& folder);
+/// of `a`, and `report.txt`. Throws, and writes nothing, if there is none, or if that would replace one of the files
+/// that were `read`, or a file that is no part of an earlier repro.
+ISONNX_API void save_repro(const Verdict& verdict, const std::filesystem::path& folder, const ReadFiles& read = {});
 
 }  // namespace isonnx

@@ -1,5 +1,8 @@
 #include "lib/io/attribute_proto.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include "lib/io/descriptions.hpp"
 
 namespace isonnx::io {
@@ -40,6 +43,9 @@ Attribute::Content take_content(Proto& proto, TensorReader& tensors) {
       for (proto::TypeProto& each : *proto.mutable_type_protos()) types.push_back(take_type(each));
       return types;
     }
+    case Proto::GRAPHS:
+      if (proto.graphs_size() == 0) return std::vector<Tensor>();
+      [[fallthrough]];
     default: fail(ErrorCode::unsupported, "a graph is not supported as an attribute's default");
   }
 }
@@ -59,6 +65,10 @@ struct ContentWriter {
     return Proto::STRING;
   }
   Proto::AttributeType operator()(const Tensor& value) const {
+    if (const SparseForm* form = sparse_form(value)) {
+      tensors.write(*form, *proto.mutable_sparse_tensor());
+      return Proto::SPARSE_TENSOR;
+    }
     tensors.write(value, *proto.mutable_t());
     return Proto::TENSOR;
   }
@@ -79,12 +89,13 @@ struct ContentWriter {
     return Proto::STRINGS;
   }
   Proto::AttributeType operator()(const std::vector<Tensor>& values) const {
-    // The opaque fields have brought the names of the tensors that were loaded.
-    if (proto.tensors_size() != std::ssize(values)) proto.clear_tensors();
-    for (int i = 0; const Tensor& value : values) {
-      tensors.write(value, i < proto.tensors_size() ? *proto.mutable_tensors(i) : *proto.add_tensors());
-      ++i;
+    // The opaque fields have brought the type of an empty list.
+    if (values.empty() && proto.has_type()) return proto.type();
+    if (!values.empty() && std::ranges::all_of(values, sparse_form)) {
+      write_list(values, *proto.mutable_sparse_tensors(), [](const Tensor& each) { return *sparse_form(each); });
+      return Proto::SPARSE_TENSORS;
     }
+    write_list(values, *proto.mutable_tensors(), std::identity());
     return Proto::TENSORS;
   }
   Proto::AttributeType operator()(const std::vector<ValueType>& values) const {
@@ -95,6 +106,16 @@ struct ContentWriter {
     proto.set_ref_attr_name(reference.name);
     return Proto::AttributeType_IsValid(reference.type) ? static_cast<Proto::AttributeType>(reference.type)
                                                         : Proto::UNDEFINED;
+  }
+
+  // The opaque fields have brought the names of the tensors that were loaded.
+  template <class Field, class Form>
+  void write_list(const std::vector<Tensor>& values, Field& field, Form form_of) const {
+    if (field.size() != std::ssize(values)) field.Clear();
+    for (int i = 0; const Tensor& value : values) {
+      tensors.write(form_of(value), i < field.size() ? field[i] : *field.Add());
+      ++i;
+    }
   }
 
   Proto& proto;
@@ -139,15 +160,14 @@ Attribute take_attribute(Proto& proto, TensorReader& tensors) {
     return attribute;
   }
   proto.clear_name();
-  proto.clear_type();
+  const auto* list = std::get_if<std::vector<Tensor>>(&attribute.content);
+  if (!list || !list->empty()) proto.clear_type();
   proto.clear_ref_attr_name();
   proto.clear_i();
   proto.clear_f();
   proto.clear_s();
   proto.clear_tp();
   proto.clear_type_protos();
-  proto.clear_sparse_tensor();
-  proto.clear_sparse_tensors();
   attribute.annotations = take_annotations(proto);
   return attribute;
 }
@@ -156,7 +176,10 @@ void write_attribute(const Attribute& attribute, Proto& proto, TensorWriter& ten
   write_annotations(attribute.annotations, proto);
   proto.set_name(attribute.name);
   proto.set_type(std::visit(ContentWriter{proto, tensors}, attribute.content));
-  if (!std::holds_alternative<Tensor>(attribute.content)) proto.clear_t();
+  if (proto.type() != Proto::TENSOR) proto.clear_t();
+  if (proto.type() != Proto::SPARSE_TENSOR) proto.clear_sparse_tensor();
+  if (proto.type() != Proto::TENSORS) proto.clear_tensors();
+  if (proto.type() != Proto::SPARSE_TENSORS) proto.clear_sparse_tensors();
 }
 
 }  // namespace isonnx::io

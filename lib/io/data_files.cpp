@@ -46,7 +46,7 @@ NamedDatum read_proto(Source& source, ExternalFiles& files, const ValueType& typ
   proto::TensorProto proto;
   parse_skeleton(source, Message::tensor, limits, proto);
   if (!proto.has_data_type()) {
-    const std::string_view kind = mistaken_kind(source);
+    const std::string_view kind = mistaken_kind(source, Wanted::array);
     fail(ErrorCode::invalid_input, kind.empty() ? "this is neither a .npy file nor a TensorProto" : kind);
   }
   const auto place = [&] { return join_text("tensor '", proto.name(), "'"); };
@@ -55,7 +55,10 @@ NamedDatum read_proto(Source& source, ExternalFiles& files, const ValueType& typ
 
 NamedDatum read_datum(Source& source, ExternalFiles& files, const ValueType& type, const Limits& limits) {
   try {
-    return is_npy(source) ? NamedDatum{"", read_npy(source, limits)} : read_proto(source, files, type, limits);
+    NamedDatum value =
+        is_npy(source) ? NamedDatum{"", read_npy(source, limits)} : read_proto(source, files, type, limits);
+    source.require_unchanged();
+    return value;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_model) throw;
     throw Error(ErrorCode::invalid_input, error.what());
@@ -123,21 +126,39 @@ Tensor load_tensor(const std::filesystem::path& path, const Limits& limits) {
 }
 
 Tensor load_tensor(std::span<const std::byte> bytes, const Limits& limits) {
-  io::Source source(bytes);
-  io::ExternalFiles files;
-  return io::read_datum(source, files, {}, limits).datum.tensor();
+  return load_datum(bytes, {}, limits).datum.tensor();
 }
 
-NamedDatum load_datum(const std::filesystem::path& path, const ValueType& type, const Limits& limits) {
+NamedDatum load_datum(std::span<const std::byte> bytes, const ValueType& type, const Limits& limits) {
+  io::Source source(bytes);
+  io::ExternalFiles files;
+  return io::read_datum(source, files, type, limits);
+}
+
+NamedDatum load_datum(const std::filesystem::path& path, const ValueType& type, const Limits& limits, ReadFiles* read) {
   return io::naming_file(path, [&] {
-    io::Source source(path);
-    io::ExternalFiles files(io::folder_of(path), path);
+    io::Source source(path, read, limits);
+    io::ExternalFiles files({}, path, read);
     return io::read_datum(source, files, type, limits);
+  });
+}
+
+std::string read_file(const std::filesystem::path& path, const Limits& limits, ReadFiles* read) {
+  return io::naming_file(path, [&] {
+    io::Source source(path, read, limits);
+    if (source.size() > memory_budget(limits))
+      fail(ErrorCode::limit_exceeded, "the file has ", source.size(), " bytes; the memory limit is ",
+           memory_budget(limits));
+    std::string bytes(source.size(), '\0');
+    source.read(0, bytes.size(), bytes.data());
+    source.require_unchanged();
+    return bytes;
   });
 }
 
 void save_datum(const NamedDatum& value, const std::filesystem::path& path, const ValueType& type) {
   io::naming_file(path, [&] {
+    io::require_protobuf_name(path);
     io::Pieces file;
     io::encode(value, type, file);
     io::StagedFile(path, file.list()).commit();
@@ -145,7 +166,7 @@ void save_datum(const NamedDatum& value, const std::filesystem::path& path, cons
 }
 
 std::vector<NamedDatum> load_data_set(const std::filesystem::path& folder, std::string_view stem,
-                                      const std::vector<Port>& ports, const Limits& limits) {
+                                      const std::vector<Port>& ports, const Limits& limits, ReadFiles* read) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(folder, ignored)) fail(ErrorCode::io, folder.string(), ": this is not a folder");
   std::vector<const Port*> in_order;
@@ -158,7 +179,7 @@ std::vector<NamedDatum> load_data_set(const std::filesystem::path& folder, std::
     if (path.empty()) return values;
     const Port* port = i < in_order.size() ? in_order[i] : nullptr;
     const ValueType type = io::naming_file(path, [&] { return io::type_in_file(path, ports, port); });
-    NamedDatum& value = values.emplace_back(load_datum(path, type, limits));
+    NamedDatum& value = values.emplace_back(load_datum(path, type, limits, read));
     if (!value.name.empty()) continue;
     if (!port) fail(ErrorCode::invalid_input, path.string(), ": the model has only ", ports.size(), " ", stem, "s");
     value.name = port->name;

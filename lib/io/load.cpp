@@ -1,6 +1,7 @@
 #include <charconv>
 #include <isonnx/detail/hash_tables.hpp>
 #include <isonnx/io.hpp>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -121,6 +122,22 @@ void assign_id(Node& node) {
   });
 }
 
+// ONNX Runtime's tools add nodes of these domains without importing them, and it then takes their newest versions.
+int implied_version(std::string_view domain) {
+  return domain == "ai.onnx.ml" ? 5 : domain == "com.microsoft" || domain == "ai.onnx.contrib" ? 1 : 0;
+}
+
+// A graph that is kept as it is stored must not depend on the folder that it was loaded from.
+void embed_external_data(proto::GraphProto& graph, TensorReader& tensors) {
+  for (proto::TensorProto& each : *graph.mutable_initializer()) tensors.embed(each);
+  for (proto::NodeProto& node : *graph.mutable_node()) {
+    for (AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) tensors.embed(*attribute.mutable_t());
+      if (attribute.has_g()) embed_external_data(*attribute.mutable_g(), tensors);
+    }
+  }
+}
+
 class ModelReader {
  public:
   ModelReader(TensorReader& tensors, const Limits& limits) : tensors_(tensors), limits_(limits) {}
@@ -136,10 +153,15 @@ class ModelReader {
     model_.domain = proto.domain();
     if (proto.has_model_version()) model_.model_version = proto.model_version();
     import_opsets(model_.opsets, model_versions_);
+    for (const proto::FunctionProto& each : proto.functions()) function_domains_.insert(normal_domain(each.domain()));
     read_graph(*proto.mutable_graph(), *model_.graph, nullptr);
     for (proto::FunctionProto& each : *proto.mutable_functions()) {
       Function& function = model_.functions.emplace_back();
       naming([&] { return join_text("function '", function.name, "'"); }, [&] { read_function(each, function); });
+    }
+    for (proto::TrainingInfoProto& each : *proto.mutable_training_info()) {
+      if (each.has_initialization()) embed_external_data(*each.mutable_initialization(), tensors_);
+      if (each.has_algorithm()) embed_external_data(*each.mutable_algorithm(), tensors_);
     }
     proto.clear_ir_version();
     proto.clear_producer_name();
@@ -160,12 +182,18 @@ class ModelReader {
     for (const OpsetImport& each : opsets) versions[each.domain] = std::max(versions[each.domain], each.version);
   }
 
-  int version_of(const std::string& domain) const {
+  // A domain whose version goes without saying is imported, so that the model is valid once it is saved.
+  int version_of(const std::string& domain) {
     for (const Versions* versions : {&function_versions_, &model_versions_})
       if (const auto found = versions->find(domain); found != versions->end() && found->second > 0)
         return found->second;
-    fail(ErrorCode::invalid_model, "the model imports no opset for the domain '", domain.empty() ? "ai.onnx" : domain,
-         "'");
+    const bool is_local = !domain.empty() && function_domains_.contains(domain);
+    const int version = std::max(implied_version(domain), is_local ? 1 : 0);
+    if (version == 0)
+      fail(ErrorCode::invalid_model, "the model imports no opset for the domain '", domain.empty() ? "ai.onnx" : domain,
+           "'");
+    model_.opsets.push_back({domain, version});
+    return model_versions_[domain] = version;
   }
 
   void read_function(proto::FunctionProto& proto, Function& function) {
@@ -182,6 +210,10 @@ class ModelReader {
     Scope scope(nullptr);
     for (const std::string& name : proto.input()) scope.define(body.add_input(name));
     read_nodes(*proto.mutable_node(), body, scope);
+    for_each_node(body, [&](const Node& node) {
+      if (std::exchange(function_versions_[node.domain], node.opset) == 0)
+        function.opsets.push_back({node.domain, node.opset});
+    });
     for (const std::string& name : proto.output()) body.add_output(scope.find(name, "output"));
     describe_values(*proto.mutable_value_info(), scope);
     proto.clear_name();
@@ -223,7 +255,11 @@ class ModelReader {
       Tensor tensor =
           naming([&] { return join_text("initializer '", name, "'"); }, [&] { return tensors_.take(stored); });
       Value* value = scope.find_local(name);
-      if (value && !value->initializer) {
+      if (value && value->initializer) {
+        if (value->initializer == tensor) return;
+        fail(ErrorCode::invalid_model, "the initializer '", name, "' is defined twice, with different contents");
+      }
+      if (value) {
         value->initializer = std::move(tensor);
       } else {
         value = graph.add_initializer(name, std::move(tensor));
@@ -287,7 +323,7 @@ class ModelReader {
 
   void read_attribute(AttributeProto& proto, Node& node, const Scope& scope) {
     const auto type = proto.ref_attr_name().empty() ? type_of(proto) : AttributeProto::UNDEFINED;
-    if (type == AttributeProto::GRAPHS) {
+    if (type == AttributeProto::GRAPHS && proto.graphs_size() > 0) {
       for (proto::GraphProto& each : *proto.mutable_graphs())
         read_graph(each, node.add_subgraph(proto.name(), true), &scope);
     } else if (type == AttributeProto::GRAPH) {
@@ -307,6 +343,7 @@ class ModelReader {
   Model model_;
   Versions model_versions_;
   Versions function_versions_;
+  std::set<std::string> function_domains_;
   std::size_t node_count_ = 0;
 };
 
@@ -315,14 +352,16 @@ Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
   proto::ModelProto& proto = *message;
   parse_skeleton(source, Message::model, limits, proto);
   if (!proto.has_graph()) {
-    const std::string_view kind = mistaken_kind(source);
+    const std::string_view kind = mistaken_kind(source, Wanted::model);
     fail(ErrorCode::invalid_model,
          kind.empty()
              ? "the file has no graph: it is truncated, or not an ONNX model (a tensor, or a TensorFlow graph?)"
              : kind);
   }
   TensorReader tensors(source, files, limits);
-  return ModelReader(tensors, limits).read(proto);
+  Model model = ModelReader(tensors, limits).read(proto);
+  source.require_unchanged();
+  return model;
 }
 
 }  // namespace
@@ -330,9 +369,8 @@ Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {
   return io::naming_file(path, [&] {
-    io::Source source(path);
-    const std::filesystem::path& folder = options.external_data_folder;
-    io::ExternalFiles files(folder.empty() ? io::folder_of(path) : folder, path);
+    io::Source source(path, options.read, options.limits);
+    io::ExternalFiles files(options.external_data_folder, path, options.read);
     return io::read_model(source, files, options.limits);
   });
 }
@@ -340,7 +378,7 @@ Model load(const std::filesystem::path& path, const LoadOptions& options) {
 Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return io::naming_file("the model in memory", [&] {
     io::Source source(bytes);
-    io::ExternalFiles files(options.external_data_folder, {});
+    io::ExternalFiles files(options.external_data_folder, {}, options.read);
     return io::read_model(source, files, options.limits);
   });
 }

@@ -48,10 +48,16 @@ class GraphWriter {
     proto.set_name(graph.name.empty() ? "graph" : graph.name);
     for (const Value* input : graph.inputs()) {
       describe(*input, *proto.add_input());
-      if (input->initializer) write_initializer(*input, *proto.add_initializer());
+      if (input->initializer) write_initializer(*input, proto);
     }
     for (const Value& constant : graph.initializers()) {
-      write_initializer(constant, *proto.add_initializer());
+      // As an output, a sparse initializer would be of a sparse type. A Constant's result is dense.
+      const bool is_dense_output = constant.is_graph_output() && constant.declared.kind == ValueType::Kind::tensor;
+      if (is_dense_output && sparse_form(constant.initializer)) {
+        write_as_node(constant, *proto.add_node());
+        continue;
+      }
+      write_initializer(constant, proto);
       if (ir_version_ < 4) {
         write_shape_of(constant.initializer, describe(constant, *proto.add_input()));
       } else {
@@ -78,12 +84,7 @@ class GraphWriter {
     for (const Attribute& each : function.attribute_defaults)
       write_attribute(each, *proto.add_attribute_proto(), tensors_);
     for (const Value* input : body.inputs()) proto.add_input(name_of(input));
-    for (const Value& constant : body.initializers()) {
-      proto::NodeProto& node = *proto.add_node();
-      node.set_op_type("Constant");
-      node.add_output(name_of(&constant));
-      write_attribute({"value", constant.initializer}, *node.add_attribute(), tensors_);
-    }
+    for (const Value& constant : body.initializers()) write_as_node(constant, *proto.add_node());
     write_nodes(body, *proto.mutable_node(), *proto.mutable_value_info());
     for (const Value* output : outputs_of(body)) proto.add_output(name_of(output));
     for (const std::vector<Value*>* ports : {&body.inputs(), &body.outputs()})
@@ -118,12 +119,27 @@ class GraphWriter {
     if (says_something && !value.is_graph_output()) describe(value, *infos.Add());
   }
 
-  void write_initializer(const Value& value, proto::TensorProto& proto) {
+  void write_initializer(const Value& value, proto::GraphProto& graph) {
+    const SparseForm* form = sparse_form(value.initializer);
+    proto::SparseTensorProto* sparse = form ? graph.add_sparse_initializer() : nullptr;
+    proto::TensorProto& proto = sparse ? *sparse->mutable_values() : *graph.add_initializer();
     proto::ValueInfoProto carrier;
     write_opaque(value.annotations.opaque, carrier);
     drop_off_passenger(carrier, proto);
     proto.set_name(name_of(&value));
-    tensors_.write(value.initializer, proto);
+    sparse ? tensors_.write(*form, *sparse) : tensors_.write(value.initializer, proto);
+  }
+
+  void write_as_node(const Value& constant, proto::NodeProto& node) {
+    node.set_op_type("Constant");
+    node.add_output(name_of(&constant));
+    add_attribute({"value", constant.initializer}, true, node);
+  }
+
+  void add_attribute(const Attribute& attribute, bool is_of_constant, proto::NodeProto& node) {
+    AttributeProto& proto = *node.add_attribute();
+    write_attribute(attribute, proto, tensors_);
+    if (is_of_constant && proto.has_sparse_tensor()) proto.set_name("sparse_value");
   }
 
   // Other engines refuse a subgraph that returns a value of an outer graph directly.
@@ -156,7 +172,7 @@ class GraphWriter {
     for (const Value* input : node.inputs()) proto.add_input(name_of(input));
     for (const Value* output : node.outputs()) proto.add_output(name_of(output));
     write_id(node, proto);
-    for (const Attribute& attribute : node.attributes) write_attribute(attribute, *proto.add_attribute(), tensors_);
+    for (const Attribute& attribute : node.attributes) add_attribute(attribute, node.is("Constant"), proto);
     AttributeProto* attribute = nullptr;
     for (const Subgraph& each : node.subgraphs()) {
       if (!attribute || attribute->name() != each.attribute) attribute = proto.add_attribute();

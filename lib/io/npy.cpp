@@ -97,6 +97,8 @@ void to_row_major(const std::byte* source, std::byte* target, const Shape& shape
 
 void append_utf8(std::string& text, std::uint32_t letter) {
   if (letter > 0x10ffff) fail(ErrorCode::invalid_input, "the array holds ", letter, ", which is no Unicode character");
+  // Python writes a byte that is no UTF-8 as a lone surrogate.
+  if (letter >= 0xdc80 && letter <= 0xdcff) return text.push_back(static_cast<char>(letter));
   const int tail = (letter >= 0x80) + (letter >= 0x800) + (letter >= 0x10000);
   text += static_cast<char>(tail == 0 ? letter : 0xff80U >> tail | letter >> (6 * tail));
   for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (letter >> (6 * i) & 0x3f));
@@ -112,6 +114,15 @@ std::u32string decode_utf8(std::string_view text) {
     }
   }
   return letters;
+}
+
+bool is_utf8(std::string_view text) {
+  std::string encoded;
+  for (const char32_t letter : decode_utf8(text)) {
+    if (letter >= 0xd800 && letter <= 0xdfff) return false;
+    append_utf8(encoded, letter);
+  }
+  return encoded == text;
 }
 
 Tensor to_strings(const std::byte* bytes, const Shape& shape, const Element& element) {
@@ -161,14 +172,26 @@ void write_npy(const std::filesystem::path& path, std::string_view code, const S
   StagedFile(path, pieces).commit();
 }
 
-void write_strings(const Tensor& tensor, const std::filesystem::path& path) {
+// Each text is padded with zeros to the length of the longest.
+template <class Decode>
+void write_padded(const Tensor& tensor, const std::filesystem::path& path, std::string_view code, Decode decode) {
+  using Letter = typename decltype(decode(std::string_view()))::value_type;
   const auto texts = tensor.values<std::string_view>();
   std::size_t width = 1;
-  for (const std::string_view text : texts) width = std::max(width, decode_utf8(text).size());
-  std::u32string letters(texts.size() * width, 0);
-  for (std::size_t i = 0; i < texts.size(); ++i) decode_utf8(texts[i]).copy(&letters[i * width], width);
-  write_npy(path, join_text("<U", width), tensor.shape(),
-            {reinterpret_cast<const char*>(letters.data()), 4 * letters.size()});
+  for (const std::string_view text : texts) width = std::max(width, decode(text).size());
+  std::basic_string<Letter> letters(texts.size() * width, 0);
+  for (std::size_t i = 0; i < texts.size(); ++i) decode(texts[i]).copy(&letters[i * width], width);
+  write_npy(path, join_text(code, width), tensor.shape(),
+            {reinterpret_cast<const char*>(letters.data()), sizeof(Letter) * letters.size()});
+}
+
+void write_strings(const Tensor& tensor, const std::filesystem::path& path) {
+  const auto texts = tensor.values<std::string_view>();
+  if (std::ranges::any_of(texts, [](std::string_view text) { return text.ends_with('\0'); }))
+    fail(ErrorCode::unsupported,
+         "NumPy would drop the zero byte that ends a string; write a TensorProto (.pb) instead");
+  if (std::ranges::all_of(texts, is_utf8)) return write_padded(tensor, path, "<U", decode_utf8);
+  write_padded(tensor, path, "|S", [](std::string_view text) { return text; });
 }
 
 }  // namespace

@@ -1,9 +1,8 @@
 #include "lib/io/source.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <bit>
 #include <cerrno>
@@ -14,28 +13,88 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "ONNX tensors are read without swapping their bytes");
 
-std::shared_ptr<const void> own_mapping(void* pages, std::size_t length) {
-  return {pages, [length](void* mapping) { munmap(mapping, length); }};
+constexpr std::size_t huge_page_bytes = 2 << 20;
+
+[[noreturn]] void fail_to(std::string_view action) {
+  const int number = errno;
+  fail(ErrorCode::io, "cannot ", action, ": ", std::generic_category().message(number));
+}
+
+// Standard input may be a socket or another user's pipe, neither of which can be opened by name.
+Descriptor open_to_read(const std::filesystem::path& path, bool waits_for_writer) {
+  const int number = path == "/dev/stdin"
+                         ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                         : open(path.c_str(), O_RDONLY | O_CLOEXEC | (waits_for_writer ? 0 : O_NONBLOCK));
+  if (number < 0) fail_to("open the file");
+  return Descriptor(number);
+}
+
+// A file in memory with all that comes through `pipe`.
+Descriptor drain(const Descriptor& pipe, std::size_t most_bytes) {
+  Descriptor copy(memfd_create("isonnx", MFD_CLOEXEC));
+  if (!copy) fail_to("hold what the pipe gives");
+  std::string block(64 << 10, '\0');
+  for (std::size_t total = 0;;) {
+    const ssize_t got = read(pipe.get(), block.data(), block.size());
+    if (got == 0) return copy;
+    if (got < 0) {
+      pollfd request = {pipe.get(), POLLIN, 0};
+      if (errno != EAGAIN || poll(&request, 1, -1) < 0) fail_to("read the pipe");
+      continue;
+    }
+    total += static_cast<std::size_t>(got);
+    if (total > most_bytes)
+      fail(ErrorCode::limit_exceeded, "the pipe gives more than ", most_bytes, " bytes, half of the memory limit");
+    if (write(copy.get(), block.data(), static_cast<std::size_t>(got)) != got) fail_to("hold what the pipe gives");
+  }
+}
+
+Tensor on_fresh_pages(DataType type, const Shape& shape) {
+  const std::size_t bytes = Tensor::byte_size(type, shape);
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return Tensor::zeros(type, shape);
+  return {type, shape, pages, std::shared_ptr<const void>(pages, [bytes](void* mapping) { munmap(mapping, bytes); })};
 }
 
 }  // namespace
 
-// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-Source::Source(const std::filesystem::path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) fail(ErrorCode::io, "cannot open the file: ", std::generic_category().message(errno));
-  struct stat status = {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    close(descriptor_);
-    fail(ErrorCode::io, S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
-  }
-  size_ = static_cast<std::uint64_t>(status.st_size);
+ReadFiles::Stamp stamp_of(const struct stat& status) {
+  return {status.st_dev,         status.st_ino,          static_cast<std::uint64_t>(status.st_size),
+          status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_mode};
+}
+
+Source::Source(const std::filesystem::path& path, ReadFiles* read) { open_file(path, read, nullptr); }
+
+Source::Source(const std::filesystem::path& path, ReadFiles* read, const Limits& limits) {
+  open_file(path, read, &limits);
 }
 
 Source::Source(std::span<const std::byte> bytes)
     : size_(bytes.size()), window_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {}
 
-Source::~Source() {
-  if (descriptor_ >= 0) close(descriptor_);
+void Source::open_file(const std::filesystem::path& path, ReadFiles* read, const Limits* pipe_limits) {
+  std::error_code ignored;
+  file_ = open_to_read(path, pipe_limits && std::filesystem::is_fifo(path, ignored));
+  struct stat status = {};
+  fstat(file_.get(), &status);
+  ReadFiles::Stamp stamp = stamp_of(status);
+  if (pipe_limits && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
+    file_ = drain(file_, memory_budget(*pipe_limits) / 2);
+    fstat(file_.get(), &status);
+    if (status.st_size == 0) fail(ErrorCode::io, "nothing came through the pipe");
+  }
+  if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, "this is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file", pipe_limits ? " or a pipe" : "");
+  size_ = stamp.size = static_cast<std::uint64_t>(status.st_size);
+  modified_ = status.st_mtim;
+  if (read) read->files.push_back({path, stamp});
+}
+
+void Source::require_unchanged() const {
+  struct stat status = {};
+  if (!file_ || fstat(file_.get(), &status) != 0) return;
+  if (status.st_mtim.tv_sec != modified_.tv_sec || status.st_mtim.tv_nsec != modified_.tv_nsec)
+    fail(ErrorCode::io, "the file was written to while it was being read");
 }
 
 std::string_view Source::peek(std::uint64_t offset, std::size_t count) {
@@ -53,7 +112,7 @@ std::string_view Source::peek(std::uint64_t offset, std::size_t count) {
 
 void Source::read(std::uint64_t offset, std::size_t count, void* target) {
   if (count == 0) return;
-  if (descriptor_ < 0) {
+  if (!file_) {
     std::memcpy(target, window_.data() + offset, count);
   } else if (count <= window_size / 4) {
     std::memcpy(target, peek(offset, count).data(), count);
@@ -64,20 +123,12 @@ void Source::read(std::uint64_t offset, std::size_t count, void* target) {
 
 void Source::read_file(std::uint64_t offset, std::size_t count, char* target) const {
   for (std::size_t done = 0; done < count;) {
-    const ssize_t got = pread(descriptor_, target + done, count - done, static_cast<off_t>(offset + done));
+    const ssize_t got = pread(file_.get(), target + done, count - done, static_cast<off_t>(offset + done));
     if (got < 0 && errno == EINTR) continue;
-    if (got < 0) fail(ErrorCode::io, "cannot read the file: ", std::generic_category().message(errno));
+    if (got < 0) fail_to("read the file");
     if (got == 0) fail(ErrorCode::io, "the file was truncated while it was being read");
     done += static_cast<std::size_t>(got);
   }
-}
-
-std::shared_ptr<const void> Source::map(std::uint64_t offset, std::size_t count) const {
-  if (descriptor_ < 0) return nullptr;
-  const std::size_t lead = offset % static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-  void* pages = mmap(nullptr, lead + count, PROT_READ, MAP_PRIVATE, descriptor_, static_cast<off_t>(offset - lead));
-  if (pages == MAP_FAILED) return nullptr;
-  return {own_mapping(pages, lead + count), static_cast<const char*>(pages) + lead};
 }
 
 Shape TensorBudget::checked_shape(std::span<const std::int64_t> dims) const {
@@ -102,10 +153,18 @@ Tensor TensorBudget::allocate(DataType type, const Shape& shape) {
   charge(type, shape);
   const std::size_t bytes = Tensor::byte_size(type, shape);
   if (bytes < large_tensor_bytes) return Tensor::allocate(type, shape);
-  // Populating all pages in one call costs a fraction of faulting them in one by one.
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (pages == MAP_FAILED) return Tensor::allocate(type, shape);
-  return {type, shape, pages, own_mapping(pages, bytes)};
+  Tensor tensor = on_fresh_pages(type, shape);
+  // Huge pages, and populating all pages in one call, cost a fraction of faulting them in one by one.
+  if (bytes >= huge_page_bytes) madvise(tensor.mutable_bytes(), bytes, MADV_HUGEPAGE);
+#ifdef MADV_POPULATE_WRITE
+  madvise(tensor.mutable_bytes(), bytes, MADV_POPULATE_WRITE);
+#endif
+  return tensor;
+}
+
+Tensor TensorBudget::allocate_zeros(DataType type, const Shape& shape) {
+  charge(type, shape);
+  return Tensor::byte_size(type, shape) < large_tensor_bytes ? Tensor::zeros(type, shape) : on_fresh_pages(type, shape);
 }
 
 void normalize_bools(Tensor& tensor) {

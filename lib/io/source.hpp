@@ -1,21 +1,30 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <isonnx/options.hpp>
+#include <isonnx/read_files.hpp>
 #include <isonnx/tensor.hpp>
 #include <span>
 #include <string>
 
+#include "lib/io/descriptor.hpp"
+
 namespace isonnx::io {
 
-/// Bytes that can be read at any offset: a regular file, or the caller's memory.
+ReadFiles::Stamp stamp_of(const struct stat& status);
+
+/// Bytes that can be read at any offset: a regular file, all that came through a pipe, or the caller's memory.
 class Source {
  public:
-  explicit Source(const std::filesystem::path& path);
+  /// A regular file only. It is noted in `read`, if that is given.
+  explicit Source(const std::filesystem::path& path, ReadFiles* read = nullptr);
+  /// The same, or a pipe, which is read to its end within `limits`.
+  Source(const std::filesystem::path& path, ReadFiles* read, const Limits& limits);
   explicit Source(std::span<const std::byte> bytes);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
-  ~Source();
 
   /// The longest `peek`.
   static constexpr std::size_t window_size = 16 << 10;
@@ -25,13 +34,15 @@ class Source {
   std::string_view peek(std::uint64_t offset, std::size_t count);
   /// Copies bytes that lie within `size()`.
   void read(std::uint64_t offset, std::size_t count, void* target);
-  /// Maps bytes that lie within `size()`. Null where that cannot be done.
-  std::shared_ptr<const void> map(std::uint64_t offset, std::size_t count) const;
+  /// Throws if the file has been written to since it was opened, so that what was read may be half old and half new.
+  void require_unchanged() const;
 
  private:
+  void open_file(const std::filesystem::path& path, ReadFiles* read, const Limits* pipe_limits);
   void read_file(std::uint64_t offset, std::size_t count, char* target) const;
 
-  int descriptor_ = -1;
+  Descriptor file_;
+  timespec modified_ = {};
   std::uint64_t size_ = 0;
   std::string buffer_;
   std::string_view window_;
@@ -49,6 +60,8 @@ class TensorBudget {
   void charge(DataType type, const Shape& shape);
   /// Counts and allocates a tensor. A large one has pages of its own, which go back to the system when it is freed.
   Tensor allocate(DataType type, const Shape& shape);
+  /// The same with every bit clear. The pages of a large one take no memory until they are written.
+  Tensor allocate_zeros(DataType type, const Shape& shape);
 
  private:
   std::size_t rank_;

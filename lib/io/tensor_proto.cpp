@@ -104,15 +104,26 @@ void drop_contents(TensorProto& proto) {
   proto.clear_dims();
 }
 
+bool is_index_type(DataType type) { return is_signed_integer(type) && !is_packed(type); }
+
+std::int64_t index_at(const Tensor& indices, std::int64_t at) {
+  switch (indices.type()) {
+    case DataType::int8: return indices.data<std::int8_t>()[at];
+    case DataType::int16: return indices.data<std::int16_t>()[at];
+    case DataType::int32: return indices.data<std::int32_t>()[at];
+    default: return indices.data<std::int64_t>()[at];
+  }
+}
+
 // The row-major position of the `index`th stored element of a sparse tensor.
 std::int64_t sparse_position(const Tensor& indices, std::int64_t index, const Shape& shape) {
   const Shape bounds = indices.rank() == 1 ? Shape{shape.count()} : shape;
-  const std::int64_t* coordinate = indices.data<std::int64_t>() + index * std::ssize(bounds);
   std::int64_t position = 0;
-  for (const std::int64_t bound : bounds) {
-    if (*coordinate < 0 || *coordinate >= bound)
-      fail(ErrorCode::invalid_model, "the sparse index ", *coordinate, " is out of range for the shape ", shape);
-    position = position * bound + *coordinate++;
+  for (std::int64_t at = index * std::ssize(bounds); const std::int64_t bound : bounds) {
+    const std::int64_t coordinate = index_at(indices, at++);
+    if (coordinate < 0 || coordinate >= bound)
+      fail(ErrorCode::invalid_model, "the sparse index ", coordinate, " is out of range for the shape ", shape);
+    position = position * bound + coordinate;
   }
   return position;
 }
@@ -128,7 +139,9 @@ void parse_skeleton(Source& source, Message root, const Limits& limits, google::
     if (skeleton.empty() || !message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
       fail(ErrorCode::invalid_model, "the file is damaged, or not an ONNX file: protobuf cannot parse it");
   } catch (const Error& error) {
-    const std::string_view kind = error.code() == ErrorCode::invalid_model ? mistaken_kind(source) : "";
+    const std::string_view kind = error.code() == ErrorCode::invalid_model
+                                      ? mistaken_kind(source, root == Message::model ? Wanted::model : Wanted::array)
+                                      : "";
     if (kind.empty()) throw;
     fail(ErrorCode::invalid_model, kind);
   }
@@ -143,7 +156,7 @@ Tensor TensorReader::take(TensorProto& proto) {
   Extent extent;
   if (proto.has_raw_data()) std::memcpy(&extent, proto.raw_data().data(), sizeof extent);
   Tensor tensor = proto.data_location() == TensorProto::EXTERNAL ? read_external(proto, type, shape)
-                  : extent.length > 0                            ? read_raw(source_, extent, type, shape, false)
+                  : extent.length > 0                            ? read_raw(source_, extent, type, shape)
                                                                  : read_typed(proto, type, shape);
   drop_contents(proto);
   return tensor;
@@ -162,27 +175,21 @@ Tensor TensorReader::read_external(const TensorProto& proto, DataType type, cons
   return naming(place, [&] {
     Source& file = files_.open(location);
     if (file.size() < 1024 && file.peek(0, 64).starts_with("version https://git-lfs"))
-      fail(ErrorCode::invalid_model, mistaken_kind(file));
+      fail(ErrorCode::invalid_model, mistaken_kind(file, Wanted::model));
     if (extent.offset > file.size() || extent.length > file.size() - extent.offset)
       fail(ErrorCode::invalid_model, "the file is too short: it has ", file.size(), " bytes, and the tensor takes ",
            extent.length, " from offset ", extent.offset, ". If it was downloaded, download it again");
-    return read_raw(file, extent, type, shape, true);
+    Tensor tensor = read_raw(file, extent, type, shape);
+    file.require_unchanged();
+    return tensor;
   });
 }
 
-Tensor TensorReader::read_raw(Source& source, Extent extent, DataType type, const Shape& shape, bool may_map) {
+Tensor TensorReader::read_raw(Source& source, Extent extent, DataType type, const Shape& shape) {
   if (type == DataType::string) fail(ErrorCode::invalid_model, "strings cannot be stored as raw data");
   const std::size_t size = stored_size(type, shape);
   if (extent.length != size)
     fail(ErrorCode::invalid_model, type, shape, " takes ", size, " bytes, but its data has ", extent.length);
-  const bool is_usable_as_stored =
-      !is_packed(type) && type != DataType::boolean && extent.offset % element_size(type) == 0;
-  if (may_map && is_usable_as_stored && size >= large_tensor_bytes) {
-    if (const std::shared_ptr<const void> mapping = source.map(extent.offset, size)) {
-      budget_.charge(type, shape);
-      return {type, shape, mapping.get(), mapping};
-    }
-  }
   Tensor tensor = budget_.allocate(type, shape);
   source.read(extent.offset, size, tensor.mutable_bytes());
   decode_in_place(tensor);
@@ -225,17 +232,34 @@ Tensor TensorReader::take(proto::SparseTensorProto& proto) {
   const Tensor values = take(*proto.mutable_values());
   const std::int64_t count = values.count();
   const Tensor indices = count > 0 ? take(*proto.mutable_indices()) : Tensor::zeros(DataType::int64, {0});
-  if (values.rank() != 1 || indices.type() != DataType::int64 ||
+  if (count == 0) proto.clear_indices();
+  proto.clear_dims();
+  if (values.rank() != 1 || !is_index_type(indices.type()) ||
       (indices.shape() != Shape{count} && indices.shape() != Shape{count, std::ssize(shape)}))
     fail(ErrorCode::invalid_model, "the sparse values ", values, " do not fit the indices ", indices);
   // Every index is checked before the dense tensor is allocated.
   for (std::int64_t i = 0; i < count; ++i) sparse_position(indices, i, shape);
-  Tensor dense = budget_.allocate(values.type(), shape);
-  std::memset(dense.mutable_bytes(), 0, dense.byte_size());
+  Tensor dense = budget_.allocate_zeros(values.type(), shape);
   const auto size = static_cast<std::int64_t>(element_size(dense.type()));
   for (std::int64_t i = 0; i < count; ++i)
     std::copy_n(values.bytes() + i * size, size, dense.mutable_bytes() + sparse_position(indices, i, shape) * size);
-  return dense.type() == DataType::string ? dense.clone() : dense;
+  return {dense.type(), shape, dense.bytes(),
+          std::shared_ptr<const void>(dense.bytes(), SparseForm{values, indices, dense})};
+}
+
+void TensorReader::embed(TensorProto& proto) {
+  if (proto.data_location() != TensorProto::EXTERNAL) return;
+  proto.clear_raw_data();
+  const Tensor tensor = take(proto);
+  proto.set_data_type(static_cast<std::int32_t>(tensor.type()));
+  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  proto.set_raw_data(is_packed(tensor.type()) ? pack(tensor) : std::string(tensor.data<char>(), tensor.byte_size()));
+}
+
+void TensorWriter::write(const SparseForm& form, proto::SparseTensorProto& proto) {
+  proto.mutable_dims()->Assign(form.dense.shape().begin(), form.dense.shape().end());
+  write(form.values, *proto.mutable_values());
+  write(form.indices, *proto.mutable_indices());
 }
 
 void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {

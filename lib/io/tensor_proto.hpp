@@ -2,6 +2,7 @@
 
 #include <isonnx_data.pb.h>
 
+#include <isonnx/sparse.hpp>
 #include <isonnx/tensor.hpp>
 
 #include "lib/io/external_data.hpp"
@@ -20,12 +21,14 @@ class TensorReader {
 
   /// Takes type, shape and data out of `proto`. Its name and annotations stay.
   Tensor take(proto::TensorProto& proto);
-  /// The dense form.
+  /// The dense form, which has a `sparse_form`.
   Tensor take(proto::SparseTensorProto& proto);
+  /// Puts the data of an external tensor into `proto` itself.
+  void embed(proto::TensorProto& proto);
 
  private:
   Tensor read_external(const proto::TensorProto& proto, DataType type, const Shape& shape);
-  Tensor read_raw(Source& source, Extent extent, DataType type, const Shape& shape, bool may_map);
+  Tensor read_raw(Source& source, Extent extent, DataType type, const Shape& shape);
   Tensor read_typed(proto::TensorProto& proto, DataType type, const Shape& shape);
 
   Source& source_;
@@ -43,6 +46,7 @@ class TensorWriter {
 
   /// Gives `proto` the tensor's type, shape and data.
   void write(const Tensor& tensor, proto::TensorProto& proto);
+  void write(const SparseForm& form, proto::SparseTensorProto& proto);
 
  private:
   Pieces& file_;

@@ -1,12 +1,15 @@
 #include "lib/io/wire.hpp"
 
+#include <isonnx/detail/wire_field.hpp>
 #include <limits>
 #include <optional>
 
 namespace isonnx::io {
 namespace {
 
-enum WireType { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
+using detail::parse_field;
+using detail::take_varint;
+using Field = detail::WireField;
 
 constexpr std::uint64_t raw_data_field = 9;
 constexpr std::size_t longest_header = 20;
@@ -33,52 +36,18 @@ std::optional<Message> child_of(Message parent, std::uint64_t field) {
   return std::nullopt;
 }
 
-bool take_varint(std::string_view& bytes, std::uint64_t& value) {
-  value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return true;
-  }
-  return false;
-}
-
 std::string encode_varint(std::uint64_t value) {
   std::string bytes;
   for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
   return bytes + static_cast<char>(value);
 }
 
-// The start of a field. A varint's value counts as header.
-struct Field {
-  std::uint64_t number = 0;
-  bool is_delimited = false;
-  std::size_t tag_size = 0;
-  std::size_t header_size = 0;
-  std::uint64_t body_size = 0;
+bool is_payload(const Field& field, Message parent) {
+  return field.is_delimited && parent == Message::tensor && field.number == raw_data_field;
+}
 
-  bool is_payload_of(Message kind) const { return is_delimited && kind == Message::tensor && number == raw_data_field; }
-  std::optional<Message> child(Message kind) const { return is_delimited ? child_of(kind, number) : std::nullopt; }
-};
-
-std::optional<Field> parse_field(std::string_view bytes) {
-  std::string_view rest = bytes;
-  std::uint64_t tag = 0;
-  if (!take_varint(rest, tag) || tag >> 3 == 0) return std::nullopt;
-  Field field{.number = tag >> 3, .is_delimited = (tag & 7) == delimited, .tag_size = bytes.size() - rest.size()};
-  std::uint64_t value = 0;
-  switch (tag & 7) {
-    case fixed64: field.body_size = 8; break;
-    case fixed32: field.body_size = 4; break;
-    case varint:
-    case delimited:
-      if (!take_varint(rest, field.is_delimited ? field.body_size : value)) return std::nullopt;
-      break;
-    default: return std::nullopt;
-  }
-  field.header_size = bytes.size() - rest.size();
-  return field;
+std::optional<Message> message_in(const Field& field, Message parent) {
+  return field.is_delimited ? child_of(parent, field.number) : std::nullopt;
 }
 
 class SkeletonReader {
@@ -92,12 +61,12 @@ class SkeletonReader {
     while (offset < end) {
       const Field field = field_at(offset, end);
       const std::uint64_t body = offset + field.header_size;
-      if (field.is_payload_of(kind)) {
+      if (is_payload(field, kind)) {
         const Extent extent{body, field.body_size};
         copy(offset, field.tag_size);
         skeleton += static_cast<char>(sizeof extent);
         skeleton.append(reinterpret_cast<const char*>(&extent), sizeof extent);
-      } else if (const std::optional<Message> child = field.child(kind)) {
+      } else if (const std::optional<Message> child = message_in(field, kind)) {
         copy(offset, field.tag_size);
         const std::size_t length_at = skeleton.size();
         skeleton.append(length_size, '\0');
@@ -184,8 +153,8 @@ bool Pieces::splice(std::string_view message, Message kind) {
     const std::size_t length_at = offset + field->tag_size;
     std::string_view body = message.substr(offset + field->header_size, field->body_size);
     offset += field->header_size + field->body_size;
-    const std::optional<Message> child = field->child(kind);
-    if (!child && !field->is_payload_of(kind)) continue;
+    const std::optional<Message> child = message_in(*field, kind);
+    if (!child && !is_payload(*field, kind)) continue;
 
     const std::size_t first_piece = list_.size();
     const std::uint64_t size_before = size_;

@@ -1,6 +1,7 @@
 #include "lib/verify/listing.hpp"
 
 #include <algorithm>
+#include <isonnx/printable.hpp>
 #include <isonnx/verify.hpp>
 
 namespace isonnx {
@@ -41,17 +42,18 @@ std::string values_text(const std::vector<Value*>& values, bool shows_constants)
 }
 
 void list(const Graph& graph, const std::string& indent, std::string& text) {
+  const auto add_line = [&](const auto&... parts) { text += printable(join_text(indent, parts...)) + "\n"; };
   for (const Value* input : graph.inputs())
-    text += join_text(indent, "input ", input->name, ": ", input->declared,
-                      input->initializer ? " = " + tensor_text(input->initializer) : "", "\n");
+    add_line("input ", input->name, ": ", input->declared,
+             input->initializer ? " = " + tensor_text(input->initializer) : "");
   for (const Node& node : graph.nodes()) {
-    text += join_text(indent, node_text(node), "\n");
+    add_line(node_text(node));
     for (const Subgraph& subgraph : node.subgraphs()) {
-      text += join_text(indent, "  ", subgraph.attribute, ":\n");
+      add_line("  ", subgraph.attribute, ":");
       list(*subgraph.graph, indent + "    ", text);
     }
   }
-  text += join_text(indent, "return ", values_text(graph.outputs(), false), "\n");
+  add_line("return ", values_text(graph.outputs(), false));
 }
 
 }  // namespace

@@ -2,29 +2,37 @@
 
 #include <cmath>
 #include <isonnx/io.hpp>
+#include <isonnx/printable.hpp>
 #include <isonnx/verify.hpp>
 
 namespace isonnx {
 namespace {
 
 constexpr std::size_t most_listed = 12;
+// Every report holds this, which tells an earlier repro from a user's own files.
+constexpr std::string_view first_listing_heading = "\n\na/model.onnx\n";
 
 std::string counted(std::size_t count, std::string_view thing) {
   return join_text(count, " ", thing, count == 1 ? "" : "s");
 }
 
+// A further line. No name in it can start another.
+template <class... Parts>
+std::string next_line(const Parts&... parts) {
+  return "\n" + printable(join_text(parts...));
+}
+
 std::string nodes_text(std::string_view side, const std::vector<std::string>& nodes) {
-  if (nodes.empty()) return join_text("\n  ", side, ": no node");
+  if (nodes.empty()) return next_line("  ", side, ": no node");
   const std::size_t skipped = nodes.size() - std::min(nodes.size(), most_listed);
-  std::string text = skipped > 0 ? join_text("\n  ", side, ": (", counted(skipped, "earlier node"), ")") : "";
-  for (const std::string& node : std::span(nodes).subspan(skipped)) text += join_text("\n  ", side, ": ", node);
+  std::string text = skipped > 0 ? next_line("  ", side, ": (", counted(skipped, "earlier node"), ")") : "";
+  for (const std::string& node : std::span(nodes).subspan(skipped)) text += next_line("  ", side, ": ", node);
   return text;
 }
 
 std::string divergence_text(const Divergence& divergence) {
-  std::string text = join_text("\nfirst at '", divergence.value_a, "'");
-  if (divergence.value_b != divergence.value_a) text += join_text(" ('", divergence.value_b, "' in B)");
-  text += ": " + divergence.difference.message;
+  const std::string other = divergence.value_b == divergence.value_a ? "" : " ('" + divergence.value_b + "' in B)";
+  const std::string text = next_line("first at '", divergence.value_a, "'", other, ": ", divergence.difference.message);
   if (divergence.nodes_a == divergence.nodes_b) return text + nodes_text("both", divergence.nodes_a);
   return text + nodes_text("A", divergence.nodes_a) + nodes_text("B", divergence.nodes_b);
 }
@@ -48,12 +56,41 @@ void save_data(const std::vector<NamedDatum>& data, const std::vector<Value*>& p
   for (std::error_code ignored; std::filesystem::remove(next_file(), ignored);) continue;
 }
 
-void save_side(const Model& model, const Repro& repro, const std::filesystem::path& folder) {
-  const std::filesystem::path data = folder / "test_data_set_0";
+// What a repro in `folder` could replace or remove.
+std::vector<std::filesystem::path> files_in_the_way(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files = {folder / "report.txt"};
   std::error_code error;
-  std::filesystem::create_directories(data, error);
-  if (error) fail(ErrorCode::io, data.string(), ": cannot make the folder: ", error.message());
-  save(model, folder / "model.onnx");
+  for (const char* side : {"a", "b"}) {
+    files.push_back(folder / side / "model.onnx");
+    for (const auto& entry : std::filesystem::directory_iterator(folder / side / "test_data_set_0", error))
+      files.push_back(entry.path());
+  }
+  std::erase_if(files, [&](const auto& file) { return !exists(std::filesystem::symlink_status(file, error)); });
+  return files;
+}
+
+void require_room_for_repro(const std::filesystem::path& folder, const ReadFiles& read) {
+  const std::vector<std::filesystem::path> files = files_in_the_way(folder);
+  for (const std::filesystem::path& file : files) read.require_spared(file);
+  const std::filesystem::path report = folder / "report.txt";
+  std::error_code ignored;
+  if (files.empty() ||
+      (is_regular_file(report, ignored) && read_file(report).find(first_listing_heading) != std::string::npos))
+    return;
+  fail(ErrorCode::invalid_argument, "the repro would overwrite ", files.front().string(),
+       ", which is no part of an earlier one; choose another folder");
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail(ErrorCode::io, folder.string(), ": cannot make the folder: ", error.message());
+}
+
+void save_side(const Model& model, const Repro& repro, const std::filesystem::path& folder, const ReadFiles& read) {
+  const std::filesystem::path data = folder / "test_data_set_0";
+  make_folder(data);
+  save(model, folder / "model.onnx", {.read = &read});
   std::vector<NamedDatum> expected;
   for (const Value* output : model.graph->outputs())
     expected.push_back({output->name, repro.expected.datum(expected.size())});
@@ -68,29 +105,31 @@ std::string to_string(const Verdict& verdict) {
     std::string text = "no difference found in " + counted(verdict.trials, "trial");
     if (verdict.invalid_trials > 0)
       text += join_text(" (not counting ", verdict.invalid_trials, " on which the model fails)");
-    for (const std::string& setting : verdict.settings) text += "\n  " + setting;
+    for (const std::string& setting : verdict.settings) text += next_line("  ", setting);
     return text;
   }
   const Counterexample& found = *verdict.counterexample;
-  std::string text = join_text("differs on ", found.kind, inputs_text(found.inputs));
-  if (!found.setting.empty()) text += "\nwith " + found.setting;
-  text += found.output.empty() ? "\nB fails: " : join_text("\noutput '", found.output, "': ");
-  text += found.difference.message;
+  std::string text = printable(join_text("differs on ", found.kind, inputs_text(found.inputs)));
+  if (!found.setting.empty()) text += next_line("with ", found.setting);
+  text += next_line(found.output.empty() ? "B fails" : "output '" + found.output + "'", ": ", found.difference.message);
   if (found.rewrite)
-    text += join_text("\ncaused by rewrite ", found.rewrite_number, ": ", found.rewrite->pass, " at ",
-                      found.rewrite->place);
+    text +=
+        next_line("caused by rewrite ", found.rewrite_number, ": ", found.rewrite->pass, " at ", found.rewrite->place);
   if (found.divergence) text += divergence_text(*found.divergence);
   return text;
 }
 
-void save_repro(const Verdict& verdict, const std::filesystem::path& folder) {
+void save_repro(const Verdict& verdict, const std::filesystem::path& folder, const ReadFiles& read) {
   if (!verdict.counterexample || !verdict.counterexample->repro)
     fail(ErrorCode::invalid_argument, "the verdict holds no repro");
   const Repro& repro = *verdict.counterexample->repro;
-  save_side(repro.a, repro, folder / "a");
-  save_side(repro.b, repro, folder / "b");
-  write_file(folder / "report.txt", join_text(to_string(verdict), "\n\na/model.onnx\n", listing(repro.a),
+  require_room_for_repro(folder, read);
+  make_folder(folder / "a");
+  // The report comes first, so that a repro that was cut short is known as one.
+  write_file(folder / "report.txt", join_text(to_string(verdict), first_listing_heading, listing(repro.a),
                                               "\n\nb/model.onnx\n", listing(repro.b), "\n"));
+  save_side(repro.a, repro, folder / "a", read);
+  save_side(repro.b, repro, folder / "b", read);
 }
 
 }  // namespace isonnx

@@ -9,10 +9,16 @@
 namespace isonnx::python {
 namespace {
 
-Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory) {
+Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory,
+                 ReadFiles& read) {
   const auto contents = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
   const nb::gil_scoped_release release;
-  return load(contents, {.limits = {.memory = memory}, .external_data_folder = folder.value_or("")});
+  return load(contents, {.limits = {.memory = memory}, .external_data_folder = folder.value_or(""), .read = &read});
+}
+
+Model load_file(const std::filesystem::path& path, const std::optional<std::filesystem::path>& folder,
+                std::size_t memory, ReadFiles& read) {
+  return load(path, {.limits = {.memory = memory}, .external_data_folder = folder.value_or(""), .read = &read});
 }
 
 nb::bytes serialize_to_bytes(const Model& model) {
@@ -81,19 +87,22 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("applied", [](const Report& report) { return entries_to_python(report.applied); })
       .def_prop_ro("declined", [](const Report& report) { return entries_to_python(report.declined); });
 
+  nb::class_<ReadFiles>(module, "ReadFiles").def(nb::init<>()).def("require_unchanged", &ReadFiles::require_unchanged);
+
   nb::class_<Model>(module, "Model")
-      .def_static(
-          "load_file", [](const Path& path, std::size_t memory) { return load(path, {.limits = {.memory = memory}}); },
-          WithoutGil())
-      .def_static("load_bytes", load_bytes, nb::arg("data"), nb::arg("folder").none(), nb::arg("memory"))
+      .def_static("load_file", load_file, nb::arg("path"), nb::arg("folder").none(), nb::arg("memory"), nb::arg("read"),
+                  WithoutGil())
+      .def_static("load_bytes", load_bytes, nb::arg("data"), nb::arg("folder").none(), nb::arg("memory"),
+                  nb::arg("read"))
       .def("copy", [](const Model& model) { return model; })
       .def("serialize", serialize_to_bytes)
       .def(
           "save",
-          [](const Model& model, const Path& path, bool external_data, const std::optional<Path>& source) {
-            save(model, path, {.external_data = external_data, .source = source.value_or("")});
+          [](const Model& model, const Path& path, bool external_data, const std::optional<Path>& source,
+             const ReadFiles& read) {
+            save(model, path, {.external_data = external_data, .source = source.value_or(""), .read = &read});
           },
-          nb::arg("path"), nb::arg("external_data"), nb::arg("source").none(), WithoutGil())
+          nb::arg("path"), nb::arg("external_data"), nb::arg("source").none(), nb::arg("read"), WithoutGil())
       .def("metadata", metadata_of)
       .def("inputs", input_ports)
       .def("unsupported_operators", [](const Model& model) { return unsupported_operators(model); })

@@ -1,5 +1,6 @@
 """Rewriting a model, with onnxoptimizer's calls."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -102,11 +103,13 @@ def optimize_file(
 ) -> Report:
     """Like `optimize`, from file to file, for a model of any size. The two may be one file.
 
-    With `external_data`, and always above 2 GiB, the weights go to `destination` + ".data".
+    With `external_data`, and always above 2 GiB, the weights go to `destination` + ".data". No data
+    file is ever replaced: if that name has been used, a hash of the contents is added to it.
     """
-    loaded = _core.Model.load_file(source, 0)
+    origin = Source.of(os.fsdecode(source))
+    loaded = origin.load()
     report = _rewrite(loaded, passes, level, skip)
-    loaded.save(destination, external_data, source)
+    origin.save(loaded, destination, external_data)
     return report
 
 

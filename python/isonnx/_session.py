@@ -119,8 +119,7 @@ class InferenceSession:
 
     def __getstate__(self) -> dict[str, Any]:
         rebuilt = ("_session", "_input_types", "_metadata", "_profile")
-        state = {key: value for key, value in vars(self).items() if key not in rebuilt}
-        return state | {"_source": self._source.in_memory()}
+        return {key: value for key, value in vars(self).items() if key not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -137,7 +136,7 @@ class InferenceSession:
         if saves_optimized:
             optimized = model.copy()
             optimized.optimize([], [], options._level())
-            optimized.save(options.optimized_model_filepath, False, path)
+            self._source.save(optimized, options.optimized_model_filepath)
         try:
             self._session = _core.Session.take(model, settings)
         except Error as error:

@@ -1,7 +1,7 @@
 """The forms in which a model is given: a path, the bytes of a file, or an onnx.ModelProto."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,46 +21,49 @@ class Source:
     """Where a model can be loaded from, now or later."""
 
     contents: Path | bytes
-    # For a file: what tells whether it is still the same one.
-    stamp: tuple[int, int, int] | None = None
-    # For bytes: where their external data lies.
+    # Where its external data lies. For a file, that is its own folder by default.
     folder: Path | None = None
+    # Every file that loading has opened, as it was then.
+    read: _core.ReadFiles = field(default_factory=_core.ReadFiles)
 
     @staticmethod
     def of(model: ModelLike, folder: Path | None = None) -> "Source":
         if isinstance(model, str | os.PathLike):
-            path = Path(model).absolute()
-            return Source(path, stamp=_stamp_of(path))
+            return Source(Path(model).absolute(), folder)
         if isinstance(model, Bytes):
-            return Source(bytes(model), folder=folder)
+            return Source(bytes(model), folder)
         # By name, so that onnx need not be installed.
         if type(model).__name__ == "ModelProto":
-            return Source(model.SerializeToString(), folder=folder)
+            return Source(model.SerializeToString(), folder)
         raise TypeError(
             f"a model must be a path, bytes or a ModelProto, got {type(model).__name__}"
         )
 
     def load(self, memory_limit: int = 0) -> _core.Model:
         if isinstance(self.contents, Path):
-            return _core.Model.load_file(self.contents, memory_limit)
-        return _core.Model.load_bytes(self.contents, self.folder, memory_limit)
+            return _core.Model.load_file(self.contents, self.folder, memory_limit, self.read)
+        return _core.Model.load_bytes(self.contents, self.folder, memory_limit, self.read)
 
-    def in_memory(self) -> "Source":
-        """The same model with its external data inside, so that it needs no file."""
+    def save(self, model: _core.Model, destination: PathLike, external_data: bool = False) -> None:
+        """Writes what was loaded from here. It may replace the model's file, but not its data."""
+        path = self.contents if isinstance(self.contents, Path) else None
+        model.save(destination, external_data, path, self.read)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        """The model as it was loaded, with its external data inside, so that it needs no file."""
         if isinstance(self.contents, bytes) and self.folder is None:
-            return self
-        if isinstance(self.contents, Path) and _stamp_of(self.contents) != self.stamp:
-            raise Error(
-                f"{self.contents} has changed or gone since the session was made of it; "
-                "a session that is made of bytes needs no file",
-                "io",
-            )
-        return Source(self.load().serialize())
+            return {"contents": self.contents}
+        self._require_unchanged()
+        contents = Source(self.contents, self.folder).load().serialize()
+        self._require_unchanged()
+        return {"contents": contents}
 
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        vars(self).update(vars(Source(state["contents"])))
 
-def _stamp_of(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    def _require_unchanged(self) -> None:
+        try:
+            self.read.require_unchanged()
+        except Error as error:
+            advice = "a session that is made of bytes, with its weights inside, needs no file"
+            raise Error(f"{error}; {advice}", "io") from None

@@ -40,8 +40,9 @@ class Counterexample:
 class Verdict:
     """True if no difference was found, so `assert isonnx.verify(...)` is a test. Print it."""
 
-    def __init__(self, verdict: _core.Verdict) -> None:
+    def __init__(self, verdict: _core.Verdict, read: _core.ReadFiles) -> None:
         self._verdict = verdict
+        self._read = read
         # The trials that were compared, and those on which side A itself failed.
         self.trials = verdict.trials
         self.invalid_trials = verdict.invalid_trials
@@ -54,7 +55,7 @@ class Verdict:
 
     def save_repro(self, folder: PathLike) -> None:
         """Writes the difference, shrunk to the fewest nodes, in ONNX's backend-test layout."""
-        self._verdict.save_repro(folder)
+        self._verdict.save_repro(folder, self._read)
 
     def __bool__(self) -> bool:
         return not self.differs

@@ -1,6 +1,7 @@
 """Looking for an input that tells two models, or two engines, apart."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from isonnx import _core
@@ -53,7 +54,8 @@ def verify(
         raise InvalidArgument(f"timeout must be a positive number of seconds, got {timeout}")
     if rounds is None:
         rounds = 3 if other is None else 8
-    loaded = Source.of(model).load()
+    source = Source.of(model)
+    loaded = source.load()
     options = _core.VerifyOptions.of(
         tolerance=_tolerance(rtol, atol),
         inputs=to_inputs(inputs or {}, {port.name: port.type for port in loaded.inputs()}),
@@ -76,10 +78,11 @@ def verify(
         ),
     )
     if other is None:
-        return Verdict(_core.verify_determinism(loaded, options))
+        return Verdict(_core.verify_determinism(loaded, options), source.read)
     if callable(other):
-        return Verdict(_core.verify_backend(loaded, _backend_of(other), options))
-    return Verdict(_core.verify(loaded, Source.of(other).load(), options))
+        return Verdict(_core.verify_backend(loaded, _backend_of(other), options), source.read)
+    second = replace(Source.of(other), read=source.read).load()
+    return Verdict(_core.verify(loaded, second, options), source.read)
 
 
 def _tolerance(rtol: float | None, atol: float | None) -> tuple[float, float] | None:

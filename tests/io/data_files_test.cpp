@@ -67,6 +67,18 @@ TEST(Npy, WritesWhatItReadsWithTheDataAligned) {
   EXPECT_THAT(error_of([&] { save_npy(Tensor::zeros(DataType::bfloat16, {}), folder / "a.npy"); }), HasSubstr(".pb"));
 }
 
+TEST(Npy, KeepsStringsThatAreNotUtf8) {
+  const ScratchFolder folder;
+  for (const std::string text : {"caf\xe9", "\x80", "\xc0\xaf", "\xed\xb3\xa9", "\xf4\x90\x80\x80"}) {
+    const Tensor tensor = Tensor::strings({"ö", text}, {2});
+    save_npy(tensor, folder / "a.npy");
+    EXPECT_EQ(load_tensor(folder / "a.npy"), tensor);
+    EXPECT_THAT(folder.read("a.npy"), HasSubstr("'|S"));
+  }
+  EXPECT_EQ(npy("<U1", "()", raw<char32_t>({0xdce9})), Tensor::strings({"\xe9"}, {}));
+  EXPECT_THAT(error_of([&] { save_npy(Tensor::strings({"a\0"s}, {}), folder / "a.npy"); }), HasSubstr("zero byte"));
+}
+
 TEST(DataSet, HoldsTensorsSequencesAndOptionalsInAnyOrder) {
   const ScratchFolder folder;
   const ValueType tensor = ValueType::tensor(DataType::float32);

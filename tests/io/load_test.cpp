@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "lib/io/descriptor.hpp"
 #include "tests/io/messages.hpp"
 #include "tests/support/support.hpp"
 
@@ -40,14 +41,31 @@ TEST(Load, MakesEveryTrueByteOne) {
 
 Text sparse_model(const Tensor& indices) {
   const Text values = tensor("w", float32, {2}) + raw_data(raw<float>({7, 9}));
-  const Text places = tensor("", int64, indices.shape()) + raw_data(stored(indices));
+  const Text places = tensor("", indices.type(), indices.shape()) + raw_data(stored(indices));
   return model(text(15, text(1, values) + text(2, places) + number(3, 2) + number(3, 2)) + output("w"));
 }
 
 TEST(Load, MakesSparseTensorsDense) {
-  for (const Tensor& indices : {ints({1, 2}), ints({0, 1, 1, 0}, {2, 2})})
+  for (const Tensor& indices : {ints({1, 2}), ints({0, 1, 1, 0}, {2, 2}), Tensor::of<std::int8_t>({1, 2}),
+                                Tensor::of<std::int16_t>({0, 1, 1, 0}, {2, 2}), Tensor::of<std::int32_t>({1, 2})})
     EXPECT_THAT(first_output(parse(sparse_model(indices))), Is(floats({0, 7, 9, 0}, {2, 2})));
   EXPECT_THAT(refusal(sparse_model(ints({0, 1, 0, 2}, {2, 2}))), HasSubstr("index 2 is out of range"));
+}
+
+TEST(Load, TakesAnInitializerThatIsListedTwiceOnlyIfBothAgree) {
+  const auto listed = [](float value) { return initializer(tensor("w", float32, {}) + raw_data(raw<float>({value}))); };
+  EXPECT_EQ(parse(model(listed(0) + listed(0) + output("w"))).graph->initializers().size(), 1);
+  EXPECT_THAT(refusal(model(listed(0) + listed(-0.0F) + output("w"))), HasSubstr("twice, with different contents"));
+}
+
+TEST(Load, ImportsADomainWhoseVersionGoesWithoutSaying) {
+  const Text gelu = texts(1, {"a"}) + texts(2, {"b"}) + text(4, "Gelu") + text(7, "com.microsoft");
+  const Text function = text(1, "F") + text(10, "local") + text(4, "a") + text(5, "b") + text(7, gelu);
+  const Text graph = input("x") + node("F", {"x"}, {"y"}, text(7, "local")) + output("y");
+  const Model loaded = parse(model(graph) + text(25, function));
+  EXPECT_EQ(loaded.opset("local"), 1);
+  EXPECT_EQ(loaded.opset("com.microsoft"), 1);
+  EXPECT_EQ(opset_version(loaded.functions[0].opsets, "com.microsoft"), 1);
 }
 
 TEST(Load, GivesConstantOneForm) {
@@ -165,8 +183,20 @@ TEST(Load, NamesAFileThatCannotBeRead) {
   const ScratchFolder folder;
   EXPECT_THAT(error_of([&] { load(folder / "gone.onnx"); }), HasSubstr("gone.onnx: cannot open"));
   EXPECT_THAT(error_of([&] { load(folder.path); }), HasSubstr("is a folder"));
-  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
-  EXPECT_THAT(error_of([&] { load(folder / "pipe"); }), HasSubstr("not a regular file"));
+  EXPECT_THAT(error_of([&] { load("/dev/null"); }), HasSubstr("not a regular file"));
+}
+
+TEST(Load, ReadsAPipeWithinTheMemoryLimit) {
+  const auto through_pipe = [](const Limits& limits) {
+    const Text file = weight_model(tensor("w", float32, {100}) + raw_data(stored(ramp({100}))));
+    int ends[2];
+    EXPECT_EQ(pipe(ends), 0);
+    const io::Descriptor reader(ends[0]);
+    EXPECT_EQ(write(io::Descriptor(ends[1]).get(), file.data(), file.size()), file.size());
+    return first_output(load(join_text("/dev/fd/", reader.get()), {.limits = limits}));
+  };
+  EXPECT_THAT(through_pipe({}), Is(ramp({100})));
+  EXPECT_THAT(error_of([&] { through_pipe({.memory = 500}); }), HasSubstr("the pipe gives more than 250 bytes"));
 }
 
 class ExternalData : public ::testing::Test {
@@ -188,7 +218,7 @@ TEST_F(ExternalData, IsReadAtAnyOffsetAndOutlivesItsFile) {
   for (const int offset : {0, 3, 4100}) {
     folder.write("model/weights/w", Text(offset, 'x') + stored(large));
     const Tensor loaded = read("./weights/w", std::to_string(offset), large.count());
-    std::filesystem::remove(folder / "model/weights/w");
+    std::filesystem::resize_file(folder / "model/weights/w", 0);
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(loaded.bytes()) % sizeof(float), 0);
     EXPECT_THAT(loaded, Is(large));
   }
@@ -202,6 +232,8 @@ TEST_F(ExternalData, MustBeThereAndLongEnough) {
   EXPECT_THAT(refused("w", "-4"), HasSubstr("must be a number"));
   folder.write("model/w", "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT(refused("w"), HasSubstr("git lfs pull"));
+  ASSERT_EQ(mkfifo((folder / "model/pipe").c_str(), 0600), 0);
+  EXPECT_THAT(refused("pipe"), HasSubstr("not a regular file"));
 }
 
 TEST_F(ExternalData, StaysInTheModelsFolder) {

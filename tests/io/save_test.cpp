@@ -1,7 +1,10 @@
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 
 #include <csignal>
 
+#include "lib/io/descriptor.hpp"
 #include "tests/io/messages.hpp"
 #include "tests/support/support.hpp"
 
@@ -154,18 +157,27 @@ TEST_F(SaveToFile, WritesTheSerializedBytes) {
   EXPECT_TRUE(folder.read("m.onnx") == serialize(holding(1)));
 }
 
-TEST_F(SaveToFile, IsSafeAndRepeatableOverItsOwnExternalData) {
+TEST_F(SaveToFile, UsesADataFileAgainForTheSameContents) {
   save(holding(1), path, {.external_data = true});
   const std::string first = folder.read("m.onnx");
   EXPECT_LT(first.size(), 1000);
-  const Model mapped = load(path);
-  save(holding(2), path, {.external_data = true});
-  EXPECT_THAT(weights_in(path), Is(weights(2)));
-  save(mapped, path, {.external_data = true, .source = path});
-  EXPECT_THAT(weights_in(path), Is(weights(1)));
+  for (const int seed : {2, 2, 1}) {
+    save(holding(seed), path, {.external_data = true});
+    EXPECT_THAT(weights_in(path), Is(weights(seed)));
+  }
   EXPECT_EQ(folder.read("m.onnx"), first);
-  EXPECT_THAT(folder.names(), ElementsAre("m.onnx", "m.onnx.data"));
-  EXPECT_EQ(std::filesystem::hard_link_count(folder / "m.onnx.data"), 1);
+  EXPECT_EQ(folder.names().size(), 3);
+}
+
+TEST_F(SaveToFile, NeverGivesADataFilesNameToOtherContents) {
+  for (const int seed : {1, 2, 3}) {
+    save(holding(seed), path, {.external_data = true, .source = path});
+    std::filesystem::copy_file(path, folder / join_text(seed, ".onnx"));
+  }
+  for (const int seed : {1, 2, 3}) EXPECT_THAT(weights_in(folder / join_text(seed, ".onnx")), Is(weights(seed)));
+  std::filesystem::remove(folder / "m.onnx.data");
+  save(holding(4), path, {.external_data = true});
+  EXPECT_THAT(error_of([&] { load(folder / "1.onnx"); }), HasSubstr("cannot open"));
 }
 
 TEST_F(SaveToFile, SparesTheExternalDataOfARenamedModel) {
@@ -174,23 +186,6 @@ TEST_F(SaveToFile, SparesTheExternalDataOfARenamedModel) {
   save(holding(2), path, {.external_data = true});
   EXPECT_THAT(weights_in(folder / "old.onnx"), Is(weights(1)));
   EXPECT_THAT(weights_in(path), Is(weights(2)));
-}
-
-TEST_F(SaveToFile, SparesAFileWhoseNameIsPartOfItsOldDatasName) {
-  save(holding(1), path, {.external_data = true});
-  std::filesystem::rename(path, folder / "first.onnx");
-  save(holding(2), folder / "old_m.onnx", {.external_data = true});
-  std::filesystem::rename(folder / "old_m.onnx", path);
-  save(holding(3), path, {.external_data = true});
-  EXPECT_THAT(weights_in(folder / "first.onnx"), Is(weights(1)));
-  EXPECT_THAT(weights_in(path), Is(weights(3)));
-}
-
-TEST_F(SaveToFile, SparesTheExternalDataOfItsSource) {
-  save(holding(1), path, {.external_data = true});
-  std::filesystem::copy_file(path, folder / "old.onnx");
-  save(holding(2), path, {.external_data = true, .source = folder / "old.onnx"});
-  EXPECT_THAT(weights_in(folder / "old.onnx"), Is(weights(1)));
 }
 
 TEST_F(SaveToFile, LeavesTheOldFilesWholeWhenTheDiskIsFull) {
@@ -223,6 +218,32 @@ TEST_F(SaveToFile, KeepsThePermissionsOfTheFileThatItReplaces) {
   std::filesystem::permissions(folder.write("m.onnx", "old"), perms::owner_read | perms::owner_write);
   save(holding(1), path);
   EXPECT_EQ(std::filesystem::status(path).permissions(), perms::owner_read | perms::owner_write);
+}
+
+TEST_F(SaveToFile, KeepsTheWeightsOfAPrivateModelPrivate) {
+  using std::filesystem::perms;
+  std::filesystem::permissions(folder.write("m.onnx", "old"), perms::owner_read | perms::owner_write);
+  save(holding(1), path, {.external_data = true});
+  save(holding(1), folder / "new.onnx", {.external_data = true, .source = path});
+  EXPECT_EQ(folder.names().size(), 4);
+  for (const std::string& name : folder.names())
+    EXPECT_EQ(std::filesystem::status(folder / name).permissions(), perms::owner_read | perms::owner_write) << name;
+}
+
+TEST_F(SaveToFile, RemovesOnlyTemporaryFilesThatNobodyIsWriting) {
+  for (const char* name : {"m.onnx", ".isonnx-1-1.part", ".isonnx-2-2.part", "isonnx-3-3.part"})
+    folder.write(name, "a");
+  const io::Descriptor busy(open(folder.write(".isonnx-4-4.part", "a").c_str(), O_WRONLY));
+  flock(busy.get(), LOCK_EX);
+  save(holding(1), path);
+  EXPECT_THAT(folder.names(), ElementsAre(".isonnx-4-4.part", "isonnx-3-3.part", "m.onnx"));
+}
+
+TEST_F(SaveToFile, RefusesANameThatPromisesAnotherFormat) {
+  for (const char* name : {"m.json", "m.ORT", "m.txtpb", "m.onnxtxt", "m.onnx.gz"})
+    EXPECT_THAT(error_of([&] { save(holding(1), folder / name); }), HasSubstr("promises another")) << name;
+  EXPECT_THAT(error_of([&] { save_datum({"x", ramp({1})}, folder / "x.npy"); }), HasSubstr("promises another"));
+  EXPECT_TRUE(folder.names().empty());
 }
 
 TEST(Serialize, RefusesOver2GiB) {

@@ -108,6 +108,10 @@ TEST_F(Command, TestFindsCasesAndHonoursTheirTolerance) {
   EXPECT_THAT(result.out, AllOf(HasSubstr("FAIL a: test_data_set_0: output 'y'"), EndsWith("0 passed, 1 failed\n")));
   isonnx.write("a/data.json", R"({"rtol": 0.1})");
   EXPECT_THAT(isonnx("test a --json").out, HasSubstr(R"({"passed":1,"failed":0,)"));
+  isonnx.write("a/data.json", R"({"rtol": "1e-1", "url": "none"})");
+  EXPECT_EQ(isonnx("test a").status, 0);
+  isonnx.write("a/data.json", R"({"rtol": "0,1"})");
+  EXPECT_THAT(isonnx("test a").out, HasSubstr("rtol must be a number"));
 }
 
 TEST_F(Command, TestDemandsThatKnownFailuresFail) {
@@ -115,6 +119,7 @@ TEST_F(Command, TestDemandsThatKnownFailuresFail) {
   EXPECT_EQ(isonnx("test a --known-failures known").status, 1);
   expect_output(12);
   EXPECT_EQ(isonnx("test a --known-failures known").status, 0);
+  isonnx.write("known", "\xef\xbb\xbf a\r\n");
   EXPECT_EQ(isonnx("test a/. --known-failures known").status, 0);
 }
 

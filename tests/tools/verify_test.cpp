@@ -31,6 +31,21 @@ TEST_F(VerifyCommand, ExitsWithOneAndWritesAReproOnADifference) {
   EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --json").out, HasSubstr("\"zeros\""));
 }
 
+TEST_F(VerifyCommand, LetsNoNameWriteALineOfItsOwn) {
+  for (const float zero : {0.0F, -0.0F}) {
+    Model model = plus(zero);
+    model.graph->inputs()[0]->name += "\nforged\x1b";
+    for (const Node& node : model.graph->nodes()) node.output()->name += "\nforged\x1b";
+    save(model, isonnx / join_text("m", zero, ".onnx"));
+  }
+  const std::string printed = isonnx("verify m0.onnx m-0.onnx --repro repro").out;
+  for (const std::string& text : {printed, isonnx.read("repro/report.txt")}) {
+    EXPECT_THAT(text, HasSubstr(R"(\x0aforged\x1b)"));
+    EXPECT_EQ(text.find("\nforged"), std::string::npos);
+    EXPECT_EQ(text.find('\x1b'), std::string::npos);
+  }
+}
+
 TEST_F(VerifyCommand, TakesAToleranceKindsAndInputs) {
   EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --atol 0").out, "no difference found in 8 trials\n");
   EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --kinds ties,negative --rounds 2").out,

@@ -261,8 +261,10 @@ TEST(Divergence, HasTheNodesOfBothSidesAndTheSizeOfTheError) {
 
 TEST(Repro, IsSavedAsTwoBackendTestsThatExpectTheOutputsOfA) {
   const ScratchFolder folder;
+  const Verdict verdict = verify(haystack(max_pool(false), false), haystack(max_pool(true), true));
+  save_repro(verdict, folder.path);
   folder.write("b/test_data_set_0/input_1.pb", "left over");
-  save_repro(verify(haystack(max_pool(false), false), haystack(max_pool(true), true)), folder.path);
+  save_repro(verdict, folder.path);
   for (const std::string side : {"a", "b"}) {
     const Session session(folder.path / side / "model.onnx");
     const std::filesystem::path data = folder.path / side / "test_data_set_0";
