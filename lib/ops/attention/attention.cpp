@@ -11,13 +11,22 @@ namespace {
 
 constexpr float hidden = -std::numeric_limits<float>::infinity();
 
+// How many keys a query sees on one side of its own place.
+std::optional<int64_t> window_size(const Node& node, std::string_view attribute) {
+  const int64_t size = node.opset >= 25 ? node.get<int64_t>(attribute, -1) : -1;
+  require_valid(size >= -1, "attribute '", attribute, "' must be -1 or more, got ", size);
+  return size < 0 ? std::nullopt : std::optional(size);
+}
+
 class Attention : public Operator {
  public:
   explicit Attention(const Node& node)
       : query_heads_(node.get<int64_t>("q_num_heads", 0)),
         key_heads_(node.get<int64_t>("kv_num_heads", 0)),
         is_causal_(node.get<int64_t>("is_causal", 0) != 0),
-        pads_every_short_mask_(node.opset >= 24) {
+        pads_every_short_mask_(node.opset >= 24),
+        left_window_(window_size(node, "left_window_size")),
+        right_window_(window_size(node, "right_window_size")) {
     if (node.attribute("scale")) scale_ = node.get<float>("scale");
     attention_.softcap = node.get<float>("softcap", 0);
     const auto stage = node.get<int64_t>("qk_matmul_output_mode", 0);
@@ -89,19 +98,30 @@ class Attention : public Operator {
                       converted(context, Tensor::scalar(hidden), mask.type()), Tensor::of<int64_t>({-1})});
   }
 
+  // Hides what `is_causal`, the window and the lengths rule out. No tensor if the node has none of them.
+  Tensor bias_of_places(const ComputeContext& context, int64_t queries, int64_t keys) const {
+    const Tensor* lengths = context.optional_input(lengths_input);
+    const bool differs_by_query = is_causal_ || left_window_ || right_window_;
+    if (!lengths && !differs_by_query) return {};
+    const int64_t batch = lengths ? lengths->count() : 1;
+    const int64_t* valid = lengths ? lengths->data<int64_t>() : &keys;
+    for (const int64_t length : std::span(valid, batch))
+      require(length >= 0 && length <= keys, "a number of valid keys must be 0 to ", keys, ", got ", length);
+    const int64_t past = context.has_input(past_input) ? context.input(past_input).shape()[2] : 0;
+    // In an external cache, the last query stands at the last valid key.
+    const bool is_external = lengths && !context.has_input(past_input);
+    const int64_t most_behind = left_window_.value_or(INT64_MAX);
+    const int64_t most_ahead = is_causal_ ? 0 : right_window_.value_or(INT64_MAX);
+    const auto attends = [&](int64_t sample, int64_t query, int64_t key) {
+      const int64_t ahead = key - query - (is_external ? valid[sample] - queries : past);
+      return key < valid[sample] && ahead <= most_ahead && -ahead <= most_behind;
+    };
+    return mask_bias(context, batch, differs_by_query ? queries : 1, keys, hidden, attends);
+  }
+
   Tensor bias(const ComputeContext& context, int64_t queries, int64_t keys) const {
-    Tensor sum = context.has_input(mask_input) ? bias_of_mask(context, keys) : Tensor();
-    if (is_causal_) {
-      const int64_t past = context.has_input(past_input) ? context.input(past_input).shape()[2] : 0;
-      sum = add_biases(context, sum, causal_bias(context, queries, keys, past));
-    }
-    if (const Tensor* lengths = context.optional_input(lengths_input)) {
-      const auto is_within_length = [&](int64_t sample, int64_t, int64_t key) {
-        return key < lengths->data<int64_t>()[sample];
-      };
-      sum = add_biases(context, sum, mask_bias(context, lengths->count(), 1, keys, hidden, is_within_length));
-    }
-    return sum;
+    return add_biases(context, context.has_input(mask_input) ? bias_of_mask(context, keys) : Tensor(),
+                      bias_of_places(context, queries, keys));
   }
 
   int64_t query_heads_;
@@ -109,6 +129,8 @@ class Attention : public Operator {
   bool is_causal_;
   // Before opset 24, a mask of one column broadcasts.
   bool pads_every_short_mask_;
+  std::optional<int64_t> left_window_;
+  std::optional<int64_t> right_window_;
   std::optional<float> scale_;
   DotProductAttention attention_;
 };

@@ -1,9 +1,12 @@
 #include "lib/ops/attention/heads.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "kernels/attention.hpp"
+#include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
 
 namespace isonnx::ops {
@@ -43,9 +46,45 @@ kernels::Formula weights_formula(float softcap, bool has_bias) {
     x = f.apply(Opcode::mul, f.apply(Opcode::tanh, f.apply(Opcode::div, x, cap)), cap);
   }
   if (has_bias) x = f.apply(Opcode::add, x, f.operand(1));
-  const kernels::Term powers = f.apply(Opcode::exp, f.apply(Opcode::sub, x, f.apply(Opcode::row_max, x)));
-  f.finish(f.apply(Opcode::div, powers, f.apply(Opcode::row_sum, powers)));
+  // The two bounds change only a row of -inf, to zeros: any other has a power of 1.
+  const kernels::Term top =
+      f.apply(Opcode::max, f.apply(Opcode::row_max, x), f.constant(std::numeric_limits<float>::lowest()));
+  const kernels::Term powers = f.apply(Opcode::exp, f.apply(Opcode::sub, x, top));
+  f.finish(f.apply(Opcode::div, powers, f.apply(Opcode::max, f.apply(Opcode::row_sum, powers), f.constant(1))));
   return f;
+}
+
+// Zeroes the rows of `target` for the queries that see no key: those whose `scores`, which broadcast to [`queries`...,
+// keys], are all -inf. `queries` is [batch, heads, length]. With `is_merged`, the heads of a query lie side by side.
+void clear_blind_rows(const ComputeContext& context, const Tensor& scores, const Shape& queries, Tensor& target,
+                      bool is_merged) {
+  if (!scores || scores.count() == 0 || target.count() == 0) return;
+  const Tensor wide = is_half(scores.type()) ? converted(context, scores, DataType::float32) : scores;
+  Shape shape = Shape::filled(4 - scores.rank(), 1);
+  shape.append(scores.shape());
+  const int64_t heads = queries[1];
+  const int64_t length = queries[2];
+  const size_t row_size = target.byte_size() / queries.count();
+  // The queries that one row of the scores stands for.
+  const auto clear = [&](int64_t row) {
+    const int64_t at[] = {row / shape[2] / shape[1], row / shape[2] % shape[1], row % shape[2]};
+    const auto end = [&](size_t axis) { return shape[axis] == 1 ? queries[axis] : at[axis] + 1; };
+    for (int64_t sample = at[0]; sample < end(0); ++sample)
+      for (int64_t head = at[1]; head < end(1); ++head)
+        for (int64_t query = at[2]; query < end(2); ++query) {
+          const int64_t place = sample * heads * length + (is_merged ? query * heads + head : head * length + query);
+          std::memset(target.mutable_bytes() + place * row_size, 0, row_size);
+        }
+  };
+  dispatch(FloatTypes(), wide.type(), [&]<class T>() {
+    context.parallel_for(shape.count(0, 3), 4 + shape[3] / 4, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const T* first = wide.data<T>() + row * shape[3];
+        if (std::all_of(first, first + shape[3], [](T x) { return x == -std::numeric_limits<T>::infinity(); }))
+          clear(row);
+      }
+    });
+  });
 }
 
 bool can_attend_by_blocks(const DotProductAttention& attention, std::initializer_list<const Tensor*> operands) {
@@ -154,10 +193,13 @@ Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys,
 
 DotProductAttention::Result DotProductAttention::operator()(const ComputeContext& context, const Tensor& query,
                                                             const Tensor& key, const Tensor& value) const {
-  if (can_attend_by_blocks(*this, {&query, &key, &value}))
-    return {
-        attend_by_blocks(context, *this, scaled(context, query, query_scale), scaled(context, key, key_scale), value),
-        {}};
+  const Shape queries = query.shape().slice(0, 3);
+  if (can_attend_by_blocks(*this, {&query, &key, &value})) {
+    Tensor output =
+        attend_by_blocks(context, *this, scaled(context, query, query_scale), scaled(context, key, key_scale), value);
+    clear_blind_rows(context, bias, queries, output, merges_heads);
+    return {output, {}};
+  }
   const Eager op(context);
   Result result;
   Tensor scores = multiply_heads(context, scaled(context, query, query_scale),
@@ -172,10 +214,12 @@ DotProductAttention::Result DotProductAttention::operator()(const ComputeContext
   if (bias || kept_stage == Stage::biased) scores = op("Add", {scores, bias ? bias : scalar_like(context, 0, scores)});
   if (kept_stage == Stage::biased) result.scores = scores;
   if (softmax_type != DataType::undefined) scores = converted(context, scores, softmax_type);
-  scores = converted(context, op("Softmax", {scores}), query.type());
-  if (kept_stage == Stage::normalized) result.scores = scores;
+  Tensor weights = converted(context, op("Softmax", {scores}), query.type());
+  for (const Tensor& hiding : {scores, bias}) clear_blind_rows(context, hiding, queries, weights, false);
+  if (kept_stage == Stage::normalized) result.scores = weights;
   result.output =
-      converted(context, multiply_heads(context, converted(context, scores, value.type()), value), query.type());
+      converted(context, multiply_heads(context, converted(context, weights, value.type()), value), query.type());
+  clear_blind_rows(context, bias, queries, result.output, false);
   if (merges_heads) result.output = merge_heads(context, result.output);
   return result;
 }

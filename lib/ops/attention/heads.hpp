@@ -50,6 +50,7 @@ Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, 
 Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past);
 
 /// Softmax(cap((Q * query_scale) (K * key_scale)^T) + bias) V, with the bits of a standard operator for each step.
+/// A query whose bias or scores are all -inf gives zeros.
 struct DotProductAttention {
   /// The points at which the scores can be looked at.
   enum class Stage { product, capped, biased, normalized, none };
