@@ -135,7 +135,7 @@ Outcome fuse_into_average(const PaddedWindow& match, const PoolParams& params, R
   if (match.fill != 0) return declined("the pad value is not zero");
   if (match.own != Shape::filled(match.own.size(), 0) && !params.count_include_pad)
     return declined("the pool leaves its own padding out of the divisor");
-  if (rewriter.opset() < 7) return declined("count_include_pad needs opset 7");
+  if (match.node.opset < 7) return declined("count_include_pad needs opset 7");
   for (size_t axis = 0; axis < match.rank(); ++axis)
     if (rewriter.opset() < 19 && may_overhang(match, axis))
       return declined("below opset 19, engines disagree on the divisor of a window that overhangs");

@@ -14,6 +14,14 @@ OperatorRegistry define_all() {
   define_rotary_embedding(registry);
   define_stateful(registry);
 
+  // contrib/
+  define_experimental(registry);
+  define_forerunners(registry);
+  define_fused_products(registry);
+  define_integer_products(registry);
+  define_inverse(registry);
+  define_qlinear(registry);
+
   // control/
   define_control_flow(registry);
   define_optional(registry);
@@ -49,7 +57,6 @@ OperatorRegistry define_all() {
   define_conv_transpose(registry);
   define_deform_conv(registry);
   define_einsum(registry);
-  define_fused_matmul(registry);
   define_matmul(registry);
 
   // quantized/

@@ -13,6 +13,14 @@ void define_fused_normalization(OperatorRegistry& registry);
 void define_rotary_embedding(OperatorRegistry& registry);
 void define_stateful(OperatorRegistry& registry);
 
+// contrib/
+void define_experimental(OperatorRegistry& registry);
+void define_forerunners(OperatorRegistry& registry);
+void define_fused_products(OperatorRegistry& registry);
+void define_integer_products(OperatorRegistry& registry);
+void define_inverse(OperatorRegistry& registry);
+void define_qlinear(OperatorRegistry& registry);
+
 // control/
 void define_control_flow(OperatorRegistry& registry);
 void define_optional(OperatorRegistry& registry);
@@ -48,7 +56,6 @@ void define_conv(OperatorRegistry& registry);
 void define_conv_transpose(OperatorRegistry& registry);
 void define_deform_conv(OperatorRegistry& registry);
 void define_einsum(OperatorRegistry& registry);
-void define_fused_matmul(OperatorRegistry& registry);
 void define_matmul(OperatorRegistry& registry);
 
 // quantized/

@@ -9,6 +9,7 @@
 #include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
 #include "passes/catalog.hpp"
+#include "passes/composites.hpp"
 #include "passes/functions.hpp"
 
 namespace isonnx {
@@ -87,9 +88,10 @@ class Session::Engine {
     inputs = ports_of(model.graph->inputs(), true);
     outputs = ports_of(model.graph->outputs(), false);
     ops::complete_body_outputs(model, operators);
+    const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
+    passes::expand_composites(model, operators, rewriting);
     runtime::LoweredOperators lowered;
     if (options.level != Level::none) {
-      const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
       report = run_passes(model, passes::default_pipeline(), rewriting);
       runtime::lower(model, operators, rewriting, report, lowered);
     }

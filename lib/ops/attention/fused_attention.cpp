@@ -1,9 +1,9 @@
-// The attention operators that ONNX Runtime's transformer optimizer writes into models.
+// The attention operators that ONNX Runtime's transformer optimizer and quantizer write into models.
 
 #include "lib/ops/attention/heads.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/contrib/contrib.hpp"
 #include "lib/ops/evaluate.hpp"
-#include "lib/ops/product/weights.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -29,13 +29,15 @@ class MaskedAttention : public Operator {
         masked_(node.get<float>("mask_filter_value", -10000)),
         is_causal_(node.get<int64_t>("unidirectional", 0) != 0) {}
 
-  // A mask is [batch] lengths, [2 * batch] ends and then starts, [batch, keys] or [batch, queries, keys].
+  // A mask is [batch] lengths, [2 * batch] ends and then starts, [3 * batch + 2] lengths and then offsets that serve
+  // other devices, [batch, keys] or [batch, queries, keys]. One column, for each sample or for all, hides nothing.
   void check_masks(const InferContext& context, const HeadDims& query, const Dim& keys) const {
     require_type(context, mask_input_, {DataType::int32});
     require_broadcasts_to(context, score_bias_input, {query.batch, query.heads, query.length, keys});
     if (!context.has_shape(mask_input_)) return;
     const Dims& mask = context.shape(mask_input_);
-    if (mask.size() == 1 && may_equal(mask[0], 2 * query.batch)) return;
+    if (mask.size() == 1 && (may_equal(mask[0], 2 * query.batch) || may_equal(mask[0], 3 * query.batch + 2))) return;
+    if (mask.size() == 2 && may_equal(mask[1], 1) && (may_equal(mask[0], 1) || may_equal(mask[0], query.batch))) return;
     require_shape(context, mask_input_,
                   mask.size() == 1   ? Dims{query.batch}
                   : mask.size() == 2 ? Dims{query.batch, keys}
@@ -53,20 +55,25 @@ class MaskedAttention : public Operator {
     if (context.has_input(score_bias_input))
       attention.bias = add_biases(context, attention.bias, context.input(score_bias_input));
     attention.merges_heads = true;
-    context.set_output(0, attention(context, query, key, value).output);
+    if (context.has_output(scores_output)) attention.kept_stage = DotProductAttention::Stage::biased;
+    const auto [output, scores] = attention(context, query, key, value);
+    context.set_output(0, output);
+    if (context.has_output(scores_output)) context.set_output(scores_output, scores);
   }
 
   static constexpr size_t score_bias_input = 5;
+  static constexpr size_t scores_output = 3;
   int64_t heads_;
 
  private:
   Tensor bias_of_mask(const ComputeContext& context, int64_t batch, int64_t keys) const {
     const Tensor& mask = context.input(mask_input_);
+    if (mask.rank() == 2 && mask.shape() != Shape{batch, keys}) return {};
     const auto* values = mask.data<std::int32_t>();
     const int64_t rows = mask.rank() == 3 ? mask.shape()[1] : 1;
     return mask_bias(context, batch, rows, keys, masked_, [&](int64_t sample, int64_t query, int64_t key) {
       if (mask.rank() > 1) return values[(sample * rows + query) * keys + key] > 0;
-      return key < values[sample] && (mask.count() == batch || key >= values[batch + sample]);
+      return key < values[sample] && (mask.count() != 2 * batch || key >= values[batch + sample]);
     });
   }
 
@@ -76,54 +83,35 @@ class MaskedAttention : public Operator {
   bool is_causal_;
 };
 
-// Self-attention with the projections to queries, keys and values, whose weights stand side by side.
-class ProjectedAttention : public MaskedAttention {
+// Attention over projections whose cache is one tensor, with the keys stacked on the values.
+class StackedCacheAttention : public MaskedAttention {
  public:
-  explicit ProjectedAttention(const Node& node)
-      : MaskedAttention(node, 3), widths_(node.get<Attribute::Ints>("qkv_hidden_sizes", {})) {
-    refuse_if(node.get<int64_t>("do_rotary", 0) != 0, "do_rotary");
-    refuse_if(node.get<int64_t>("past_present_share_buffer", 0) != 0, "past_present_share_buffer");
-    require_valid(
-        widths_.empty() || (widths_.size() == 3 && widths_[0] == widths_[1] && widths_[0] > 0 && widths_[2] > 0),
-        "qkv_hidden_sizes must be three positive sizes, the first two equal, got ", widths_);
-  }
+  explicit StackedCacheAttention(const Node& node) : MaskedAttention(node, 3) {}
 
   void infer(InferContext& context) const override {
     require_type(context, 0, is_floating);
-    require_rank(context, 0, 3);
-    require_rank(context, 1, 2);
-    const Dims x = context.input(0).shape.value_or(Dims(3));
-    const Dims widths = widths_for(context.has_shape(1) ? context.shape(1)[1] : Dim());
-    require_shape(context, 1, {x[2], widths[0] + widths[1] + widths[2]});
-    require_shape(context, 2, {widths[0] + widths[1] + widths[2]});
-    const HeadDims query = {x[0], heads_, x[1], head_size(widths[0], heads_)};
-    const Dim value_size = head_size(widths[2], heads_);
-    Dims cache = {2, x[0], heads_, Dim(), query.size};
+    for (const size_t input : {0, 1, 2}) require_rank(context, input, 3);
+    HeadDims query = HeadDims::of(context, 0, heads_);
+    HeadDims key = HeadDims::of(context, 1, heads_);
+    HeadDims value = HeadDims::of(context, 2, heads_);
+    unify_heads(query, key, value);
+    Dims cache = {2, query.batch, heads_, Dim(), query.size};
     require_shape(context, past_input, cache);
     if (context.has_input(past_input) || context.output_count() > 1)
-      unify(query.size, value_size, "with a cache, the head sizes of keys and values");
-    cache[3] = !context.has_input(past_input)  ? x[1]
-               : context.has_shape(past_input) ? x[1] + context.shape(past_input)[3]
+      unify(query.size, value.size, "with a cache, the head sizes of keys and values");
+    cache[3] = !context.has_input(past_input)  ? key.length
+               : context.has_shape(past_input) ? key.length + context.shape(past_input)[3]
                                                : Dim();
     check_masks(context, query, cache[3]);
     const DataType type = common_type(context, 0, 3);
-    context.set_output(0, type, Dims{x[0], x[1], widths[2]});
+    context.set_output(0, type, Dims{query.batch, query.length, value.size * heads_});
     context.set_output(1, type, cache);
   }
 
-  void prepare(PrepareContext& context) override {
-    const Tensor* weights = packable_constant(context, 1, 2, 2);
-    if (!weights) return;
-    const Dims widths = widths_for(weights->shape()[1]);
-    if (widths[0] + widths[1] + widths[2] != weights->shape()[1]) return;
-    for (size_t part = 0; part < 3; ++part) packed_[part] = pack(context.device(), *weights, part, nullptr);
-    context.release(1);
-  }
-
   void compute(ComputeContext& context) const override {
-    const Tensor query = project(context, 0);
-    Tensor key = project(context, 1);
-    Tensor value = project(context, 2);
+    const Tensor query = split_heads(context, context.input(0), heads_);
+    Tensor key = split_heads(context, context.input(1), heads_);
+    Tensor value = split_heads(context, context.input(2), heads_);
     if (context.has_input(past_input) || context.has_output(1)) {
       const Eager op(context);
       Shape shape = {2};
@@ -139,43 +127,53 @@ class ProjectedAttention : public MaskedAttention {
 
  private:
   static constexpr size_t past_input = 4;
-
-  Dims widths_for(const Dim& total) const { return widths_.empty() ? Dims(3, floor_div(total, 3)) : to_dims(widths_); }
-
-  // Part 0 is the queries', 1 the keys' and 2 the values'.
-  Weights::Layout layout_of(const Shape& weights, size_t part) const {
-    const Dims widths = widths_for(weights[1]);
-    return {{weights[0], widths[part].number()}, weights[1], 1, (widths[0] * part).number()};
-  }
-
-  Weights pack(const kernels::Device& device, const Tensor& weights, size_t part, Host* host) const {
-    return {device, weights, layout_of(weights.shape(), part), host};
-  }
-
-  Tensor project(const ComputeContext& context, size_t part) const {
-    const Weights::Layout layout = layout_of(context.input(1).shape(), part);
-    const Tensor bias = part_of_bias(context, 2, layout.offset, layout.shape.columns);
-    // The other size of empty weights is bounded by no memory, and may be too large to pack.
-    if (context.input(1).count() == 0) {
-      const Tensor empty = context.input(1).reshaped({layout.shape.depth, layout.shape.columns});
-      const Tensor product = Eager(context)("MatMul", {context.input(0), empty});
-      return split_heads(context, add_biases(context, product, bias), heads_);
-    }
-    const Weights weights =
-        packed_[part] ? packed_[part] : pack(context.device(), context.input(1), part, &context.host());
-    return split_heads(context, weights.multiply(context, context.input(0), bias ? &bias : nullptr), heads_);
-  }
-
-  Shape widths_;
-  Weights packed_[3];
 };
+
+// What Attention and QAttention do once they have the queries, keys and values side by side. Without `widths`, those
+// are equally wide.
+void give_self_attention(Composer& c, Value* projected, const Attribute::Ints& widths, DataType type, Value* mask,
+                         Value* past, Value* score_bias) {
+  refuse_if(c.node().get<int64_t>("do_rotary", 0) != 0, "do_rotary");
+  refuse_if(c.node().get<int64_t>("past_present_share_buffer", 0) != 0, "past_present_share_buffer");
+  require_rank(c, 0, 3);
+  require_rank(c, 1, 2);
+  if (c.has_shape(1)) require_shape(c, 2, {c.shape(1)[1]});
+  if (c.has_shape(1) && widths.empty()) require_multiple(c.shape(1)[1], 3, "the width of the weights");
+  const Node& parts = widths.empty() ? c.part("Split", {projected}, {{"axis", -1}, {"num_outputs", 3}}, 3)
+                                     : c.part("Split", {projected, c.list(widths)}, {{"axis", -1}}, 3);
+  const Node& attention =
+      c.part("isonnx.StackedCacheAttention",
+             {parts.output(0), parts.output(1), parts.output(2), mask, c.widened(past), c.widened(score_bias)},
+             c.attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"}), c.wants(1) ? 2 : 1);
+  for (const size_t output : {0, 1}) c.give(output, c.cast(attention.output(output), type));
+}
+
+void compose_projected_attention(Composer& c) {
+  const auto widths = c.node().get<Attribute::Ints>("qkv_hidden_sizes", {});
+  require_valid(widths.empty() || (widths.size() == 3 && widths[0] == widths[1] && widths[0] > 0 && widths[2] > 0),
+                "qkv_hidden_sizes must be three positive sizes, the first two equal, got ", widths);
+  c.node().accept_attribute("rotary_embedding_dim");  // it counts only with do_rotary
+  require_type(c, 0, is_floating);
+  const DataType type = common_type(c, 0, 3);
+  Value* projected = c.plus(c.op("MatMul", {c.widened(c[0]), c.widened(c[1])}), c.widened(c[2]));
+  give_self_attention(c, projected, widths, type, c[3], c[4], c[5]);
+}
+
+void compose_quantized_attention(Composer& c) {
+  enum Input : size_t { x, weights, bias, x_scale, weight_scale, mask, x_zero_point, weight_zero_point, past };
+  const DataType type = common_type(c, bias, weight_scale + 1);
+  for (const size_t input : {x_scale, x_zero_point}) require_one_element(c, input);
+  Value* projected =
+      c.op("com.microsoft.MatMulIntegerToFloat", {c[x], c[weights], c.widened(c[x_scale]), c.widened(c[weight_scale]),
+                                                  c[x_zero_point], c[weight_zero_point], c.widened(c[bias])});
+  give_self_attention(c, projected, {}, type, c[mask], c[past], nullptr);
+}
 
 class MultiHeadAttention : public MaskedAttention {
  public:
   explicit MultiHeadAttention(const Node& node) : MaskedAttention(node, 4) {
     refuse_if(!node.input(1) || !node.input(2), "packing keys and values into one input");
     refuse_if(node.input(8) || node.input(9), "a cache that past and present share");
-    refuse_if(node.output(3) != nullptr, "the output 'qk'");
   }
 
   void infer(InferContext& context) const override {
@@ -193,6 +191,7 @@ class MultiHeadAttention : public MaskedAttention {
     context.set_output(0, type, Dims{query.batch, query.length, value.size * heads_});
     context.set_output(1, type, key.split());
     context.set_output(2, type, value.split());
+    context.set_output(scores_output, type, Dims{query.batch, heads_, query.length, key.length});
   }
 
   void compute(ComputeContext& context) const override {
@@ -219,8 +218,13 @@ class MultiHeadAttention : public MaskedAttention {
 }  // namespace
 
 void define_fused_attention(OperatorRegistry& registry) {
-  registry.add<ProjectedAttention>(
-      {.name = "Attention", .domain = "com.microsoft", .inputs = {2, 7}, .outputs = {1, 2}, .widens_halves = true});
+  add_composite(registry, microsoft_operator("Attention", {2, 7}, {1, 2}), compose_projected_attention);
+  add_composite(registry, microsoft_operator("QAttention", {5, 9}, {1, 2}), compose_quantized_attention);
+  registry.add<StackedCacheAttention>({.name = "StackedCacheAttention",
+                                       .domain = "isonnx",
+                                       .inputs = {3, 6},
+                                       .outputs = {1, 2},
+                                       .widens_halves = true});
   registry.add<MultiHeadAttention>({.name = "MultiHeadAttention",
                                     .domain = "com.microsoft",
                                     .inputs = {1, 10},

@@ -1,134 +1,134 @@
-// The sums followed by a normalization that ONNX Runtime's transformer optimizer writes into models.
+// The sums followed by a normalization that ONNX Runtime's transformer optimizer and quantizer write into models.
 
-#include <algorithm>
-
-#include "lib/ops/attention/heads.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/contrib/contrib.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-constexpr float default_epsilon = 1e-12F;
-
-Tensor input_or_nothing(const ComputeContext& context, size_t index) {
-  return context.has_input(index) ? context.input(index) : Tensor();
-}
-
-// Statistics are taken in the type of the data, which is float32 or wider by now.
-Attributes normalization_attributes(const Tensor& x, float epsilon) {
-  return {{"epsilon", epsilon}, {"stash_type", x.type()}};
-}
+Attribute epsilon_of(const Composer& c) { return {"epsilon", c.node().get<float>("epsilon", 1e-12F)}; }
 
 // The simplified form divides by the root mean square, and has no shift.
-class SkipLayerNormalization : public Operator {
- public:
-  SkipLayerNormalization(const Node& node, bool is_simplified)
-      : epsilon_(node.get<float>("epsilon", default_epsilon)), is_simplified_(is_simplified) {
-    if (is_simplified && (node.output(1) || node.output(2)))
-      fail(ErrorCode::unsupported, "the statistics that serve training are not computed");
+void compose_skip_normalization(Composer& c, bool is_simplified) {
+  const bool wants_statistics = c.wants(1) || c.wants(2);
+  if (is_simplified && wants_statistics)
+    fail(ErrorCode::unsupported, "the statistics that serve training are not computed");
+  require_type(c, 0, is_floating);
+  const DataType type = common_type(c);
+  if (c.has_shape(0)) {
+    require(!c.shape(0).empty(), "the input must not be a scalar");
+    require_broadcasts_to(c, 1, c.shape(0));
+    for (const size_t input : {2, 3, 4}) require_shape(c, input, {c.shape(0).back()});
   }
+  Value* biased = c.plus(c.widened(c[0]), c.widened(c[is_simplified ? 3 : 4]));
+  Value* sum = c.plus(biased, c.widened(c[1]));
+  const Node& normalization = c.part(is_simplified ? "RMSNormalization" : "LayerNormalization",
+                                     {sum, c.widened(c[2]), is_simplified ? nullptr : c.widened(c[3])}, {epsilon_of(c)},
+                                     wants_statistics ? 3 : 1);
+  c.give(0, c.cast(normalization.output(), type));
+  for (const size_t output : {1, 2}) c.give(output, normalization.output(output));
+  if (c.wants(3)) c.give(3, c.cast(sum, type));
+}
+
+// Hands on input 0, whose ids must be rows of a table that has input 1 of them. Gather alone counts negative ones from
+// the end.
+class CheckIds : public Operator {
+ public:
+  explicit CheckIds(const Node& node) : kind_(node.get<std::string>("kind")) {}
 
   void infer(InferContext& context) const override {
-    require_type(context, 0, is_floating);
-    const DataType type = common_type(context);
-    std::optional<Dims> statistics = context.input(0).shape;
-    if (statistics) {
-      require(!statistics->empty(), "the input must not be a scalar");
-      require_broadcasts_to(context, 1, *statistics);
-      for (const size_t input : {2, 3, 4}) require_shape(context, input, {statistics->back()});
-      statistics->back() = 1;
-    }
-    for (const size_t output : {0, 3}) context.set_output(output, type, context.input(0).shape);
-    for (const size_t output : {1, 2}) context.set_output(output, DataType::float32, statistics);
+    require_type(context, 0, {DataType::int32});
+    context.set_output_like(0, 0);
   }
 
   void compute(ComputeContext& context) const override {
-    const Eager op(context);
-    const Tensor biased = add_biases(context, context.input(0), input_or_nothing(context, is_simplified_ ? 3 : 4));
-    const Tensor sum = op("Add", {biased, context.input(1)});
-    if (context.has_output(3)) context.set_output(3, sum);
-    const Attributes attributes = normalization_attributes(sum, epsilon_);
-    if (is_simplified_) return context.set_output(0, op("RMSNormalization", {sum, context.input(2)}, attributes));
-    const std::vector<Tensor> results =
-        op.outputs("LayerNormalization", {sum, context.input(2), input_or_nothing(context, 3)}, attributes,
-                   context.has_output(1) || context.has_output(2) ? 3 : 1);
-    context.set_output(0, results[0]);
-    for (size_t i = 1; i < results.size(); ++i)
-      context.set_output(i, converted(context, results[i], DataType::float32));
+    const int64_t rows = read_int(context.input(1));
+    for (const std::int32_t id : context.input(0).values<std::int32_t>())
+      require(id >= 0 && id < rows, kind_, " id ", id, " is out of range for a table of ", rows, " rows");
+    context.set_output(0, context.input(0));
   }
 
  private:
-  float epsilon_;
-  bool is_simplified_;
+  std::string kind_;
 };
 
-class EmbedLayerNormalization : public Operator {
- public:
-  explicit EmbedLayerNormalization(const Node& node) : epsilon_(node.get<float>("epsilon", default_epsilon)) {
-    for (const size_t input : {word_table, position_table, gamma, beta})
-      require_valid(node.input(input) != nullptr, "input ", input, " may not be omitted");
-    require_valid(!node.input(segments) == !node.input(segment_table), "segment ids and their embedding go together");
+// The first inputs of both forms of EmbedLayerNormalization.
+struct Embedding {
+  enum Input : size_t { words, segments, word_table, position_table, segment_table, gamma, beta, mask };
+
+  /// The numbers that some elements of an input stand for.
+  using Decode = FunctionRef<Value*(size_t input, Value* elements)>;
+
+  static void check(const Composer& c) {
+    require_inputs(c, {word_table, position_table, gamma, beta});
+    require_valid(c.has_input(segments) == c.has_input(segment_table), "segment ids and their embedding go together");
+    for (const size_t input : {words, segments, mask}) require_type(c, input, {DataType::int32});
+    require_rank(c, words, 2);
+    require_rank(c, word_table, 2);
+    const Dim width = c.has_shape(word_table) ? c.shape(word_table)[1] : Dim();
+    for (const size_t input : {segments, mask}) require_shape(c, input, c.input(words).shape.value_or(Dims(2)));
+    for (const size_t input : {position_table, segment_table}) require_shape(c, input, {Dim(), width});
+    for (const size_t input : {gamma, beta}) require_shape(c, input, {width});
   }
 
-  void infer(InferContext& context) const override {
-    for (const size_t input : {words, segments, mask, positions}) require_type(context, input, {DataType::int32});
-    require_type(context, word_table, is_floating);
-    require_rank(context, words, 2);
-    require_rank(context, word_table, 2);
-    const Dims tokens = context.input(words).shape.value_or(Dims(2));
-    const Dim width = context.has_shape(word_table) ? context.shape(word_table)[1] : Dim();
-    for (const size_t input : {segments, mask}) require_shape(context, input, tokens);
-    for (const size_t input : {position_table, segment_table}) require_shape(context, input, {Dim(), width});
-    for (const size_t input : {gamma, beta}) require_shape(context, input, {width});
-    require_broadcasts_to(context, positions, tokens);
-    const DataType type = common_type(context, word_table, beta + 1);
-    for (const size_t output : {0, 2}) context.set_output(output, type, Dims{tokens[0], tokens[1], width});
-    context.set_output(1, DataType::int32, Dims{tokens[0]});
+  /// Without `positions`, the tokens are numbered from 0.
+  static void compose(Composer& c, Value* positions, DataType type, Decode decode) {
+    const auto look_up = [&](size_t table, Value* ids, const char* kind) {
+      Value* rows = c.op("isonnx.CheckIds", {ids, c.size(c[table], 0)}, {{"kind", kind}});
+      return decode(table, c.op("Gather", {c[table], rows}));
+    };
+    if (!positions) positions = c.cast(c.op("Range", {c.list({0}), c.size(c[words], 1), c.list({1})}), DataType::int32);
+    Value* sum = look_up(word_table, c[words], "token");
+    sum = c.plus(sum, look_up(position_table, positions, "position"));
+    if (c[segments]) sum = c.plus(sum, look_up(segment_table, c[segments], "segment"));
+    Value* y = c.op("LayerNormalization", {sum, decode(gamma, c[gamma]), decode(beta, c[beta])}, {epsilon_of(c)});
+    c.give(0, c.cast(y, type));
+    if (c.wants(1)) c.give(1, count_unmasked(c));
+    if (c.wants(2)) c.give(2, c.cast(sum, type));
   }
 
-  void compute(ComputeContext& context) const override {
-    const Eager op(context);
-    const Tensor& ids = context.input(words);
-    const auto look_up = [&](size_t table, const Tensor& rows) { return op("Gather", {context.input(table), rows}); };
-    const Tensor places =
-        context.has_input(positions)
-            ? context.input(positions)
-            : op("Range", {Tensor::scalar<int64_t>(0), Tensor::scalar(ids.shape()[1]), Tensor::scalar<int64_t>(1)});
-    Tensor sum = op("Add", {look_up(word_table, ids), look_up(position_table, places)});
-    if (context.has_input(segments)) sum = op("Add", {sum, look_up(segment_table, context.input(segments))});
-    context.set_output(0, op("LayerNormalization", {sum, context.input(gamma), context.input(beta)},
-                             normalization_attributes(sum, epsilon_)));
-    if (context.has_output(1)) count_unmasked(context);
-    if (context.has_output(2)) context.set_output(2, sum);
+  static Value* count_unmasked(Composer& c) {
+    if (!c[mask]) return c.op("ConstantOfShape", {c.size(c[words], 0)}, {{"value", Tensor::of<std::int32_t>({0})}});
+    Value* ones = c.cast(c.op("Equal", {c[mask], c.literal(Tensor::scalar<std::int32_t>(1))}), DataType::int32);
+    return c.op("ReduceSum", {ones, c.list({1})}, {{"keepdims", 0}});
   }
-
- private:
-  enum Input : size_t { words, segments, word_table, position_table, segment_table, gamma, beta, mask, positions };
-
-  static void count_unmasked(ComputeContext& context) {
-    const Shape& tokens = context.input(words).shape();
-    auto* counts = context.output(1).mutable_data<std::int32_t>();
-    std::fill_n(counts, tokens[0], 0);
-    for (int64_t sample = 0; context.has_input(mask) && sample < tokens[0]; ++sample) {
-      const std::int32_t* row = context.input(mask).data<std::int32_t>() + sample * tokens[1];
-      counts[sample] = static_cast<std::int32_t>(std::count(row, row + tokens[1], 1));
-    }
-  }
-
-  float epsilon_;
 };
+
+void compose_embedding(Composer& c) {
+  constexpr size_t positions = 8;
+  // It tells shape inference whether the second output is there, which the node does too.
+  const auto mask_kind = c.node().get<int64_t>("mask_index_type", 1);
+  require_valid(mask_kind == 0 || mask_kind == 1, "attribute 'mask_index_type' must be 0 or 1, got ", mask_kind);
+  Embedding::check(c);
+  require_type(c, Embedding::word_table, is_floating);
+  require_broadcasts_to(c, positions, c.input(Embedding::words).shape.value_or(Dims(2)));
+  Embedding::compose(c, c[positions], common_type(c, Embedding::word_table, Embedding::beta + 1),
+                     [&](size_t /*input*/, Value* elements) { return c.widened(elements); });
+}
+
+// The five inputs from the word table on are bytes. Their five scales follow the mask, and then their zero points.
+void compose_quantized_embedding(Composer& c) {
+  Embedding::check(c);
+  Embedding::compose(c, nullptr, DataType::float32, [&](size_t input, Value* elements) {
+    const size_t scale = Embedding::mask + 1 + input - Embedding::word_table;
+    const size_t zero_point = scale + 5;
+    require_inputs(c, {scale, zero_point});
+    require_type(c, scale, {DataType::float32});
+    for (const size_t parameter : {scale, zero_point}) require_one_element(c, parameter);
+    return c.op("DequantizeLinear", {elements, c[scale], c[zero_point]});
+  });
+}
 
 }  // namespace
 
 void define_fused_normalization(OperatorRegistry& registry) {
-  const auto fused = [](const char* name, Arity inputs, Arity outputs) {
-    return OperatorDefinition{
-        .name = name, .domain = "com.microsoft", .inputs = inputs, .outputs = outputs, .widens_halves = true};
-  };
-  registry.add<SkipLayerNormalization>(fused("SkipLayerNormalization", {3, 5}, {1, 4}), false);
-  registry.add<SkipLayerNormalization>(fused("SkipSimplifiedLayerNormalization", {3, 4}, {1, 4}), true);
-  registry.add<EmbedLayerNormalization>(fused("EmbedLayerNormalization", {1, 9}, {1, 3}));
+  add_composite(registry, microsoft_operator("SkipLayerNormalization", {3, 5}, {1, 4}),
+                [](Composer& c) { compose_skip_normalization(c, false); });
+  add_composite(registry, microsoft_operator("SkipSimplifiedLayerNormalization", {3, 4}, {1, 4}),
+                [](Composer& c) { compose_skip_normalization(c, true); });
+  add_composite(registry, microsoft_operator("EmbedLayerNormalization", {1, 9}, {1, 3}), compose_embedding);
+  add_composite(registry, microsoft_operator("QEmbedLayerNormalization", {1, 18}, {1, 2}), compose_quantized_embedding);
+  registry.add<CheckIds>({.name = "CheckIds", .domain = "isonnx", .inputs = {2}});
 }
 
 }  // namespace isonnx::ops

@@ -113,7 +113,7 @@ void add_function(OperatorRegistry& registry, OperatorDefinition definition,
 
 void define_activation(OperatorRegistry& registry) {
   add_function(registry, unary_definition("LeakyRelu"), with_alpha(leaky_relu, 0.01F));
-  add_function(registry, unary_definition("ThresholdedRelu", 10), with_alpha(thresholded_relu, 1));
+  add_function(registry, unary_definition("ThresholdedRelu"), with_alpha(thresholded_relu, 1));
   add_function(registry, unary_definition("Elu"), with_alpha(elu, 1));
   add_function(registry, unary_definition("Celu", 12), with_alpha(celu, 1));
   add_function(registry, unary_definition("Swish", 24), with_alpha(swish, 1));

@@ -3,6 +3,7 @@
 
 #include "kernels/functions.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/composite/composite.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -105,34 +106,28 @@ class LpNormalization : public Operator {
   int64_t p_;
 };
 
-class MeanVarianceNormalization : public Operator {
- public:
-  explicit MeanVarianceNormalization(const Node& node) : axes_(node.get<Attribute::Ints>("axes", {0, 2, 3})) {}
+// Before opset 9 MeanVarianceNormalization was experimental, and had flags.
+Attribute::Ints standardized_axes(const Node& node) {
+  if (node.opset >= 9) return node.get<Attribute::Ints>("axes", {0, 2, 3});
+  return node.get<int64_t>("across_channels", 0) != 0 ? Attribute::Ints{0, 1, 2, 3} : Attribute::Ints{0, 2, 3};
+}
 
-  static std::string_view batch_dependence(const Node& node) {
-    const bool spans_batch = std::ranges::count(MeanVarianceNormalization(node).axes_, 0) > 0;
-    return spans_batch ? "normalizes by the statistics of the whole batch" : "";
-  }
+std::string_view standardizes_batch(const Node& node) {
+  return std::ranges::count(standardized_axes(node), 0) > 0 ? "normalizes by the statistics of the whole batch" : "";
+}
 
-  void infer(InferContext& context) const override {
-    require_type(context, 0, is_real_type);
-    context.set_output_like(0, 0);
-    if (context.has_shapes()) normalize_axes(axes_, context.shape(0).size());
-  }
-
-  void compute(ComputeContext& context) const override {
-    const Eager op(context);
-    const Tensor& x = context.input(0);
-    const Tensor axes = Tensor::of(axes_);
-    const Tensor centered = op("Sub", {x, op("ReduceMean", {x, axes})});
-    const Tensor deviation = op("Sqrt", {op("ReduceMean", {op("Mul", {centered, centered}), axes})});
-    const Tensor epsilon = converted(context, Tensor::scalar(1e-9F), x.type());
-    context.set_output(0, op("Div", {centered, op("Add", {deviation, epsilon})}));
-  }
-
- private:
-  Attribute::Ints axes_;
-};
+void compose_mean_variance_normalization(Composer& c) {
+  const Node& node = c.node();
+  const Attribute::Ints axes = standardized_axes(node);
+  const float epsilon = node.opset >= 29 ? node.get<float>("epsilon", 1e-9F) : 1e-9F;
+  require_type(c, 0, is_real_type);
+  const auto mean = [&](Value* x) { return c.op("ReduceMean", {x, c.list(axes)}); };
+  Value* x = c.widened(c[0]);
+  Value* y = c.op("Sub", {x, mean(x)});
+  if (node.opset >= 9 || node.get<int64_t>("normalize_variance", 1) != 0)
+    y = c.op("Div", {y, c.plus(c.op("Sqrt", {mean(c.op("Mul", {y, y}))}), c.number(epsilon, x))});
+  c.give(0, c.cast(y, c.type(0)));
+}
 
 class LocalResponseNormalization : public Operator {
  public:
@@ -192,10 +187,8 @@ void define_normalizations(OperatorRegistry& registry) {
   registry.add<GroupNormalization>({.name = "InstanceNormalization", .inputs = {3}, .widens_halves = true});
   registry.add<GroupNormalization>({.name = "GroupNormalization", .since = 18, .inputs = {3}, .widens_halves = true});
   registry.add<LpNormalization>({.name = "LpNormalization", .widens_halves = true});
-  registry.add<MeanVarianceNormalization>({.name = "MeanVarianceNormalization",
-                                           .since = 9,
-                                           .widens_halves = true,
-                                           .batch_dependence = MeanVarianceNormalization::batch_dependence});
+  add_composite(registry, {.name = "MeanVarianceNormalization", .batch_dependence = standardizes_batch},
+                compose_mean_variance_normalization);
   registry.add<LocalResponseNormalization>({.name = "LRN", .widens_halves = true});
 }
 

@@ -60,6 +60,42 @@ TEST(Attention, HidesKeysBeyondAShortMaskOrALength) {
   EXPECT_THAT(run_op("Attention", {q, kv, kv, {}, {}, {}, ints({3})}), Is(expected));
 }
 
+// With equal scores, each query gives the mean of the values that it sees.
+Tensor means_seen(int64_t queries, const Tensor& lengths, const Attributes& attributes) {
+  const Tensor values = floats({2, 4, 6, 8, 2, 4, 6, 8}, {2, 1, 4, 1});
+  const Tensor zeros = floats(std::vector<float>(2 * queries), {2, 1, queries, 1});
+  return run_op("Attention", {zeros, values, values, {}, {}, {}, lengths}, attributes).reshaped({2 * queries});
+}
+
+TEST(Attention, PutsItsLastQueryAtTheLastValidKey) {
+  EXPECT_THAT(means_seen(1, ints({4, 2}), {{"is_causal", 1}}), Is(floats({5, 3})));
+  EXPECT_THAT(means_seen(2, ints({2, 1}), {{"is_causal", 1}}), Is(floats({2, 3, 0, 2})));
+  EXPECT_THAT(error_of([] { means_seen(1, ints({5, 2}), {}); }), HasSubstr("valid keys must be 0 to 4, got 5"));
+}
+
+TEST(Attention, SeesOnlyItsWindow) {
+  EXPECT_THAT(means_seen(3, {}, {{"left_window_size", 0}, {"right_window_size", 1}}), Is(floats({3, 5, 7, 3, 5, 7})));
+  EXPECT_THAT(means_seen(2, ints({4, 2}), {{"is_causal", 1}, {"left_window_size", 1}}), Is(floats({5, 7, 2, 3})));
+  EXPECT_THAT(error_of([] { means_seen(1, {}, {{"left_window_size", -2}}); }), HasSubstr("must be -1 or more"));
+}
+
+TEST(Attention, GivesZerosForAQueryThatSeesNoKey) {
+  const Tensor q = floats({not_a_number, infinity, 1, 1}, {1, 2, 2});
+  const Tensor kv = floats({3, 5}, {1, 1, 2});
+  const Tensor mask = Tensor::of<bool>({false, true}, {2, 1});
+  const Attributes attributes = {{"q_num_heads", 2}, {"kv_num_heads", 2}, {"qk_matmul_output_mode", 3}};
+  for (const int opset : {23, 25}) {
+    EXPECT_THAT(run_op("Attention", {q, kv, kv, mask}, attributes, opset), Is(floats({0, 0, 3, 5}, {1, 2, 2})));
+    const std::vector<Tensor> outputs = run_node("Attention", {q, kv, kv, mask}, attributes, 4, opset);
+    EXPECT_THAT(outputs[0], Is(floats({0, 0, 3, 5}, {1, 2, 2})));
+    EXPECT_THAT(outputs[3], Is(floats({0, 1, 0, 1}, {1, 2, 2, 1})));
+  }
+  const Tensor one = floats({1}, {1, 1, 1, 1});
+  for (const std::size_t outputs : {1, 4})
+    EXPECT_THAT(run_node("Attention", {floats({-infinity}, one.shape()), one, one}, {}, outputs)[0],
+                Is(floats({0}, one.shape())));
+}
+
 TEST(Attention, ShowsItsScoresAtEachStage) {
   const Tensor one = floats({1}, {1, 1, 1, 1});
   const auto scores = [&](int stage) {
@@ -108,6 +144,26 @@ TEST(LinearAttention, ResumesFromItsState) {
   EXPECT_THAT(rest[1], Is(whole[1]));
 }
 
+TEST(LinearAttention, SharesKeysAmongValueHeadsAndListsItsStates) {
+  const auto run = [](const Tensor& qk, const Attributes& heads) {
+    return run_node("LinearAttention", {qk, qk, noise({2, 3, 8}, 2), {}, noise({2, 3, 12}, 3), noise({2, 3, 4}, 4)},
+                    heads, 3);
+  };
+  const Tensor qk = noise({2, 3, 6});
+  const Tensor repeated = calculate("Gather", {qk, ints({0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5})}, {{"axis", 2}});
+  const std::vector<Tensor> expected = run(repeated, {{"q_num_heads", 4}, {"kv_num_heads", 4}});
+  EXPECT_THAT(run(qk, {{"q_num_heads", 2}, {"kv_num_heads", 2}, {"v_num_heads", 4}, {"chunk_size", 2}}),
+              ElementsAre(Is(expected[0]), Is(expected[1]), Is(expected[2])));
+  EXPECT_THAT(sliced(expected[2], 1, 2, 3).reshaped(expected[1].shape()), Is(expected[1]));
+}
+
+TEST(CausalConvWithState, KeepsTheInputsThatADilationSkips) {
+  EXPECT_THAT(run_node("CausalConvWithState",
+                       {floats({3}, {1, 1, 1}), floats({10, 1}, {1, 1, 2}), {}, floats({1, 2}, {1, 1, 2})},
+                       {{"dilation", 2}}, 2),
+              ElementsAre(Is(floats({13}, {1, 1, 1})), Is(floats({2, 3}, {1, 1, 2}))));
+}
+
 TEST(CausalConvWithState, ReadsAndLeavesTheLastInputs) {
   const std::vector<Tensor> outputs =
       run_node("CausalConvWithState",
@@ -136,6 +192,9 @@ TEST_F(FusedAttention, TakesEachFormOfMask) {
   EXPECT_THAT(run(int32s({2, 3}, {2})), Is(right_padded));
   EXPECT_THAT(run(int32s({1, 1, 0, 1, 1, 1}, {2, 3})), Is(right_padded));
   EXPECT_THAT(run(int32s({2, 3, 0, 1}, {4})), Is(expected(floats({0, 0, -3, -3, 0, 0}, {2, 1, 1, 3}))));
+  EXPECT_THAT(run(int32s({2, 3, 0, 3, 6, 0, 3, 6}, {8})), Is(right_padded));
+  for (const Tensor& column : {int32s({1, 0}, {2, 1}), int32s({1}, {1, 1})})
+    EXPECT_THAT(run(column), Is(expected(floats({0}))));
   EXPECT_THAT(error_of([&] { run(int32s({1, 1, 1}, {3})); }), HasSubstr("input 3 must have shape [2]"));
 }
 
@@ -170,6 +229,13 @@ TEST_F(FusedAttention, MultiHeadAttentionStartsFromTheProjections) {
               Is(expected(extra)));
 }
 
+TEST_F(FusedAttention, MultiHeadAttentionShowsItsScoresBeforeTheSoftmax) {
+  const Tensor kv = floats({1, 2}, {1, 2, 1});
+  EXPECT_THAT(run_node("com.microsoft.MultiHeadAttention", {floats({3}, {1, 1, 1}), kv, kv, {}, int32s({1}, {1})},
+                       {{"num_heads", 1}, {"scale", 2.0}, {"mask_filter_value", -100.0}}, 4)[3],
+              Is(floats({6, -88}, {1, 1, 1, 2})));
+}
+
 TEST(SkipLayerNormalization, EqualsTheGraphThatItReplaces) {
   const Tensor x = noise({2, 3, 21}, 1);
   const Tensor skip = noise({3, 21}, 2);
@@ -201,6 +267,21 @@ TEST(EmbedLayerNormalization, AddsThreeEmbeddingsAndCountsTheMask) {
               Is(calculate("LayerNormalization", {sum, noise({7}, 1), noise({7}, 9)}, {{"epsilon", 1e-12}})));
   EXPECT_THAT(outputs[1], Is(int32s({1, 2}, {2})));
   EXPECT_THAT(error_of([&] { run(4); }), HasSubstr("out of range"));
+}
+
+TEST(EmbedLayerNormalization, RefusesNegativeIds) {
+  const auto error = [](std::int32_t token, std::int32_t segment, std::int32_t position) {
+    const auto id = [](std::int32_t value) { return int32s({value}, {1, 1}); };
+    const Tensor table = noise({2, 3});
+    return error_of([&] {
+      run_op("com.microsoft.EmbedLayerNormalization",
+             {id(token), id(segment), table, table, table, noise({3}), noise({3}), {}, id(position)});
+    });
+  };
+  EXPECT_EQ(error(1, 1, 1), "no error");
+  EXPECT_THAT(error(-1, 0, 0), HasSubstr("token id -1 is out of range"));
+  EXPECT_THAT(error(0, -1, 0), HasSubstr("segment id -1 is out of range"));
+  EXPECT_THAT(error(0, 0, -2), HasSubstr("position id -2 is out of range"));
 }
 
 }  // namespace
