@@ -124,6 +124,10 @@ void merge_equal_nodes(Rewriter& rewriter) {
       return no_match();
     }
     if (definition->is_random) return declined("it draws other numbers than ", to_string(*twin));
+    for (const Value* output : node.outputs())
+      if (output && !Rewriter::can_forward(output, twin->output(output->index())) &&
+          (rewriter.opset() == 0 || rewriter.facts(output).key_type != DataType::undefined))
+        return declined("its output would need an Identity, which takes no maps and needs the standard opset");
     for (Value* output : node.outputs())
       if (output) rewriter.replace(output, twin->output(output->index()));
     return applied("merged with ", to_string(*twin));

@@ -23,7 +23,8 @@ class InputMaker {
     if (type.kind == ValueType::Kind::optional && type.element) return make(name, *type.element);
     if (type.kind == ValueType::Kind::sequence && type.element && type.element->kind == ValueType::Kind::tensor)
       return Datum::sequence(type.element->type, {make(name, *type.element).tensor()});
-    if (const Facts facts = Facts::of(type); facts.mapped_type != DataType::undefined) return make_maps(name, facts);
+    if (const Facts facts = Facts::of(type); is_data_type(static_cast<std::int64_t>(facts.mapped_type)))
+      return make_maps(name, facts);
     if (type.kind != ValueType::Kind::tensor || !is_data_type(static_cast<std::int64_t>(type.type)))
       fail(ErrorCode::invalid_input, "cannot make up input '", name, "' of type ", type, "; give it");
     const Shape shape = shape_for(name, type);
@@ -38,12 +39,12 @@ class InputMaker {
   }
 
  private:
-  Maps make_maps(const std::string& name, const Facts& facts) {
+  Maps make_maps(const std::string& name, const Facts& facts) const {
     constexpr std::int64_t count = 8;
     std::vector<std::int64_t> numbers;
     std::vector<std::string> texts;
     for (std::int64_t i = 0; i < count; ++i) texts.push_back(join_text(numbers.emplace_back(i)));
-    const Tensor values = make(name, ValueType::tensor(facts.mapped_type, {count})).tensor();
+    const Tensor values = seeded_tensor(facts.mapped_type, {count}, options_.seed ^ node_id_for(name));
     return {facts.key_type == DataType::string ? Tensor::strings(texts, {count}) : Tensor::of(numbers),
             facts.is_sequence ? values.reshaped({1, count}) : values};
   }

@@ -134,6 +134,7 @@ Model Trace::excerpt(const Nodes& nodes, const std::vector<Alias>& aliases, cons
     Value* result = copy_of(output.value);
     if (!result->producer() || result->is_graph_output()) {
       Node& identity = graph.add_node("Identity");
+      if (part.opset() == 0) part.opsets.push_back({"", newest_opset});
       identity.opset = part.opset();
       identity.set_input(0, result);
       result = identity.add_output("");
