@@ -47,6 +47,16 @@ OperatorRegistry define_all() {
   define_spectral_weights(registry);
   define_unary_function(registry);
 
+  // ml/
+  define_dictionaries(registry);
+  define_distances(registry);
+  define_encoders(registry);
+  define_features(registry);
+  define_linear(registry);
+  define_murmur_hash(registry);
+  define_svm(registry);
+  define_tree_ensemble(registry);
+
   // pool/
   define_global_pool(registry);
   define_max_unpool(registry);
@@ -94,6 +104,7 @@ OperatorRegistry define_all() {
   // text/
   define_strings(registry);
   define_tf_idf(registry);
+  define_tokenizer(registry);
 
   return registry;
 }

@@ -46,6 +46,16 @@ void define_random(OperatorRegistry& registry);
 void define_spectral_weights(OperatorRegistry& registry);
 void define_unary_function(OperatorRegistry& registry);
 
+// ml/
+void define_dictionaries(OperatorRegistry& registry);
+void define_distances(OperatorRegistry& registry);
+void define_encoders(OperatorRegistry& registry);
+void define_features(OperatorRegistry& registry);
+void define_linear(OperatorRegistry& registry);
+void define_murmur_hash(OperatorRegistry& registry);
+void define_svm(OperatorRegistry& registry);
+void define_tree_ensemble(OperatorRegistry& registry);
+
 // pool/
 void define_global_pool(OperatorRegistry& registry);
 void define_max_unpool(OperatorRegistry& registry);
@@ -93,5 +103,6 @@ void define_transpose(OperatorRegistry& registry);
 // text/
 void define_strings(OperatorRegistry& registry);
 void define_tf_idf(OperatorRegistry& registry);
+void define_tokenizer(OperatorRegistry& registry);
 
 }  // namespace isonnx::ops

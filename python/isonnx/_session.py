@@ -52,7 +52,7 @@ class InferenceSession:
         *,
         output_buffers: Mapping[str, NDArray[Any]] | None = None,
     ) -> list[Any]:
-        """The named outputs, or all: arrays, lists for sequences, None for empty optionals.
+        """The named outputs, or all: arrays, lists, dicts for maps, None for empty optionals.
 
         An input that is C-contiguous is read in place, and must not change during the run. An
         output named in `output_buffers` is written into that array, which is then returned for it.

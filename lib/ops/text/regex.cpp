@@ -309,16 +309,35 @@ Regex::Regex(std::string_view pattern) { program_ = Parser(pattern, sets_).parse
 
 bool Regex::matches(std::string_view utf8, FunctionRef<void()> checkpoint) const {
   const std::u32string text = decode_utf8(utf8);
+  const std::optional<Match> match = search(text, 0, 0, checkpoint);
+  return match && match->end == text.size();
+}
+
+// Of the ways that reach an instruction together, the one that began first goes on. It is on top of `pending`.
+std::optional<Regex::Match> Regex::search(std::u32string_view text, size_t first_begin, size_t last_begin,
+                                          FunctionRef<void()> checkpoint) const {
+  struct Way {
+    int place;
+    size_t begin;
+  };
   std::vector<size_t> reached_at(program_.size() + 1, std::u32string::npos);
-  std::vector<int> pending = {0};
-  std::vector<int> advanced;
+  std::vector<Way> pending;
+  std::vector<Way> advanced;
+  std::optional<Match> best;
   size_t steps = 0;
-  for (size_t at = 0; !pending.empty(); ++at, pending.swap(advanced)) {
+  for (size_t at = first_begin; !advanced.empty() || (!best && at <= last_begin); ++at) {
+    if (!best && at <= last_begin) advanced.push_back({0, at});
+    pending.assign(advanced.rbegin(), advanced.rend());
+    advanced.clear();
     while (!pending.empty()) {
-      const int place = pending.back();
+      const auto [place, begin] = pending.back();
       pending.pop_back();
       const auto index = static_cast<size_t>(place);
-      if (std::exchange(reached_at[index], at) == at || index == program_.size()) continue;
+      if ((best && begin > best->begin) || std::exchange(reached_at[index], at) == at) continue;
+      if (index == program_.size()) {
+        best = {begin, at};
+        continue;
+      }
       const auto [kind, argument] = program_[index];
       steps += 1 + (kind == Kind::consume ? sets_[static_cast<size_t>(argument)].ranges.size() : 0);
       if (steps >= steps_between_checkpoints) {
@@ -326,12 +345,12 @@ bool Regex::matches(std::string_view utf8, FunctionRef<void()> checkpoint) const
         steps = 0;
       }
       if (kind == Kind::consume && at < text.size() && contains(sets_[static_cast<size_t>(argument)], text[at]))
-        advanced.push_back(place + 1);
-      if (kind == Kind::fork || kind == Kind::jump) pending.push_back(place + argument);
-      if (lets_pass(kind, text, at)) pending.push_back(place + 1);
+        advanced.push_back({place + 1, begin});
+      if (kind == Kind::fork || kind == Kind::jump) pending.push_back({place + argument, begin});
+      if (lets_pass(kind, text, at)) pending.push_back({place + 1, begin});
     }
   }
-  return reached_at.back() == text.size();
+  return best;
 }
 
 }  // namespace isonnx::ops

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <isonnx/detail/function_ref.hpp>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,16 @@ class Regex {
 
   /// Whether all of the UTF-8 `text` matches. A long match calls `checkpoint` every few milliseconds, which may throw.
   bool matches(std::string_view text, FunctionRef<void()> checkpoint = [] {}) const;
+
+  struct Match {
+    std::size_t begin;
+    std::size_t end;
+  };
+
+  /// The longest of the matches that begin first, at `from` or later.
+  std::optional<Match> find(std::u32string_view text, std::size_t from, FunctionRef<void()> checkpoint) const {
+    return search(text, from, text.size(), checkpoint);
+  }
 
   struct CodeRange {
     char32_t first;
@@ -46,6 +57,9 @@ class Regex {
   };
 
  private:
+  std::optional<Match> search(std::u32string_view text, std::size_t first_begin, std::size_t last_begin,
+                              FunctionRef<void()> checkpoint) const;
+
   /// Running off its end is a match.
   std::vector<Instruction> program_;
   std::vector<CharacterSet> sets_;
