@@ -1,5 +1,7 @@
 #include "tools/census.hpp"
 
+#include <isonnx/sparse.hpp>
+
 namespace isonnx::tool {
 
 Census::Census(const Model& model) {
@@ -8,6 +10,11 @@ Census::Census(const Model& model) {
 }
 
 void Census::add(const Tensor& tensor) {
+  if (const SparseForm* form = sparse_form(tensor)) {
+    add(form->values);
+    add(form->indices);
+    return;
+  }
   if (tensor.type() != DataType::string) {
     tensor_bytes += static_cast<std::uint64_t>(tensor.count() * bit_width(tensor.type()) + 7) / 8;
     return;

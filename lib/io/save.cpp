@@ -38,9 +38,12 @@ Access access_for(const fs::path& path, const SaveOptions& options) {
   return access;
 }
 
-bool holds(const fs::path& path, const Pieces& contents) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(fs::symlink_status(path, ignored)) || access(path.c_str(), R_OK) != 0) return false;
+// Whether the file is what writing `contents` would give, in its permissions too.
+bool holds(const fs::path& path, const Pieces& contents, const Access& wanted) {
+  struct stat status = {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || access(path.c_str(), R_OK) != 0) return false;
+  const mode_t unwanted = wanted.owners ? status.st_mode ^ wanted.mode : status.st_mode & ~wanted.mode;
+  if ((unwanted & (S_IRGRP | S_IROTH)) != 0) return false;
   Source file(path);
   if (file.size() != contents.size()) return false;
   for (std::uint64_t offset = 0; std::string_view piece : contents.list()) {
@@ -73,14 +76,14 @@ bool has_later_data_file(const fs::path& path) {
 }
 
 // A copy of an earlier model may name any data file that there is or was, so a name is only ever given to one content.
-std::string choose_location(const fs::path& path, const Pieces& data) {
+std::string choose_location(const fs::path& path, const Pieces& data, const Access& access) {
   const std::string name = path.filename().string();
-  if (holds(folder_of(path) / (name + ".data"), data)) return name + ".data";
+  if (holds(folder_of(path) / (name + ".data"), data, access)) return name + ".data";
   if (!is_taken(folder_of(path) / (name + ".data")) && !has_later_data_file(path)) return name + ".data";
   const std::string stem = join_text(name, ".", hash_text(data));
   for (int number = 0;; ++number) {
     std::string location = join_text(stem, number > 0 ? join_text("-", number) : "", ".data");
-    if (!is_taken(folder_of(path) / location) || holds(folder_of(path) / location, data)) return location;
+    if (!is_taken(folder_of(path) / location) || holds(folder_of(path) / location, data, access)) return location;
   }
 }
 
@@ -94,13 +97,13 @@ std::uint64_t save_with_external_data(const Model& model, const fs::path& path, 
   }
   // It goes round again only if another writer takes the name meanwhile.
   while (true) {
-    const std::string location = choose_location(path, first.data);
+    const std::string location = choose_location(path, first.data, access);
     const fs::path data_path = folder_of(path) / location;
     std::optional<EncodedModel> renamed;
     const Pieces& pieces = location == plain ? first.file : renamed.emplace(model, location).file;
     StagedFile file(path, pieces.list(), access);
     std::optional<StagedFile> data;
-    if (holds(data_path, first.data)) {
+    if (holds(data_path, first.data, access)) {
       fsync(Descriptor(open(data_path.c_str(), O_RDONLY | O_CLOEXEC)).get());
       sync_folder_of(data_path);
     } else if (is_taken(data_path) || !data.emplace(data_path, first.data.list(), access).commit_if_free()) {

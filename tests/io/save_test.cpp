@@ -230,6 +230,17 @@ TEST_F(SaveToFile, KeepsTheWeightsOfAPrivateModelPrivate) {
     EXPECT_EQ(std::filesystem::status(folder / name).permissions(), perms::owner_read | perms::owner_write) << name;
 }
 
+TEST_F(SaveToFile, DoesNotGiveAPrivateModelADataFileThatOthersCanRead) {
+  using std::filesystem::perms;
+  save(holding(1), path, {.external_data = true});
+  std::filesystem::permissions(folder / "m.onnx.data", perms::owner_read | perms::others_read);
+  std::filesystem::permissions(path, perms::owner_read);
+  save(holding(1), path, {.external_data = true});
+  ReadFiles read;
+  load(path, {.read = &read});
+  EXPECT_EQ(std::filesystem::status(read.files.at(1).path).permissions(), perms::owner_read);
+}
+
 TEST_F(SaveToFile, RemovesOnlyTemporaryFilesThatNobodyIsWriting) {
   for (const char* name : {"m.onnx", ".isonnx-1-1.part", ".isonnx-2-2.part", "isonnx-3-3.part"})
     folder.write(name, "a");
