@@ -5,6 +5,8 @@
 #include <isonnx/inference.hpp>
 #include <unordered_set>
 
+#include "passes/composites.hpp"
+
 namespace isonnx::verification {
 namespace {
 
@@ -63,7 +65,7 @@ InputRole role_of_integers(const Value& input, Analysis& analysis) {
     const Value* value;
     bool is_unchanged;
   };
-  InputRole role;
+  InputRole role = {.may_count_from_the_end = true};
   std::unordered_set<const Value*> seen;
   for (std::vector<Visit> pending = {{&input, true}}; !pending.empty();) {
     const Visit visit = pending.back();
@@ -74,6 +76,9 @@ InputRole role_of_integers(const Value& input, Analysis& analysis) {
         role.kind = Kind::small;
       } else if (is_an_index(use)) {
         note_bounds(role, visit.is_unchanged ? bounds_at(node, analysis) : Shape());
+      } else if (node.domain == "isonnx" && node.op_type == "CheckIds") {
+        role.may_count_from_the_end = false;
+        if (use.index == 0 && seen.insert(node.output()).second) pending.push_back({node.output(), visit.is_unchanged});
       } else if (node.is("Equal")) {
         const Tensor* other = node.input(1 - use.index)->constant();
         if (other && other->count() == 1 && is_integer(other->type()))
@@ -116,12 +121,13 @@ std::map<std::string, InputRole> input_roles(const Model& model, const std::map<
   for (Value* input : fixed.graph->inputs())
     if (const auto shape = shapes.find(input->name); shape != shapes.end())
       input->declared.shape.emplace(shape->second.begin(), shape->second.end());
+  passes::expand_composites(fixed, builtin_operators(), {});
   const std::unique_ptr<Analysis> analysis = make_analysis(fixed);
   for (const Value* input : fixed.graph->inputs()) {
     InputRole& role = roles[input->name];
     if (!is_integer(input->declared.type) || role.kind == Kind::mask) continue;
     role = role_of_integers(*input, *analysis);
-    role.may_count_from_the_end = model.opset() >= 11 && is_signed_integer(input->declared.type);
+    role.may_count_from_the_end &= model.opset() >= 11 && is_signed_integer(input->declared.type);
   }
   return roles;
 }

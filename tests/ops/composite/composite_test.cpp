@@ -1,6 +1,7 @@
 #include <isonnx/inference.hpp>
 #include <isonnx/optimize.hpp>
 
+#include "lib/verify/input_roles.hpp"
 #include "passes/composites.hpp"
 #include "tests/support/calculator.hpp"
 
@@ -94,6 +95,17 @@ TEST(Composite, NamesTheModelsNodeWhenAPartFails) {
   for (const Level level : {Level::none, Level::exact})
     EXPECT_THAT(error_of([&] { Session(g.model(), {.level = level}).run({{"x0", noise({1, 4})}}); }),
                 HasSubstr("FusedGemm node 'head'"));
+}
+
+TEST(Composite, ShowsVerificationWhatItsInputsAreFor) {
+  GraphBuilder g = builder_with_contrib();
+  Value* table = g.constant(noise({7, 3}));
+  Value* gamma = g.constant(noise({3}));
+  g.output(g.op("com.microsoft.EmbedLayerNormalization",
+                {g.input<std::int32_t>({1, 2}), nullptr, table, table, nullptr, gamma, gamma}));
+  const verification::InputRole role = verification::input_roles(g.model(), {}).at("x0");
+  EXPECT_EQ(role.bounds, Shape{7});
+  EXPECT_FALSE(role.may_count_from_the_end);
 }
 
 }  // namespace
