@@ -1,5 +1,7 @@
 // The sums followed by a normalization that ONNX Runtime's transformer optimizer and quantizer write into models.
 
+#include <algorithm>
+
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/contrib/contrib.hpp"
 
@@ -31,7 +33,7 @@ void compose_skip_normalization(Composer& c, bool is_simplified) {
 }
 
 // Hands on input 0, whose ids must be rows of a table that has input 1 of them. Gather alone counts negative ones from
-// the end.
+// the end. Any further inputs go with the ids, and must have their shape, where Add would broadcast.
 class CheckIds : public Operator {
  public:
   explicit CheckIds(const Node& node) : kind_(node.get<std::string>("kind")) {}
@@ -39,6 +41,10 @@ class CheckIds : public Operator {
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::int32});
     context.set_output_like(0, 0);
+    for (size_t input = 2; input < context.input_count(); ++input)
+      if (context.has_shape(0) && context.has_shape(input))
+        require(std::ranges::equal(context.shape(input), context.shape(0), may_equal), "the segment ids and the mask",
+                " must have the shape of the ", kind_, " ids, ", context.shape(0), ", got ", context.shape(input));
   }
 
   void compute(ComputeContext& context) const override {
@@ -66,7 +72,6 @@ struct Embedding {
     require_rank(c, words, 2);
     require_rank(c, word_table, 2);
     const Dim width = c.has_shape(word_table) ? c.shape(word_table)[1] : Dim();
-    for (const size_t input : {segments, mask}) require_shape(c, input, c.input(words).shape.value_or(Dims(2)));
     for (const size_t input : {position_table, segment_table}) require_shape(c, input, {Dim(), width});
     for (const size_t input : {gamma, beta}) require_shape(c, input, {width});
   }
@@ -74,7 +79,9 @@ struct Embedding {
   /// Without `positions`, the tokens are numbered from 0.
   static void compose(Composer& c, Value* positions, DataType type, Decode decode) {
     const auto look_up = [&](size_t table, Value* ids, const char* kind) {
-      Value* rows = c.op("isonnx.CheckIds", {ids, c.size(c[table], 0)}, {{"kind", kind}});
+      std::vector<Value*> inputs = {ids, c.size(c[table], 0)};
+      if (table == word_table) inputs.insert(inputs.end(), {c[segments], c[mask]});
+      Value* rows = c.op("isonnx.CheckIds", std::move(inputs), {{"kind", kind}});
       return decode(table, c.op("Gather", {c[table], rows}));
     };
     if (!positions) positions = c.cast(c.op("Range", {c.list({0}), c.size(c[words], 1), c.list({1})}), DataType::int32);
@@ -128,7 +135,7 @@ void define_fused_normalization(OperatorRegistry& registry) {
                 [](Composer& c) { compose_skip_normalization(c, true); });
   add_composite(registry, microsoft_operator("EmbedLayerNormalization", {1, 9}, {1, 3}), compose_embedding);
   add_composite(registry, microsoft_operator("QEmbedLayerNormalization", {1, 18}, {1, 2}), compose_quantized_embedding);
-  registry.add<CheckIds>({.name = "CheckIds", .domain = "isonnx", .inputs = {2}});
+  registry.add<CheckIds>({.name = "CheckIds", .domain = "isonnx", .inputs = {2, 4}});
 }
 
 }  // namespace isonnx::ops

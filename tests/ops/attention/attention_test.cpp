@@ -269,6 +269,18 @@ TEST(EmbedLayerNormalization, AddsThreeEmbeddingsAndCountsTheMask) {
   EXPECT_THAT(error_of([&] { run(4); }), HasSubstr("out of range"));
 }
 
+TEST(EmbedLayerNormalization, RefusesAMaskOfAnotherLengthInARun) {
+  GraphBuilder g;
+  g.import_domain("com.microsoft");
+  Value* ids = g.input<std::int32_t>({"batch", "length"});
+  Value* mask = g.input<std::int32_t>({"batch", "length"});
+  Value* table = g.constant(noise({2, 3}));
+  Value* gamma = g.constant(noise({3}));
+  g.output(g.op("com.microsoft.EmbedLayerNormalization", {ids, nullptr, table, table, nullptr, gamma, gamma, mask}));
+  const Inputs inputs = {{"x0", int32s({0, 1}, {1, 2})}, {"x1", int32s({1}, {1, 1})}};
+  EXPECT_THAT(error_of([&] { Session(g.model()).run(inputs); }), HasSubstr("must have the shape of the token ids"));
+}
+
 TEST(EmbedLayerNormalization, RefusesNegativeIds) {
   const auto error = [](std::int32_t token, std::int32_t segment, std::int32_t position) {
     const auto id = [](std::int32_t value) { return int32s({value}, {1, 1}); };
