@@ -1,5 +1,8 @@
 #include "lib/io/model_writer.hpp"
 
+#include <map>
+#include <set>
+
 #include "lib/io/arena_message.hpp"
 #include "lib/io/attribute_proto.hpp"
 #include "lib/io/descriptions.hpp"
@@ -45,18 +48,13 @@ class GraphWriter {
 
   void write(const Graph& graph, proto::GraphProto& proto) {
     names_.enter(graph);
+    const std::map<const Value*, std::string> sparse_outputs = set_sparse_outputs_apart(graph);
     proto.set_name(graph.name.empty() ? "graph" : graph.name);
     for (const Value* input : graph.inputs()) {
       describe(*input, *proto.add_input());
       if (input->initializer) write_initializer(*input, proto);
     }
     for (const Value& constant : graph.initializers()) {
-      // As an output, a sparse initializer would be of a sparse type. A Constant's result is dense.
-      const bool is_dense_output = constant.is_graph_output() && constant.declared.kind == ValueType::Kind::tensor;
-      if (is_dense_output && sparse_form(constant.initializer)) {
-        write_as_node(constant, *proto.add_node());
-        continue;
-      }
       write_initializer(constant, proto);
       if (ir_version_ < 4) {
         write_shape_of(constant.initializer, describe(constant, *proto.add_input()));
@@ -65,9 +63,15 @@ class GraphWriter {
       }
     }
     write_nodes(graph, *proto.mutable_node(), *proto.mutable_value_info());
+    std::set<const Value*> passed;
     for (const Value* output : outputs_of(graph)) {
+      // Other engines refuse a subgraph that returns a value of an outer graph directly.
       proto::ValueInfoProto& info = describe(*output, *proto.add_output());
-      if (&output->graph() != &graph) info.set_name(pass_through(*output, *proto.add_node()));
+      if (&output->graph() != &graph) info.set_name(pass_through(*output, names_.add(names_[*output]), proto));
+      if (const auto apart = sparse_outputs.find(output); apart != sparse_outputs.end()) {
+        if (passed.insert(output).second) pass_through(*output, apart->second, proto);
+        info.set_name(apart->second);
+      }
     }
     names_.leave();
   }
@@ -142,11 +146,22 @@ class GraphWriter {
     if (is_of_constant && proto.has_sparse_tensor()) proto.set_name("sparse_value");
   }
 
-  // Other engines refuse a subgraph that returns a value of an outer graph directly.
-  std::string pass_through(const Value& outer, proto::NodeProto& identity) {
+  // ONNX Runtime would return such an output as a sparse tensor, so an Identity gets its name. Returns those names.
+  std::map<const Value*, std::string> set_sparse_outputs_apart(const Graph& graph) {
+    std::map<const Value*, std::string> apart;
+    for (const Value* output : outputs_of(graph)) {
+      const bool is_sparse = output->constant() && sparse_form(*output->constant()) && &output->graph() == &graph;
+      if (is_sparse && output->declared.kind == ValueType::Kind::tensor && !apart.contains(output))
+        apart[output] = names_.rename(*output);
+    }
+    return apart;
+  }
+
+  std::string pass_through(const Value& value, std::string_view name, proto::GraphProto& graph) {
+    proto::NodeProto& identity = *graph.add_node();
     identity.set_op_type("Identity");
-    identity.add_input(name_of(&outer));
-    identity.add_output(std::string(names_.add(names_[outer])));
+    identity.add_input(name_of(&value));
+    identity.add_output(std::string(name));
     return identity.output(0);
   }
 

@@ -35,6 +35,8 @@ class ValueNames {
   std::string_view operator[](const Value& value) const;
   /// A name for a value that the saver adds to the graph entered last.
   std::string_view add(std::string_view stem);
+  /// Gives a value of that graph a new name. Returns the old one, which stays taken.
+  std::string_view rename(const Value& value) { return std::exchange(names_[&value], add(value.name)); }
 
  private:
   NamePool pool_;

@@ -12,6 +12,8 @@ namespace {
 using proto::TensorProto;
 
 constexpr std::size_t least_external_bytes = 1 << 10;
+// The onnx package does not load the external data of a sparse tensor.
+constexpr std::size_t least_external_sparse_bytes = 64 << 20;
 
 bool is_packed(DataType type) { return bit_width(type) < 8; }
 
@@ -258,11 +260,13 @@ void TensorReader::embed(TensorProto& proto) {
 
 void TensorWriter::write(const SparseForm& form, proto::SparseTensorProto& proto) {
   proto.mutable_dims()->Assign(form.dense.shape().begin(), form.dense.shape().end());
-  write(form.values, *proto.mutable_values());
-  write(form.indices, *proto.mutable_indices());
+  write(form.values, *proto.mutable_values(), least_external_sparse_bytes);
+  write(form.indices, *proto.mutable_indices(), least_external_sparse_bytes);
 }
 
-void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {
+void TensorWriter::write(const Tensor& tensor, TensorProto& proto) { write(tensor, proto, least_external_bytes); }
+
+void TensorWriter::write(const Tensor& tensor, TensorProto& proto, std::size_t least_external) {
   if (!tensor) fail(ErrorCode::invalid_argument, "cannot write a tensor that has no type");
   proto.set_data_type(static_cast<std::int32_t>(tensor.type()));
   proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
@@ -272,7 +276,7 @@ void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {
   }
   const std::string_view bytes =
       is_packed(tensor.type()) ? file_.keep(pack(tensor)) : std::string_view(tensor.data<char>(), tensor.byte_size());
-  if (!data_ || bytes.size() < least_external_bytes) {
+  if (!data_ || bytes.size() < least_external) {
     proto.set_raw_data(file_.add_payload(bytes));
     return;
   }

@@ -49,6 +49,8 @@ class TensorWriter {
   void write(const SparseForm& form, proto::SparseTensorProto& proto);
 
  private:
+  void write(const Tensor& tensor, proto::TensorProto& proto, std::size_t least_external);
+
   Pieces& file_;
   Pieces* data_ = nullptr;
   std::string location_;

@@ -57,6 +57,16 @@ TEST(OptimizedFile, KeepsSparseTensorsSparseThroughEveryPassThatComputesWeights)
   }
 }
 
+TEST(OptimizedFile, KeepsANodeBetweenASparseTensorAndADenseOutput) {
+  const Text typed_output = text(12, text(1, "y") + text(2, text(1, number(1, 1))));
+  const Model saved =
+      parse(optimized_file(model(text(15, sparse_matrix("w")) + node("Identity", {"w"}, {"y"}) + typed_output)));
+  const Node* identity = saved.graph->outputs()[0]->produced_by("Identity");
+  ASSERT_TRUE(identity);
+  EXPECT_EQ(identity->output()->name, "y");
+  EXPECT_TRUE(sparse_form(*identity->input(0)->constant()));
+}
+
 TEST(OptimizedFile, KeepsSparseAttributesAndEmptyListsOfTheirOwnType) {
   const Text empty_lists[] = {attribute("graphs", 10, ""), attribute("sparse", 12, ""), attribute("dense", 9, "")};
   Text attributes = attribute("one", 11, text(22, sparse_matrix("first"))) +
