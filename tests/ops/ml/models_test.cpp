@@ -95,6 +95,19 @@ TEST(SvmClassifier, APositiveDecisionIsForTheFirstOfTwoClasses) {
               ElementsAre(Is(ints({5, 7})), Is(floats({-1.5, 1.5, 0.5, -0.5}, {2, 2}))));
 }
 
+TEST(CDist, AddsByAscendingFeature) {
+  const Tensor a = noise({5, 37});
+  const Tensor b = noise({19, 37}, 2);
+  std::vector<float> sums(5 * 19);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    for (std::size_t feature = 0; feature < 37; ++feature) {
+      const float difference = a.data<float>()[i / 19 * 37 + feature] - b.data<float>()[i % 19 * 37 + feature];
+      sums[i] += difference * difference;
+    }
+  }
+  EXPECT_THAT(run_op("com.microsoft.CDist", {a, b}), Is(floats(sums, {5, 19})));
+}
+
 TEST(CDist, MeasuresFromEachRowToEachRow) {
   const std::vector<Tensor> points = {floats({0, 0, 3, 4}, {2, 2}), floats({3, 4, 3, 0, 0, 4}, {3, 2})};
   EXPECT_THAT(run_op("com.microsoft.CDist", points), Is(floats({25, 9, 16, 0, 16, 9}, {2, 3})));
