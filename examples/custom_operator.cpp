@@ -8,7 +8,7 @@ namespace {
 
 class Quantum : public isonnx::Operator {
  public:
-  // Attributes are read and checked once, when the session is created.
+  // Attributes are read and checked when the session is created. A node that has any other is refused.
   explicit Quantum(const isonnx::Node& node) : step_(node.get<float>("step", 1)) {
     if (!(step_ > 0)) isonnx::fail(isonnx::ErrorCode::invalid_model, "step must be positive, got ", step_);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/ops/dim.hpp"
 #include "lib/ops/tensor/concat.hpp"
 #include "lib/ops/tensor/gather.hpp"
 #include "lib/ops/tensor/shape.hpp"
@@ -118,12 +119,20 @@ Outcome remove_concat(Node& concat, Rewriter& rewriter) {
   const std::optional<size_t> rank = rewriter.facts(concat.output()).rank();
   if (!rank) return no_match();
   const size_t axis = ops::normalize_axis(ops::ConcatParams::of(concat).axis, *rank);
+  const auto shape_of = [&](const Value* part) {
+    return rewriter.facts(part).rank() == rank ? *rewriter.facts(part).shape : Dims(*rank);
+  };
   std::vector<Value*> parts = concat.inputs();
-  const size_t empty_parts = std::erase_if(parts, [&](const Value* part) {
-    return rewriter.facts(part).rank() == rank && (*rewriter.facts(part).shape)[axis] == 0;
-  });
-  if (empty_parts == 0) return no_match();
+  std::erase_if(parts, [&](const Value* part) { return shape_of(part)[axis] == 0; });
   if (parts.empty()) return forward(concat, concat.input(0), rewriter);
+  // Where all parts turn out empty, the first gives the other sizes.
+  Dims next = shape_of(parts[0]);
+  next[axis] = 0;
+  const auto has_length = [&](const Value* part) { return ops::is_positive(shape_of(part)[axis]); };
+  if (parts[0] != concat.input(0) && next != shape_of(concat.input(0)) && std::ranges::none_of(parts, has_length))
+    parts.insert(parts.begin(), concat.input(0));
+  const size_t empty_parts = concat.inputs().size() - parts.size();
+  if (empty_parts == 0) return no_match();
   rewriter.set_inputs(concat, parts);
   return applied("dropped ", empty_parts, " empty inputs");
 }

@@ -13,6 +13,8 @@ const ops::Composition* composition_at(const Node& node) {
 }
 
 Outcome put_parts(Node& node, Rewriter& rewriter, std::vector<Node*>& parts) {
+  // Its parts would not show an attribute that the composition does not read.
+  builtin_operators().instantiate(node);
   std::vector<Facts> facts(node.inputs().size());
   std::vector<const Facts*> inputs(facts.size());
   for (std::size_t i = 0; i < facts.size(); ++i)

@@ -18,6 +18,8 @@ constexpr size_t most_readers_weighed = 64;
 constexpr std::int64_t least_checks = 256;
 constexpr size_t bytes_per_check = size_t{32} << 10;
 
+bool dequantizes(const Node& node) { return node.op_type == "DequantizeLinear" || node.is("DequantizePacked"); }
+
 bool has_constant_inputs(const Node& node) {
   return !node.is_return() && node.subgraphs().empty() &&
          std::ranges::all_of(node.inputs(), [](const Value* input) { return !input || input->constant(); });
@@ -44,9 +46,8 @@ size_t saving_on(const Value& constant, const Node& node, const Rewriter& rewrit
   size_t left = constant.constant()->held_bytes();
   for (const Use& use : constant.uses()) {
     if (use.node == &node) continue;
-    const std::optional<size_t> share = has_constant_inputs(*use.node) && !use.node->is("DequantizeLinear")
-                                            ? output_bytes(*use.node, rewriter)
-                                            : std::nullopt;
+    const std::optional<size_t> share =
+        has_constant_inputs(*use.node) && !dequantizes(*use.node) ? output_bytes(*use.node, rewriter) : std::nullopt;
     if (!share || *share >= left) return 0;
     left -= *share;
   }
@@ -73,7 +74,7 @@ size_t allowance(const Node& node, const Rewriter& rewriter) {
       bytes += options.for_session ? input->constant()->held_bytes() : saving_on(*input, node, rewriter);
   if (!options.for_session) return bytes + file_slack;
   const size_t slack = memory_budget(options.limits) / 8 / (node.graph().nodes().size() + 1);
-  const size_t widening = node.is("Cast") || node.is("DequantizeLinear") ? 8 : 1;
+  const size_t widening = node.is("Cast") || dequantizes(node) ? 8 : 1;
   return std::min(bytes * widening + std::min(slack, most_session_slack), room_in_session(node, rewriter));
 }
 
@@ -98,7 +99,10 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   if (!definition || definition->is_dynamic) return no_match();
   if (definition->is_random) return declined("it draws new numbers on each run");
   const bool stays_quantized = !rewriter.options().for_session || rewriter.is_relaxed();
-  if (node.op_type == "DequantizeLinear" && stays_quantized) return declined("quantized weights stay quantized");
+  if (dequantizes(node) && stays_quantized) return declined("quantized weights stay quantized");
+  if (node.is("Squeeze") && !rewriter.facts(node.output()).shape && node.input(1) &&
+      node.input(1)->constant()->count() == 0)
+    return declined("engines disagree on an empty list of axes");
   if (std::ranges::any_of(node.inputs(), [&](const Value* input) { return must_stay_sparse(input, rewriter); }))
     return declined("sparse tensors stay sparse");
 

@@ -50,7 +50,8 @@ Outcome fuse_transposes(Node& gemm, Rewriter& rewriter) {
     const Node* transpose = gemm.input(side)->produced_by("Transpose");
     if (!transpose) continue;
     const Shape perm = ops::TransposeParams::of(*transpose).perm;
-    if (!perm.empty() && perm != Shape{1, 0}) continue;
+    const bool is_matrix = side == 1 || !params.takes_batch || rewriter.facts(gemm.input(0)).rank() == 2U;
+    if (perm.empty() ? !is_matrix : perm != Shape{1, 0}) continue;
     rewriter.set_input(gemm, side, transpose->input(0));
     rewriter.set_attribute(
         gemm, side == 0 ? Attribute("transA", !params.transposes_a) : Attribute("transB", !params.transposes_b));

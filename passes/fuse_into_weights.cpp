@@ -63,7 +63,7 @@ std::optional<Layer> Layer::behind(const Value* value, const Rewriter& rewriter)
     layer.view = weights;
     layer.scale_shape = {1, weights[1]};
   }
-  if (node->is("MatMul")) {
+  if (node->is("MatMul") || (node->is("Gemm") && ops::GemmParams::of(*node).takes_batch)) {
     layer.rank = std::max<size_t>(output.rank().value_or(1), 1);
     layer.channel_axis = layer.rank - 1;
   }
@@ -160,7 +160,7 @@ Outcome fuse_scale(Node& mul, Rewriter& rewriter) {
 
 Outcome fuse_normalization(Node& normalization, Rewriter& rewriter) {
   const std::optional<Layer> layer = Layer::behind(normalization.input(0), rewriter);
-  if (!layer || layer->node->is("MatMul") || normalization.opset < 7) return no_match();
+  if (!layer || layer->node->is("MatMul") || layer->channel_axis != 1 || normalization.opset < 7) return no_match();
   const ops::BatchNormParams params = ops::BatchNormParams::of(normalization);
   if (params.is_training || !params.is_per_channel)
     return declined("it does not apply fixed statistics to each channel");

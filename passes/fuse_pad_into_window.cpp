@@ -118,13 +118,34 @@ bool may_lose_last_window(const PaddedWindow& match, size_t axis) {
 bool may_overhang(const PaddedWindow& match, size_t axis) {
   const Dim room = match.room(axis);
   const int64_t stride = match.window.stride(axis);
-  return match.window.ceil_mode && stride > 1 && (!room.is_number() || room.number() % stride != 0);
+  if (!match.window.ceil_mode) return room.is_number() && room.number() < 0 && room.number() > -stride;
+  return stride > 1 && (!room.is_number() || room.number() % stride != 0);
+}
+
+// A pool refuses an empty axis on which its only window overhangs. Behind a Pad that axis is not empty.
+bool needs_data(const PaddedWindow& match, size_t axis) {
+  const int64_t lack = match.extent(axis) - match.total_along(axis);
+  return !match.window.ceil_mode && lack > 0 && lack < match.window.stride(axis);
+}
+
+// A Conv with explicit pads gives no empty image, and the few layers between it and a pool keep its size.
+bool may_be_empty(const PaddedWindow& match, size_t axis, const Rewriter& rewriter) {
+  constexpr int most_layers = 8;
+  if (ops::is_positive(match.sizes[axis])) return false;
+  const Value* image = match.data;
+  for (int i = 0; i < most_layers && image && image->producer(); ++i, image = image->producer()->input(0)) {
+    const Facts& facts = rewriter.facts(image);
+    if (facts.rank() != match.rank() + 2 || (*facts.shape)[axis + 2] != match.sizes[axis]) break;
+    if (const Node* conv = image->produced_by("Conv")) return WindowParams::of(*conv).pads_automatically();
+  }
+  return true;
 }
 
 // With pads below the kernel size, every window spans some of the data. Its taps then hit the data unless that is
 // narrower than their spacing. An unknown size is at least what the window needs to fit.
 bool may_miss_data(const PaddedWindow& match, size_t axis) {
-  const int64_t overhang = match.window.ceil_mode ? match.window.stride(axis) - 1 : 0;
+  const int64_t overhang =
+      match.window.ceil_mode || match.window.dilation(axis) > 1 ? match.window.stride(axis) - 1 : 0;
   const Dim& size = match.sizes[axis];
   const int64_t least_size = size.is_number() ? size.number() : match.extent(axis) - match.total_along(axis) - overhang;
   return match.is_padded_along(axis) && least_size < match.window.dilation(axis);
@@ -172,6 +193,7 @@ Outcome fuse_into_pool(Node& pool, Rewriter& rewriter) {
     if (std::max(match.total(axis), match.total(match.rank() + axis)) >= params.kernel[axis])
       return declined("the padding would not be smaller than the kernel");
     if (may_lose_last_window(match, axis)) return declined("with ceil_mode, the last window could be dropped");
+    if (needs_data(match, axis) && may_be_empty(match, axis, rewriter)) return declined("the input may be empty");
   }
   return pool.is("MaxPool") ? fuse_into_max(match, rewriter) : fuse_into_average(match, params, rewriter);
 }

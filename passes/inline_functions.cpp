@@ -109,7 +109,7 @@ class Inliner {
         if (!argument) continue;
         attribute.content = argument->content;
         attribute.annotations.opaque = argument->annotations.opaque;
-        if (copy.is("Constant")) attribute = {"value", constant_from(attribute)};
+        if (copy.is("Constant") && !attribute.name.starts_with("__")) attribute = {"value", constant_from(attribute)};
       }
       copy.attributes.push_back(std::move(attribute));
     }

@@ -76,11 +76,30 @@ endif()
 add_dependencies(test_tools isonnx_tool)
 target_compile_definitions(test_tools PRIVATE ISONNX_TOOL="$<TARGET_FILE:isonnx_tool>")
 
-foreach(set IN ITEMS node simple pytorch-converted pytorch-operator)
-  add_test(NAME conformance/${set}
-           COMMAND isonnx_tool test ${ISONNX_ONNX_DIR}/backend/test/data/${set} --same-bits
+function(isonnx_add_conformance name cases)
+  add_test(NAME conformance/${name}
+           COMMAND isonnx_tool test ${cases} --same-bits
                    --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/conformance/left_out.txt)
+endfunction()
+
+foreach(set IN ITEMS simple pytorch-converted pytorch-operator)
+  isonnx_add_conformance(${set} ${ISONNX_ONNX_DIR}/backend/test/data/${set})
 endforeach()
+
+# The node tests are those of ONNX's Python package, which is newer than the definitions and holds them as code.
+set(onnx_python ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+if(Python_EXECUTABLE)
+  set(onnx_python ${Python_EXECUTABLE})
+endif()
+if(EXISTS ${onnx_python})
+  add_test(NAME conformance/write_node_cases
+           COMMAND ${onnx_python} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/write_node_cases.py node_cases)
+  isonnx_add_conformance(node node_cases)
+  set_tests_properties(conformance/write_node_cases PROPERTIES FIXTURES_SETUP node_cases)
+  set_tests_properties(conformance/node PROPERTIES FIXTURES_REQUIRED node_cases)
+else()
+  message(WARNING "ONNX's node tests are left out: run scripts/python-env, and configure again")
+endif()
 
 if(ISONNX_BUILD_PYTHON)
   add_subdirectory(python)

@@ -308,9 +308,12 @@ class ModelReader {
       naming([&] { return join_text("attribute '", name, "'"); }, [&] { read_attribute(attribute, node, scope); });
     }
     if (node.is("Constant")) {
-      if (node.attributes.size() != 1)
-        fail(ErrorCode::invalid_model, "expected one attribute with its value, got ", node.attributes.size());
-      normalize_constant(node.attributes[0]);
+      const auto is_value = [](const Attribute& each) {
+        return each.name.starts_with("value") || each.name == "sparse_value";
+      };
+      if (const auto count = std::ranges::count_if(node.attributes, is_value); count != 1)
+        fail(ErrorCode::invalid_model, "expected one attribute with its value, got ", count);
+      normalize_constant(*std::ranges::find_if(node.attributes, is_value));
     }
     for (const std::string& name : proto.output()) {
       if (name.empty()) {

@@ -111,7 +111,10 @@ IntsArgument::IntsArgument(const Node& node, std::string_view attribute, size_t 
     : input_(input),
       is_input_(node.opset >= input_since),
       is_given_(is_input_ ? node.input(input) != nullptr : node.attribute(attribute) != nullptr),
-      attribute_(is_input_ ? Shape() : Shape(node.get<Attribute::Ints>(attribute, {}))) {}
+      attribute_(is_input_ ? Shape() : Shape(node.get<Attribute::Ints>(attribute, {}))) {
+  require_valid(is_input_ || !node.input(input), "at opset ", node.opset, ", '", attribute,
+                "' is an attribute, not an input");
+}
 
 std::optional<Shape> IntsArgument::get(const InferContext& context) const {
   return is_input_ && is_given_ ? context.ints(input_) : attribute_;

@@ -23,6 +23,16 @@ void require_valid(bool holds, const Parts&... parts) {
     fail(ErrorCode::invalid_model, parts...);
 }
 
+/// Whether the node has what this standard opset brought. An operator of another domain that borrows a standard one's
+/// parameters has all of them.
+inline bool reaches_opset(const Node& node, int opset) { return node.opset >= opset || !node.domain.empty(); }
+
+/// An attribute that exists from `opset` on. Below that it is left unread, so that a node which has it is refused.
+template <class T>
+T attribute_since(const Node& node, int opset, std::string_view key, std::type_identity_t<T> fallback) {
+  return reaches_opset(node, opset) ? node.get<T>(key, std::move(fallback)) : fallback;
+}
+
 /// Throws the error for an element type that an operator does not take.
 [[noreturn]] void reject_type(DataType type);
 

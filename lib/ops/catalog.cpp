@@ -67,9 +67,11 @@ OperatorRegistry define_all() {
   define_conv_transpose(registry);
   define_deform_conv(registry);
   define_einsum(registry);
+  define_grouped_matmul(registry);
   define_matmul(registry);
 
   // quantized/
+  define_dequantize_packed(registry);
   define_quantize(registry);
   define_quantized_products(registry);
 
@@ -93,6 +95,7 @@ OperatorRegistry define_all() {
   define_expand(registry);
   define_gather(registry);
   define_generators(registry);
+  define_packing(registry);
   define_pad(registry);
   define_reshape(registry);
   define_scatter(registry);

@@ -66,9 +66,11 @@ void define_conv(OperatorRegistry& registry);
 void define_conv_transpose(OperatorRegistry& registry);
 void define_deform_conv(OperatorRegistry& registry);
 void define_einsum(OperatorRegistry& registry);
+void define_grouped_matmul(OperatorRegistry& registry);
 void define_matmul(OperatorRegistry& registry);
 
 // quantized/
+void define_dequantize_packed(OperatorRegistry& registry);
 void define_quantize(OperatorRegistry& registry);
 void define_quantized_products(OperatorRegistry& registry);
 
@@ -92,6 +94,7 @@ void define_constant(OperatorRegistry& registry);
 void define_expand(OperatorRegistry& registry);
 void define_gather(OperatorRegistry& registry);
 void define_generators(OperatorRegistry& registry);
+void define_packing(OperatorRegistry& registry);
 void define_pad(OperatorRegistry& registry);
 void define_reshape(OperatorRegistry& registry);
 void define_scatter(OperatorRegistry& registry);

@@ -11,6 +11,9 @@ namespace isonnx::ops {
 template <class... T>
 struct Types {};
 
+/// Holds any sum of 64-bit integers that fit in memory.
+__extension__ using Int128 = __int128;
+
 using FloatTypes = Types<float, double>;
 using IntegerTypes = Types<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
                            std::uint32_t, std::uint64_t>;

@@ -18,4 +18,11 @@ Enum read_keyword(const Node& node, std::string_view attribute, std::initializer
   return static_cast<Enum>(found - words.begin());
 }
 
+/// The same for an attribute that exists from `opset` on.
+template <class Enum>
+Enum keyword_since(const Node& node, int opset, std::string_view attribute,
+                   std::initializer_list<std::string_view> words) {
+  return reaches_opset(node, opset) ? read_keyword<Enum>(node, attribute, words) : Enum{};
+}
+
 }  // namespace isonnx::ops

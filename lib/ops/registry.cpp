@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "lib/ops/arguments.hpp"
+#include "lib/ops/attribute_reads.hpp"
 
 namespace isonnx {
 namespace {
@@ -52,7 +53,11 @@ std::unique_ptr<Operator> OperatorRegistry::instantiate(const Node& node) const 
     ops::require_valid(node.input(i) || may_omit(node, definition->inputs, i), "input ", i, " may not be omitted");
   for (std::size_t i = 0; definition->outputs.most != Arity::any && i < definition->outputs.least; ++i)
     ops::require_valid(node.output(i) != nullptr, "output ", i, " may not be omitted");
-  return definition->make(node);
+  ops::AttributeReads reads(node);
+  node.read_listener_.store(&ops::AttributeReads::note, std::memory_order_relaxed);
+  std::unique_ptr<Operator> op = definition->make(node);
+  reads.require_all_read();
+  return op;
 }
 
 std::vector<const OperatorDefinition*> OperatorRegistry::definitions() const {

@@ -30,13 +30,13 @@ AutoPad read_auto_pad(const Node& node) {
 
 }  // namespace
 
-WindowParams WindowParams::of(const Node& node) {
+WindowParams WindowParams::of(const Node& node, Has has) {
   WindowParams params = {.kernel = read_list(node, "kernel_shape", 1),
                          .strides = read_list(node, "strides", 1),
-                         .dilations = read_list(node, "dilations", 1),
+                         .dilations = has.dilations ? read_list(node, "dilations", 1) : Shape(),
                          .pads = read_list(node, "pads", 0),
-                         .auto_pad = read_auto_pad(node),
-                         .ceil_mode = node.get<int64_t>("ceil_mode", 0) != 0};
+                         .auto_pad = has.auto_pad ? read_auto_pad(node) : AutoPad::not_set,
+                         .ceil_mode = has.ceil_mode && node.get<int64_t>("ceil_mode", 0) != 0};
   if (params.auto_pad != AutoPad::not_set) params.pads = {};
   if (!params.kernel.empty()) params.check_rank(params.kernel.size());
   return params;
@@ -61,9 +61,14 @@ Dim WindowParams::output_size(size_t axis, const Dim& input, const Dim& kernel_s
   if (pads_automatically()) return ceil_div(input, stride(axis));
   const Dim extent = (kernel_size - 1) * dilation(axis) + 1;
   const Dim room = input + (pad_begin(axis) + pad_end(axis)) - extent;
-  const Dim size = (ceil_mode ? ceil_div(room, stride(axis)) : floor_div(room, stride(axis))) + 1;
-  require(!size.is_number() || size.number() > 0, "a window of ", extent, " does not fit spatial axis ", axis,
-          ", whose padded size is ", room + extent);
+  // A pool's quotient is rounded toward zero, as by ONNX's inference and ONNX Runtime: a window that overhangs by less
+  // than a stride is kept. Only an empty axis has less room than `room - input + 1`, and it is refused such a window.
+  const bool truncates = may_exceed_input && !ceil_mode && (input.is_number() || !(room - input + 1).is_non_negative());
+  const Dim lift = truncates && stride(axis) > 1 ? min(max(room * -1, 0), 1) * (stride(axis) - 1) : 0;
+  const Dim size = (ceil_mode ? ceil_div(room, stride(axis)) : floor_div(room + lift, stride(axis))) + 1;
+  const bool fits =
+      !size.is_number() || (size.number() >= (may_exceed_input ? 0 : 1) && (size == 0 || lift == 0 || input != 0));
+  require(fits, "a window of ", extent, " does not fit spatial axis ", axis, ", whose padded size is ", room + extent);
   // A window that would start in the end padding is dropped. That needs padding or a stride beyond the window.
   const bool may_drop = ceil_mode && !(extent - pad_end(axis) - stride(axis)).is_non_negative();
   if (!may_drop) return size;

@@ -17,8 +17,18 @@ struct WindowParams {
   Shape pads;
   AutoPad auto_pad = AutoPad::not_set;
   bool ceil_mode = false;
+  /// Whether a window may be wider than the padded input, as a pool's may.
+  bool may_exceed_input = false;
 
-  static WindowParams of(const Node& node);
+  /// Which of the attributes the operator has, at the node's opset.
+  struct Has {
+    bool dilations;
+    bool auto_pad;
+    bool ceil_mode;
+  };
+
+  /// By default, those of Conv.
+  static WindowParams of(const Node& node, Has has = {.dilations = true, .auto_pad = true, .ceil_mode = false});
 
   std::int64_t stride(std::size_t axis) const { return strides.empty() ? 1 : strides[axis]; }
   std::int64_t dilation(std::size_t axis) const { return dilations.empty() ? 1 : dilations[axis]; }
@@ -32,7 +42,7 @@ struct WindowParams {
   /// Throws unless the lists fit this many spatial axes.
   void check_rank(std::size_t spatial_rank) const;
 
-  /// The output's size along a spatial axis. Throws if the window is wider than the padded input.
+  /// The output's size along a spatial axis. Throws if the window is too wide for the padded input.
   Dim output_size(std::size_t axis, const Dim& input, const Dim& kernel_size) const;
 
   /// The geometry for the spatial sizes of an input and a kernel that `output_size` has accepted.

@@ -26,7 +26,7 @@ Value* added_transpose(const Value* value, const Shape& perm, const Graph& graph
   if (value->uses().size() > most_uses_searched) return nullptr;
   for (const Use& use : value->uses()) {
     const Node& reader = *use.node;
-    if (reader.is("Transpose") && reader.attribute("for_layout") && &reader.graph() == &graph &&
+    if (reader.is("Transpose") && reader.attribute("__for_layout") && &reader.graph() == &graph &&
         Shape(reader.get<Attribute::Ints>("perm")) == perm)
       return reader.output();
   }
@@ -61,8 +61,8 @@ Value* transposed(Value* value, const Shape& perm, Lowering& lowering) {
   }
   if (std::ranges::is_sorted(whole)) return value;
   if (Value* existing = added_transpose(value, whole, lowering.root().graph())) return existing;
-  // The attribute `for_layout` is only a mark, by which `added_transpose` knows this node.
-  return lowering.add("Transpose", {value}, {{"perm", whole}, {"for_layout", 1}});
+  // The attribute `__for_layout` is only a mark, by which `added_transpose` knows this node.
+  return lowering.add("Transpose", {value}, {{"perm", whole}, {"__for_layout", 1}});
 }
 
 void restore_layout(Node& node, const Shape& perm, Lowering& lowering) {

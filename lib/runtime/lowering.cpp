@@ -11,7 +11,7 @@ Lowering::Lowering(Model& model, const OperatorRegistry& operators, const Rewrit
   // The analysis cannot see through lowered nodes, so it is asked about everything beforehand.
   const std::unique_ptr<Analysis> analysis = make_analysis(model, operators);
   for_each_node(*model.graph, [&](Node& node) {
-    if (node.is("Transpose")) node.remove_attribute("for_layout");  // the mark of those that lowering adds
+    if (node.is("Transpose")) node.remove_attribute("__for_layout");  // the mark of those that lowering adds
     for (const std::vector<Value*>* values : {&node.inputs(), &node.outputs()})
       for (const Value* value : *values)
         if (value && !facts_.contains(value)) facts_[value] = analysis->facts(*value);

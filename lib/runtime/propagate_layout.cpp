@@ -136,6 +136,7 @@ Outcome move_past_slice(Node& node, const TransposedValue& input, Lowering& lowe
   for (const Shape& list : {params->starts, params->ends, moved_axes(params->axes, perm), params->steps})
     inputs.push_back(ints_constant(list, lowering));
   lowering.rewriter().set_inputs(node, inputs);
+  for (const char* old : {"starts", "ends", "axes"}) lowering.rewriter().remove_attribute(node, old);
   node.opset = newest_opset;
   return finish_move(node, perm, lowering);
 }

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import onnx.backend.test
+from onnx.backend.test.loader import load_model_tests
 
 import isonnx.backend
 
@@ -40,14 +41,8 @@ globals().update(suites)
 
 
 def test_the_case_that_the_runner_cannot_compare():
-    case = Path(onnx.backend.test.__file__).parent / "data/node" / UNCOMPARABLE
-
-    def read(name, message):
-        return message.FromString((case / "test_data_set_0" / name).read_bytes())
-
-    inputs = [onnx.numpy_helper.to_array(read(f"input_{i}.pb", onnx.TensorProto)) for i in (0, 1)]
-    inputs.append(onnx.numpy_helper.to_optional(read("input_2.pb", onnx.OptionalProto)))
-    expected = onnx.numpy_helper.to_list(read("output_0.pb", onnx.SequenceProto))
-    (actual,) = isonnx.backend.run_model(case / "model.onnx", inputs)
+    (case,) = [case for case in load_model_tests(kind="node") if case.name == UNCOMPARABLE]
+    ((inputs, (expected,)),) = case.data_sets
+    (actual,) = isonnx.backend.run_model(case.model, inputs)
     for ours, theirs in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -208,7 +208,7 @@ TEST(Lowering, DoesNotTakeAModelsTransposeForItsOwn) {
   GraphBuilder g;
   Value* x = g.input<float>({1, 2, 3, 3});
   g.output(conv(g, x, {2, 2, 1, 1}));
-  g.output(g.op("Transpose", {x}, {{"perm", {0, 2, 3, 1}}, {"for_layout", 1}}));
+  g.output(g.op("Transpose", {x}, {{"perm", {0, 2, 3, 1}}, {"__for_layout", 1}}));
   EXPECT_THAT(steps_of(g, {noise({1, 2, 3, 3})}), ElementsAre("Transpose", "Conv", "Transpose", "Transpose"));
 }
 

@@ -191,6 +191,10 @@ class ShapeAnalysis : public Analysis {
   }
 
   void refine(const Node& node, ops::InputFacts inputs, std::span<Facts> outputs) {
+    if (ops::is_disputed(node, inputs)) {
+      outputs[0] = {.type = outputs[0].type};
+      return;
+    }
     try {
       ops::apply_forced_sizes(node, inputs, outputs[0]);
       host_.allow_checks(most_checks_per_node);

@@ -186,7 +186,7 @@ void move_elements(const Node& node, InputFacts inputs, std::span<Facts> outputs
 // Dequantized weights are not taken for constants, or what reads them would be folded to floating point.
 bool is_worth_evaluating(const Node& node, InputFacts inputs, std::span<const Facts> outputs,
                          const OperatorDefinition& definition) {
-  if (definition.is_random || definition.is_dynamic || node.op_type == "DequantizeLinear") return false;
+  if (definition.is_random || definition.is_dynamic || node.op_type.starts_with("Dequantize")) return false;
   const auto is_small_constant = [](const Facts* input) {
     return !input || (input->constant && input->constant.count() <= most_evaluated_elements);
   };

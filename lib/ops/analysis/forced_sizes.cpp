@@ -13,11 +13,17 @@ void apply_forced_sizes(const Node& node, InputFacts inputs, Facts& output) {
   Dims& joined = *output.shape;
   const size_t axis = normalize_axis(ConcatParams::of(node).axis, joined.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (node.input(i)->is_graph_input() || !inputs[i]->shape) continue;
+    if (node.input(i)->is_graph_input() || !inputs[i]->shape || !is_positive((*inputs[i]->shape)[axis])) continue;
     for (size_t other = 0; other < joined.size(); ++other)
       if (other != axis && !joined[other].is_number()) joined[other] = (*inputs[i]->shape)[other];
     return;
   }
+}
+
+bool is_disputed(const Node& node, InputFacts inputs) {
+  if (!node.is("Squeeze") || inputs.size() < 2 || !inputs[1] || inputs[1]->fixed_shape() != Shape{0}) return false;
+  const std::optional<Dims>& shape = inputs[0]->shape;
+  return !shape || std::ranges::any_of(*shape, [](const Dim& size) { return may_equal(size, 1); });
 }
 
 // A Reshape cannot work out its -1 if another size is zero.

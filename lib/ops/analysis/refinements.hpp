@@ -20,6 +20,10 @@ std::optional<Dims> elements_of(const Facts& facts);
 /// Sharpens the output's dimensions with what holds because the node succeeds.
 void apply_forced_sizes(const Node& node, InputFacts inputs, Facts& output);
 
+/// Whether engines disagree on the shape of the node's result, so that no rewrite may rely on ours: with an empty list
+/// of axes, Squeeze removes none here and in ONNX's reference, and all of size 1 in ONNX Runtime.
+bool is_disputed(const Node& node, InputFacts inputs);
+
 /// Records the sizes that cannot be zero, given that the node runs and succeeds.
 void learn_from_success(const Node& node, InputFacts inputs, const Facts& output);
 

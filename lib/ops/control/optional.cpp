@@ -7,7 +7,9 @@ namespace {
 
 class Optional : public Operator {
  public:
-  explicit Optional(const Node& node) : empty_(node.input(0) ? Facts() : Facts::of(node.get<ValueType>("type"))) {}
+  explicit Optional(const Node& node) : empty_(node.input(0) ? Facts() : Facts::of(node.get<ValueType>("type"))) {
+    node.accept_attribute("type");  // an input has its own
+  }
 
   void infer(InferContext& context) const override {
     Facts facts = context.has_input(0) ? without_contents(context.input(0)) : empty_;

@@ -119,7 +119,7 @@ class SequenceLength : public Operator {
 class SplitToSequence : public Operator {
  public:
   explicit SplitToSequence(const Node& node)
-      : axis_(node.get<int64_t>("axis", 0)), drops_axis_(!node.input(1) && node.get<int64_t>("keepdims", 1) == 0) {}
+      : axis_(node.get<int64_t>("axis", 0)), drops_axis_(node.get<int64_t>("keepdims", 1) == 0 && !node.input(1)) {}
 
   void infer(InferContext& context) const override {
     require_type(context, 1, {DataType::int32, DataType::int64});

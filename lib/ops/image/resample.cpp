@@ -25,7 +25,6 @@ double source_position(const Sampling& sampling, const ResizedAxis& axis, int64_
   const auto x = static_cast<double>(index);
   const auto input = static_cast<double>(axis.input);
   const auto output = static_cast<double>(axis.output);
-  const double unrounded_output = axis.has_float_scale ? input * axis.scale.value() : output;
   // A float32 scale such as 0.6 is not quite the ratio meant. Rounding the quotient keeps 3 / 0.6 on sample 5.
   const auto unscale = [&](double position) {
     const double quotient = position * axis.scale.denominator / axis.scale.numerator;
@@ -36,7 +35,7 @@ double source_position(const Sampling& sampling, const ResizedAxis& axis, int64_
     case Mapping::half_pixel: return unscale(x + 0.5) - 0.5;
     case Mapping::half_pixel_symmetric: return (input - unscale(output)) / 2 + unscale(x + 0.5) - 0.5;
     case Mapping::pytorch_half_pixel: return axis.output > 1 ? unscale(x + 0.5) - 0.5 : 0;
-    case Mapping::align_corners: return axis.output > 1 ? x * (input - 1) / (unrounded_output - 1) : 0;
+    case Mapping::align_corners: return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
     case Mapping::asymmetric: return unscale(x);
     case Mapping::tf_half_pixel_for_nn: return unscale(x + 0.5);
     case Mapping::tf_crop_and_resize: break;

@@ -38,7 +38,7 @@ Sampling read_sampling(const Node& node) {
                                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   sampling.rounding = read_keyword<Sampling::Rounding>(node, "nearest_mode",
                                                        {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  sampling.antialias = node.get<int64_t>("antialias", 0) != 0;
+  sampling.antialias = attribute_since<int64_t>(node, 18, "antialias", 0) != 0;
   sampling.exclude_outside = node.get<int64_t>("exclude_outside", 0) != 0;
   sampling.cubic_slope = node.get<float>("cubic_coeff_a", sampling.cubic_slope);
   sampling.extrapolation_value = node.get<float>("extrapolation_value", 0);
@@ -49,10 +49,14 @@ Sampling read_sampling(const Node& node) {
 class Resize : public Operator, public ChannelsLastCapable {
  public:
   explicit Resize(const Node& node)
-      : sampling_(read_sampling(node)),
-        policy_(read_keyword<AspectPolicy>(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"})),
-        axes_(node.get<Attribute::Ints>("axes", {})),
-        scales_input_(node.is("Resize") && node.opset >= 11 ? 2 : 1) {
+      : sampling_(read_sampling(node)), scales_input_(node.is("Resize") && node.opset >= 11 ? 2 : 1) {
+    if (node.is("Resize") && node.opset >= 18) {
+      policy_ = read_keyword<AspectPolicy>(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+      axes_ = node.get<Attribute::Ints>("axes", {});
+    }
+    require_valid(node.opset >= 9 || !node.input(1), "the scales are an attribute before opset 9");
+    require_valid(node.opset >= 11 || (!node.input(2) && !node.input(sizes_input)),
+                  "before opset 11 the only inputs are the image and the scales");
     if (node.opset < 7) {
       fixed_scales_ = Tensor::of<float>({1, 1, node.get<float>("height_scale"), node.get<float>("width_scale")});
     } else if (node.opset < 9) {
@@ -183,7 +187,7 @@ class Resize : public Operator, public ChannelsLastCapable {
   }
 
   Sampling sampling_;
-  AspectPolicy policy_;
+  AspectPolicy policy_ = AspectPolicy::stretch;
   Shape axes_;
   size_t scales_input_;
   Tensor fixed_scales_;

@@ -1,6 +1,7 @@
 // Activation functions. On float32 each has the roundings of its ONNX function body, except Softplus (and so Mish),
 // whose body overflows, and Celu, whose body rounds positive inputs.
 
+#include <algorithm>
 #include <numbers>
 
 #include "lib/ops/catalog.hpp"
@@ -82,6 +83,31 @@ class Biased : public UnaryFunction {
   }
 };
 
+// A function of input 0, times input 1.
+class Gated : public UnaryFunction {
+ public:
+  Gated(const Node& node, const std::function<UnaryFunction(const Node&)>& gate_of) : UnaryFunction(gate_of(node)) {}
+
+  void infer(InferContext& context) const override {
+    UnaryFunction::infer(context);
+    common_type(context);
+    require(!context.has_shapes() || std::ranges::equal(context.shape(0), context.shape(1), may_equal),
+            "the gate and the value must have one shape, got ", context.input(0).shape.value_or(Dims()), " and ",
+            context.input(1).shape.value_or(Dims()));
+  }
+
+  void compute(ComputeContext& context) const override {
+    if (compute_by_formula(*this, context)) return;
+    evaluate(context, context.input(0), context.output());
+    map_elements<double, double, double>(context, {&context.output(), &context.input(1)}, context.output(),
+                                         scalar::multiply);
+  }
+
+  std::optional<Term> express(const FormulaContext& f) const override {
+    return f(Opcode::mul, trace({f, f.input(0)}), f.input(1));
+  }
+};
+
 UnaryFunction gelu_of(const Node& node) {
   return read_keyword<bool>(node, "approximate", {"none", "tanh"}) ? UnaryFunction(gelu_by_tanh) : UnaryFunction(gelu);
 }
@@ -125,6 +151,8 @@ void define_activation(OperatorRegistry& registry) {
   registry.add<UnaryFunction>(unary_definition("Softsign"), UnaryFunction(softsign));
   registry.add<UnaryFunction>(unary_definition("Mish", 18), UnaryFunction(mish));
   registry.add<Shrink>(unary_definition("Shrink", 9));
+  registry.add<Gated>({.name = "SwiGLU", .since = 28, .inputs = {2}, .widens_halves = true}, with_alpha(swish, 1));
+  registry.add<Gated>({.name = "GeGLU", .since = 29, .inputs = {2}, .widens_halves = true}, &gelu_of);
 
   const auto microsoft = [](const char* name, Arity inputs) {
     OperatorDefinition definition = unary_definition(name, 1, "com.microsoft");

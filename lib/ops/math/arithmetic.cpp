@@ -72,11 +72,13 @@ class Arithmetic : public BinaryOperator {
 
 class Mod : public BinaryOperator {
  public:
-  explicit Mod(const Node& node) : BinaryOperator(node), follows_dividend_(node.get<int64_t>("fmod", 0) != 0) {}
+  explicit Mod(const Node& node)
+      : BinaryOperator(node), follows_dividend_(node.get<int64_t>("fmod", 0) != 0), floors_floats_(node.opset >= 28) {}
 
   void infer(InferContext& context) const override {
     const DataType type = arithmetic_type(context);
-    require(follows_dividend_ || !is_floating(type), "inputs of ", type, " need fmod = 1");
+    require(follows_dividend_ || floors_floats_ || !is_floating(type), "inputs of ", type,
+            " need fmod = 1 before opset 28");
     context.set_output(0, type, result_shape(context));
   }
 
@@ -94,11 +96,15 @@ class Mod : public BinaryOperator {
       const bool has_other_sign = rest != 0 && std::cmp_less(rest, 0) != std::cmp_less(b, 0);
       return has_other_sign && !follows_dividend_ ? static_cast<T>(rest + b) : rest;
     } else {
-      return std::fmod(a, b);
+      const T rest = std::fmod(a, b);
+      if (follows_dividend_) return rest;
+      if (rest == 0) return std::copysign(rest, b);
+      return (rest < 0) != (b < 0) ? rest + b : rest;
     }
   }
 
   bool follows_dividend_;
+  bool floors_floats_;
 };
 
 // A negative exponent gives the quotient of 1 by the power, toward zero.

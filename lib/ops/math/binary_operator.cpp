@@ -3,8 +3,9 @@
 namespace isonnx::ops {
 
 BinaryOperator::BinaryOperator(const Node& node) {
-  if (node.opset < 7 && node.get<int64_t>("broadcast", 0) != 0 && node.attribute("axis"))
-    axis_ = node.get<int64_t>("axis");
+  if (node.opset >= 7) return;
+  const Attribute* axis = node.attribute("axis");
+  if (node.get<int64_t>("broadcast", 0) != 0 && axis) axis_ = axis->as<int64_t>();
 }
 
 // The axes of size 1 that the second input needs at its end, to broadcast as in NumPy.

@@ -114,10 +114,11 @@ DataType type_attribute(const Node& node, std::string_view name, std::optional<D
 }
 
 CastParams CastParams::of(const Node& node) {
-  return {.to = node.op_type == "CastLike" ? DataType::undefined : target_type(node),
-          .rules = {.saturate = node.get<int64_t>("saturate", 1) != 0,
-                    .saturate_infinity = node.opset >= 24,
-                    .rounding = read_keyword<kernels::PowerRounding>(node, "round_mode", {"up", "down", "nearest"})}};
+  return {
+      .to = node.op_type == "CastLike" ? DataType::undefined : target_type(node),
+      .rules = {.saturate = attribute_since<int64_t>(node, 19, "saturate", 1) != 0,
+                .saturate_infinity = node.opset >= 24,
+                .rounding = keyword_since<kernels::PowerRounding>(node, 24, "round_mode", {"up", "down", "nearest"})}};
 }
 
 void define_cast(OperatorRegistry& registry) {

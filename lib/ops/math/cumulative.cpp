@@ -1,11 +1,15 @@
-// CumSum and CumProd, in index order from the first element itself.
+// CumSum, CumProd and LogCumSumExp, in index order from the first element itself.
 
 #include <algorithm>
+#include <cmath>
 
+#include "kernels/functions.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
+#include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/math/scalar_input.hpp"
+#include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -62,11 +66,51 @@ class Cumulative : public Operator {
   bool is_reversed_;
 };
 
+class LogCumSumExp : public Operator {
+ public:
+  explicit LogCumSumExp(const Node& node) : axis_(node.get<int64_t>("axis", 0)) {}
+
+  void infer(InferContext& context) const override {
+    require_type(context, 0, is_real_type);
+    if (context.has_shape(0)) normalize_axis(axis_, context.shape(0).size());
+    context.set_output_like(0, 0);
+  }
+
+  void compute(ComputeContext& context) const override {
+    constexpr int64_t cycles_per_element = 300;
+    const Tensor x = converted(context, context.input(0), DataType::float64);
+    Tensor y = context.allocate(DataType::float64, x.shape());
+    const size_t axis = normalize_axis(axis_, x.rank());
+    const Lines lines = x.count() > 0 ? lines_over(x.shape(), axis, axis + 1) : Lines{0, 1, 1};
+    context.parallel_for(lines.count(), cycles_per_element * lines.length, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        double total = 0;
+        for (int64_t i = 0, at = lines.start(line); i < lines.length; ++i, at += lines.inner) {
+          if ((i + 1) % (1 << 14) == 0) context.host().check_cancelled();
+          total = i == 0 ? x.data<double>()[at] : add_logarithms(total, x.data<double>()[at]);
+          y.mutable_data<double>()[at] = total;
+        }
+      }
+    });
+    set_converted_output(context, y);
+  }
+
+ private:
+  // log(e^a + e^b)
+  static double add_logarithms(double a, double b) {
+    const double high = scalar::maximum(a, b);
+    return std::isfinite(high) ? high + kernels::log1p(kernels::exp(scalar::minimum(a, b) - high)) : high;
+  }
+
+  int64_t axis_;
+};
+
 }  // namespace
 
 void define_cumulative(OperatorRegistry& registry) {
   registry.add<Cumulative<scalar::add, 0>>({.name = "CumSum", .since = 11, .inputs = {2}, .widens_halves = true});
   registry.add<Cumulative<scalar::multiply, 1>>({.name = "CumProd", .since = 26, .inputs = {2}, .widens_halves = true});
+  registry.add<LogCumSumExp>({.name = "LogCumSumExp", .since = 29});
 }
 
 }  // namespace isonnx::ops

@@ -158,9 +158,11 @@ class STFT : public Operator {
   void infer(InferContext& context) const override {
     require_type(context, 0, is_real_type);
     if (context.type(0) != DataType::undefined) require_type(context, 2, {context.type(0)});
-    require_rank(context, 0, 3);
     require_rank(context, 2, 1);
-    const Dims signal = context.has_shape(0) ? context.shape(0) : Dims(3);
+    Dims signal = context.has_shape(0) ? context.shape(0) : Dims(3);
+    // PyTorch's exporters leave out the last axis of a real signal.
+    if (signal.size() == 2) signal.push_back(1);
+    require(signal.size() == 3, "the signal must have rank 2 or 3, got shape ", signal);
     check_parts(signal, is_one_sided_);
     const Dim step = at_least(scalar_input(context, 1), 1, "frame_step");
     Dim length = context.has_input(2) || context.has_input(3) ? scalar_input(context, 3) : signal[1];
@@ -178,7 +180,8 @@ class STFT : public Operator {
 
  private:
   static void transform(const ComputeContext& context, Tensor& result) {
-    const Samples samples(context, context.input(0));
+    const Tensor& signal = context.input(0);
+    const Samples samples(context, signal.rank() == 2 ? signal.reshaped({signal.count(), 1}) : signal);
     const Tensor window = context.has_input(2) ? converted(context, context.input(2), DataType::float64) : Tensor();
     const int64_t signal_length = context.input(0).shape()[1];
     const int64_t step = read_int(context.input(1));

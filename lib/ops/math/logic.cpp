@@ -153,30 +153,35 @@ class BitwiseNot : public Operator {
   }
 };
 
-// A shift by the width of the type or more gives 0.
+// A shift by a negative count, or by the width of the type or more, shifts every bit out.
 class BitShift : public BinaryOperator {
  public:
-  explicit BitShift(const Node& node) : BinaryOperator(node) {
+  explicit BitShift(const Node& node) : BinaryOperator(node), takes_signed_(node.opset >= 28) {
     const std::string& direction = node.get<std::string>("direction");
     is_left_ = direction == "LEFT";
     require_valid(is_left_ || direction == "RIGHT", "direction must be LEFT or RIGHT, got '", direction, "'");
   }
 
   void infer(InferContext& context) const override {
-    require_type(context, 0, {DataType::uint8, DataType::uint16, DataType::uint32, DataType::uint64});
+    require_type(context, 0, is_whole_type);
+    require(takes_signed_ || !is_signed_integer(context.type(0)), "inputs of ", context.type(0), " need opset 28");
     context.set_output(0, common_type(context), result_shape(context));
   }
 
   void compute(ComputeContext& context) const override {
-    dispatch(UnsignedTypes(), context.input(0).type(), [&]<class T>() {
-      map<T>(context, [this](std::uint64_t x, T count) -> std::uint64_t {
-        if (count >= 8 * sizeof(T)) return 0;
-        return is_left_ ? x << count : x >> count;
+    const DataType type = context.input(0).type();
+    dispatch(UnsignedTypes(), without_sign(type), [&]<class T>() {
+      constexpr size_t width = 8 * sizeof(T);
+      map<T>(context, [this, extends_sign = !is_left_ && is_signed_integer(type)](std::uint64_t x, T count) {
+        const std::uint64_t fill = extends_sign && x >> (width - 1) != 0 ? std::numeric_limits<T>::max() : 0;
+        if (count >= width) return fill;
+        return is_left_ ? x << count : ((x ^ fill) >> count) ^ fill;
       });
     });
   }
 
  private:
+  bool takes_signed_;
   bool is_left_;
 };
 

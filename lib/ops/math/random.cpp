@@ -45,7 +45,7 @@ class Draws {
 
 // The attribute is a float everywhere but in Dropout.
 std::optional<uint64_t> seed_of(const Node& node) {
-  if (!node.attribute("seed")) return std::nullopt;
+  if ((node.is("Dropout") && node.opset < 12) || !node.attribute("seed")) return std::nullopt;
   if (node.op_type == "Dropout") return static_cast<uint64_t>(node.get<int64_t>("seed"));
   return std::bit_cast<std::uint32_t>(node.get<float>("seed"));
 }

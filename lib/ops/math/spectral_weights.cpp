@@ -24,7 +24,11 @@ DataType output_type(const Node& node) {
 class CosineWindow : public Operator {
  public:
   CosineWindow(const Node& node, double a0, double a1, double a2)
-      : type_(output_type(node)), is_periodic_(node.get<int64_t>("periodic", 1) != 0), a0_(a0), a1_(a1), a2_(a2) {}
+      : type_(output_type(node)), is_periodic_(node.get<int64_t>("periodic", 1) != 0), a0_(a0), a1_(a1), a2_(a2) {
+    if (!node.is("HammingWindow") || node.opset < 29) return;
+    a0_ = node.get<float>("alpha", 0.54F);
+    a1_ = node.get<float>("beta", 0.46F);
+  }
 
   void infer(InferContext& context) const override {
     context.set_output(0, type_, Dims{at_least(scalar_input(context, 0), 0, "the size")});

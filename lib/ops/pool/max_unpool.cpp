@@ -4,16 +4,20 @@
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
-#include "lib/ops/pool/pool.hpp"
+#include "lib/ops/tensor/size_lists.hpp"
+#include "lib/ops/window.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-// The indices count positions in the smallest tensor that pools to the input. A larger `output_shape` adds zeros at the
-// end of each axis, as in ONNX's conformance cases.
+// The indices count positions in the output. Without `output_shape` that is the smallest tensor that pools to the
+// input.
 class MaxUnpool : public Operator {
  public:
-  explicit MaxUnpool(const Node& node) : params_(PoolParams::of(node)) {}
+  explicit MaxUnpool(const Node& node)
+      : params_(WindowParams::of(node, {.dilations = false, .auto_pad = false, .ceil_mode = false})) {
+    require_valid(!params_.kernel.empty(), "attribute 'kernel_shape' is missing or empty");
+  }
 
   void infer(InferContext& context) const override {
     const size_t rank = params_.kernel.size() + 2;
@@ -26,31 +30,25 @@ class MaxUnpool : public Operator {
     if (context.has_shape(1))
       require(std::ranges::equal(input, context.shape(1), may_equal), "the indices must have the input's shape ", input,
               ", got ", context.shape(1));
-    Dims shape = unpooled(input);
-    if (context.has_input(2)) {
-      const Dims asked = context.elements(2).value_or(Dims(rank));
-      const auto holds = [](const Dim& a, const Dim& b) { return !(b - a - 1).is_non_negative(); };
-      require(std::ranges::equal(asked, shape, holds), "output_shape must be at least ", shape, ", got ", asked);
-      shape = asked;
-    }
+    if (!context.has_input(2)) return context.set_output(0, context.type(0), unpooled(input));
+    Dims shape = size_list(context, 2).value_or(Dims(rank));
+    require(shape.size() == rank, "output_shape must hold ", rank, " sizes, got ", shape);
+    require_sizes(shape, "output_shape");
+    for (size_t axis = 0; axis < 2; ++axis)
+      shape[axis] = unify(shape[axis], input[axis], "the batch and channel sizes of output_shape and the input");
     context.set_output(0, context.type(0), std::move(shape));
   }
 
   void compute(ComputeContext& context) const override {
     const Tensor& x = context.input(0);
     Tensor& y = context.output();
-    kernels::fill(context.device(), nullptr, y.mutable_bytes(), element_size(y.type()), y.count());
-    const Shape counted = to_shape(unpooled(to_dims(x.shape()))).value();
-    const int64_t positions = counted.count();
-    const Shape strides = y.shape().strides();
+    const int64_t positions = y.count();
+    kernels::fill(context.device(), nullptr, y.mutable_bytes(), element_size(y.type()), positions);
     dispatch_size(x.type(), [&]<class T>() {
-      for (int64_t i = 0; i < x.count(); ++i) {
-        int64_t index = context.input(1).data<int64_t>()[i];
-        require(index >= 0 && index < positions, "index ", index, " is out of range for the shape ", counted);
-        int64_t offset = 0;
-        for (size_t axis = counted.size(); axis-- > 0; index /= counted[axis])
-          offset += index % counted[axis] * strides[axis];
-        y.mutable_data<T>()[offset] = x.data<T>()[i];
+      const T* values = x.data<T>();
+      for (const int64_t index : context.input(1).values<int64_t>()) {
+        require(index >= 0 && index < positions, "index ", index, " is out of range for the shape ", y.shape());
+        y.mutable_data<T>()[index] = *values++;
       }
     });
   }
@@ -66,7 +64,7 @@ class MaxUnpool : public Operator {
     return shape;
   }
 
-  PoolParams params_;
+  WindowParams params_;
 };
 
 }  // namespace

@@ -192,8 +192,17 @@ class LpPool : public Pool {
 }  // namespace
 
 PoolParams PoolParams::of(const Node& node) {
-  PoolParams params = {WindowParams::of(node), node.get<int64_t>("count_include_pad", 0) != 0,
-                       node.get<int64_t>("storage_order", 0) != 0};
+  const bool is_max = node.is("MaxPool");
+  const bool is_norm = node.is("LpPool");
+  const Has has = {.dilations = reaches_opset(node, is_max    ? 10
+                                                    : is_norm ? 18
+                                                              : 19),
+                   .auto_pad = true,
+                   .ceil_mode = reaches_opset(node, is_norm ? 18 : 10)};
+  PoolParams params = {WindowParams::of(node, has),
+                       !is_max && !is_norm && attribute_since<int64_t>(node, 7, "count_include_pad", 0) != 0,
+                       is_max && attribute_since<int64_t>(node, 8, "storage_order", 0) != 0};
+  params.may_exceed_input = true;
   require_valid(!params.kernel.empty(), "attribute 'kernel_shape' is missing or empty");
   return params;
 }

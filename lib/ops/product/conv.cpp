@@ -110,7 +110,6 @@ class Conv : public ProductOperator, public LayerOperator {
 ConvParams ConvParams::of(const Node& node) {
   ConvParams params = {WindowParams::of(node), node.get<int64_t>("group", 1)};
   require_valid(params.groups > 0, "attribute 'group' must be positive, got ", params.groups);
-  params.window.ceil_mode = false;
   return params;
 }
 

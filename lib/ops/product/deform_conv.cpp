@@ -58,7 +58,7 @@ class Corners {
 class DeformConv : public Operator {
  public:
   explicit DeformConv(const Node& node)
-      : window_(WindowParams::of(node)),
+      : window_(WindowParams::of(node, {.dilations = true, .auto_pad = false, .ceil_mode = false})),
         groups_(node.get<int64_t>("group", 1)),
         offset_groups_(node.get<int64_t>("offset_group", 1)) {
     require_valid(groups_ > 0 && offset_groups_ > 0, "group and offset_group must be positive");

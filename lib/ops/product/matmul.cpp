@@ -5,6 +5,7 @@
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/permutation.hpp"
 #include "lib/ops/product/product.hpp"
+#include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -93,23 +94,21 @@ class MatMul : public ProductOperator {
 class Gemm : public ProductOperator {
  public:
   explicit Gemm(const Node& node)
-      : params_(GemmParams::of(node)),
-        a_view_(params_.transposes_a ? Shape{1, 0} : Shape()),
-        b_view_(params_.transposes_b ? Shape{1, 0} : Shape()) {}
+      : params_(GemmParams::of(node)), b_view_(params_.transposes_b ? Shape{1, 0} : Shape()) {}
 
   void infer(InferContext& context) const override {
     const DataType type = product_type(context);
-    require_rank(context, 0, 2);
+    if (!params_.takes_batch) require_rank(context, 0, 2);
     require_rank(context, 1, 2);
-    const auto operand = [&](size_t index, const Shape& view) {
-      return context.has_shape(index) ? permuted(context.shape(index), view) : Dims(2);
-    };
-    const Dims shape = matmul_shape(operand(0, a_view_), operand(1, b_view_));
+    if (params_.takes_batch && !context.has_shape(0)) return context.set_output(0, type);
+    const Dims a = context.input(0).shape.value_or(Dims(2));
+    const Dims b = context.input(1).shape.value_or(Dims(2));
+    const Dims shape = matmul_shape(permuted(a, a_view(a.size())), permuted(b, b_view_));
     if (context.has_shape(2)) {
       const Dims& c = context.shape(2);
-      bool fits = c.size() <= 2;
+      bool fits = c.size() <= shape.size();
       for (size_t i = 0; fits && i < c.size(); ++i)
-        fits = may_equal(c[i], 1) || may_equal(c[i], shape[i + 2 - c.size()]);
+        fits = may_equal(c[i], 1) || may_equal(c[i], shape[i + shape.size() - c.size()]);
       require(fits, "C must broadcast to ", shape, ", got ", c);
     }
     context.set_output(0, type, shape);
@@ -120,7 +119,7 @@ class Gemm : public ProductOperator {
   void compute_with(ComputeContext& context, const Tail* tail) const override {
     Tensor& output = context.output();
     if (output.count() == 0) return;
-    const BatchedProduct product(view_of(context.input(0).shape(), a_view_),
+    const BatchedProduct product(view_of(context.input(0).shape(), a_view(context.input(0).rank())),
                                  view_of(context.input(1).shape(), b_view_));
     const Tensor* c = params_.beta == 0 ? nullptr : context.optional_input(2);
     const bool is_bias =
@@ -143,12 +142,18 @@ class Gemm : public ProductOperator {
   }
 
   double flops(const ComputeContext& context) const override {
-    return 2 * static_cast<double>(context.input(0).count()) * static_cast<double>(context.output_shape()[1]);
+    return 2 * static_cast<double>(context.input(0).count()) * static_cast<double>(context.output_shape().back());
   }
 
  private:
+  Shape a_view(size_t rank) const {
+    if (!params_.transposes_a || rank < 2) return {};
+    Shape view = first_axes(rank);
+    std::swap(view[rank - 2], view[rank - 1]);
+    return view;
+  }
+
   GemmParams params_;
-  Shape a_view_;
   Shape b_view_;
   kernels::PackedMatrix packed_;
 };
@@ -168,8 +173,9 @@ BatchedProduct MatMulViews::geometry(const Shape& left, const Shape& right, cons
 }
 
 GemmParams GemmParams::of(const Node& node) {
+  if (!reaches_opset(node, 7)) node.accept_attribute("broadcast");  // C broadcasts in any case
   return {node.get<float>("alpha", 1), node.get<float>("beta", 1), node.get<int64_t>("transA", 0) != 0,
-          node.get<int64_t>("transB", 0) != 0};
+          node.get<int64_t>("transB", 0) != 0, node.opset >= 29};
 }
 
 Dims matmul_shape(const Dims& a, const Dims& b) {

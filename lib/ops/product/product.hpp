@@ -68,6 +68,8 @@ struct GemmParams {
   float beta = 1;
   bool transposes_a = false;
   bool transposes_b = false;
+  /// From opset 29, A and the result have any rank but 0, and `transposes_a` swaps the last two axes.
+  bool takes_batch = false;
 
   static GemmParams of(const Node& node);
 };

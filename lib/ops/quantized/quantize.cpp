@@ -24,8 +24,8 @@ bool is_quantized(DataType type) {
   return is_integer(type) ? bit_width(type) <= 16 : is_floating(type) && !is_scale_type(type);
 }
 
-DataType read_type(const Node& node, std::string_view attribute, bool (*accepts)(DataType)) {
-  const auto number = node.get<int64_t>(attribute, 0);
+DataType read_type(const Node& node, int since, std::string_view attribute, bool (*accepts)(DataType)) {
+  const auto number = attribute_since<int64_t>(node, since, attribute, 0);
   require_valid(number == 0 || (is_data_type(number) && accepts(static_cast<DataType>(number))), "'", attribute,
                 "' cannot be type number ", number);
   return static_cast<DataType>(number);
@@ -277,12 +277,13 @@ class DynamicQuantizeLinear : public Operator {
 }  // namespace
 
 QuantizeParams QuantizeParams::of(const Node& node) {
+  const bool quantizes = node.op_type == "QuantizeLinear";
   const QuantizeParams params = {
-      .axis = node.get<int64_t>("axis", 1),
-      .block_size = node.get<int64_t>("block_size", 0),
-      .output_type = read_type(node, "output_dtype", node.is("QuantizeLinear") ? is_quantized : is_real_type),
-      .precision = read_type(node, "precision", is_real_type),
-      .saturate = node.get<int64_t>("saturate", 1) != 0};
+      .axis = attribute_since<int64_t>(node, 13, "axis", 1),
+      .block_size = attribute_since<int64_t>(node, 21, "block_size", 0),
+      .output_type = read_type(node, quantizes ? 21 : 23, "output_dtype", quantizes ? is_quantized : is_real_type),
+      .precision = quantizes ? read_type(node, 23, "precision", is_real_type) : DataType::undefined,
+      .saturate = !quantizes || attribute_since<int64_t>(node, 19, "saturate", 1) != 0};
   require_valid(params.block_size >= 0, "'block_size' cannot be negative, got ", params.block_size);
   return params;
 }

@@ -46,12 +46,14 @@ class Recurrent : public Operator {
  public:
   Recurrent(const Node& node, CellKind kind)
       : cell_({.kind = kind,
-               .linear_before_reset = node.get<int64_t>("linear_before_reset", 0) != 0,
-               .input_forget = node.get<int64_t>("input_forget", 0) != 0}),
+               .linear_before_reset =
+                   kind == CellKind::gru && attribute_since<int64_t>(node, 3, "linear_before_reset", 0) != 0,
+               .input_forget = kind == CellKind::lstm && node.get<int64_t>("input_forget", 0) != 0}),
         direction_(read_keyword<Direction>(node, "direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == Direction::bidirectional ? 2 : 1),
-        is_batch_first_(node.get<int64_t>("layout", 0) != 0),
+        is_batch_first_(attribute_since<int64_t>(node, 14, "layout", 0) != 0),
         activations_(Activation::of(node, default_activations(kind), directions_)) {
+    if (!reaches_opset(node, 7)) node.accept_attribute("output_sequence");  // the node's outputs tell as much
     if (node.attribute("hidden_size")) hidden_size_ = node.get<int64_t>("hidden_size");
     if (node.attribute("clip")) cell_.clip = node.get<float>("clip");
     require_valid(cell_.clip.value_or(1) > 0, "attribute 'clip' must be positive");

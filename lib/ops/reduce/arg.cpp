@@ -30,7 +30,7 @@ ArgParams ArgParams::of(const Node& node) {
   return {.is_max = node.is("ArgMax"),
           .axis = node.get<int64_t>("axis", 0),
           .keepdims = node.get<int64_t>("keepdims", 1) != 0,
-          .select_last_index = node.get<int64_t>("select_last_index", 0) != 0};
+          .select_last_index = attribute_since<int64_t>(node, 12, "select_last_index", 0) != 0};
 }
 
 void infer_arg(const ArgParams& params, InferContext& context) {

@@ -136,6 +136,7 @@ class BatchNormalization : public Operator, public ChannelsLastCapable {
 
 BatchNormParams BatchNormParams::of(const Node& node) {
   // Before opset 14, asking for the statistics is what selects training.
+  if (node.opset < 7) node.accept_attribute("is_test");
   const bool gives_statistics = node.output(1) || node.output(2) || node.output(3) || node.output(4);
   return {.epsilon = node.get<float>("epsilon", 1e-5F),
           .momentum = node.get<float>("momentum", 0.9F),

@@ -16,10 +16,11 @@ class LayerNormalization : public Operator, public Expressible {
  public:
   LayerNormalization(const Node& node, bool centers)
       : axis_(node.get<int64_t>("axis", -1)), epsilon_(node.get<float>("epsilon", 1e-5F)), centers_(centers) {
+    // ONNX Runtime's tools write 0, to ask for no wider type than the input's. We never compute below float32.
     const auto stash = node.get<int64_t>("stash_type", 1);
-    require_valid(is_data_type(stash) && is_real_type(static_cast<DataType>(stash)),
+    require_valid(stash == 0 || (is_data_type(stash) && is_real_type(static_cast<DataType>(stash))),
                   "attribute 'stash_type' must name a float type, got ", stash);
-    stash_type_ = static_cast<DataType>(stash);
+    if (stash != 0) stash_type_ = static_cast<DataType>(stash);
     gives_statistics_ = node.output(1) || node.output(2);
   }
 
@@ -97,8 +98,9 @@ class LayerNormalization : public Operator, public Expressible {
 }  // namespace
 
 void define_layer_normalization(OperatorRegistry& registry) {
+  // It joined the standard at opset 17, but ONNX Runtime's optimizers write it at any.
   registry.add<LayerNormalization>(
-      {.name = "LayerNormalization", .since = 17, .inputs = {2, 3}, .outputs = {1, 3}, .widens_halves = true}, true);
+      {.name = "LayerNormalization", .inputs = {2, 3}, .outputs = {1, 3}, .widens_halves = true}, true);
   registry.add<LayerNormalization>({.name = "RMSNormalization", .since = 23, .inputs = {2}, .widens_halves = true},
                                    false);
 }

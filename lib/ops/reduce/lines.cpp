@@ -35,13 +35,22 @@ T sum_of(const T* x, int64_t length, int64_t stride) {
   }
 }
 
+// The mean of integers lies among them, though their sum need not fit their type.
+template <class T>
+T mean_of(const T* x, int64_t length, int64_t stride) {
+  if constexpr (std::is_integral_v<T>) {
+    Int128 sum = 0;
+    for (int64_t i = 0; i < length; ++i) sum += x[i * stride];
+    return static_cast<T>(sum / length);
+  } else {
+    return sum_of(x, length, stride) / static_cast<T>(length);
+  }
+}
+
 template <class T>
 T reduce_line(Reduction reduction, const T* x, int64_t length, int64_t stride) {
-  if (reduction == Reduction::sum || reduction == Reduction::mean) {
-    const T sum = sum_of(x, length, stride);
-    using Count = std::conditional_t<std::is_floating_point_v<T> || std::is_same_v<T, std::uint64_t>, T, int64_t>;
-    return reduction == Reduction::sum ? sum : static_cast<T>(sum / static_cast<Count>(length));
-  }
+  if (reduction == Reduction::sum) return sum_of(x, length, stride);
+  if (reduction == Reduction::mean) return mean_of(x, length, stride);
   const auto fold = [&](T result, auto combine) {
     for (int64_t i = 0; i < length; ++i) result = combine(result, x[i * stride]);
     return result;

@@ -23,9 +23,9 @@ void infer_like_image(InferContext& context) {
 // GroupNormalization, and InstanceNormalization, whose groups are single channels.
 class GroupNormalization : public Operator {
  public:
-  explicit GroupNormalization(const Node& node)
-      : epsilon_(node.get<float>("epsilon", 1e-5F)), stash_type_(node.get<int64_t>("stash_type", 1)) {
+  explicit GroupNormalization(const Node& node) : epsilon_(node.get<float>("epsilon", 1e-5F)) {
     if (node.is("InstanceNormalization")) return;
+    stash_type_ = attribute_since<int64_t>(node, 21, "stash_type", stash_type_);
     groups_ = node.get<int64_t>("num_groups");
     require_valid(*groups_ > 0, "attribute 'num_groups' must be positive, got ", *groups_);
     scales_groups_ = node.opset < 21;
@@ -69,7 +69,7 @@ class GroupNormalization : public Operator {
 
  private:
   float epsilon_;
-  int64_t stash_type_;
+  int64_t stash_type_ = 1;
   std::optional<int64_t> groups_;
   bool scales_groups_ = false;
 };

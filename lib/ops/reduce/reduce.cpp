@@ -41,11 +41,8 @@ class Reduce : public Operator {
   explicit Reduce(const Node& node)
       : axes_(node, "axes", 1, axes_input_since(node)),
         keepdims_(node.get<int64_t>("keepdims", 1) != 0),
-        no_axes_means_all_(node.get<int64_t>("noop_with_empty_axes", 0) == 0),
-        takes_bool_(node.is("ReduceMax") || node.is("ReduceMin")) {
-    require_valid(!node.input(1) || node.opset >= axes_input_since(node), "at opset ", node.opset,
-                  " the axes are an attribute, not an input");
-  }
+        no_axes_means_all_(attribute_since<int64_t>(node, axes_input_since(node), "noop_with_empty_axes", 0) == 0),
+        takes_bool_(node.is("ReduceMax") || node.is("ReduceMin")) {}
 
   void infer(InferContext& context) const override {
     if (!takes_bool_ || context.type(0) != DataType::boolean) require_type(context, 0, is_arithmetic_type);

@@ -66,7 +66,9 @@ class Shortlist {
 class TopK : public Operator {
  public:
   explicit TopK(const Node& node)
-      : axis_(node.get<int64_t>("axis", -1)), flip_(node.get<int64_t>("largest", 1) != 0 ? UINT64_MAX : 0) {
+      : axis_(node.get<int64_t>("axis", -1)),
+        flip_(attribute_since<int64_t>(node, 11, "largest", 1) != 0 ? UINT64_MAX : 0) {
+    if (node.opset >= 11) node.accept_attribute("sorted");  // a sorted result serves either way
     if (node.opset < 10) k_ = node.get<int64_t>("k");
     require_valid(k_.has_value() != (node.input(1) != nullptr), "k is an input from opset 10 on, and only then");
   }

@@ -4,6 +4,7 @@
 
 #include "kernels/strided_copy.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/dim.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
 
@@ -12,6 +13,7 @@ namespace isonnx::ops {
 SplitParams SplitParams::of(const Node& node) {
   // Opset 1 takes the sizes either way.
   const int input_since = node.opset == 1 && node.input(1) ? 1 : 13;
+  if (node.opset == 1) node.accept_attribute("split");
   SplitParams params{node.get<int64_t>("axis", 0), IntsArgument(node, "split", 1, input_since), node.outputs().size(),
                      node.opset >= 18};
   if (node.opset >= 18 && node.attribute("num_outputs")) {
@@ -37,35 +39,26 @@ Dims SplitParams::even_sizes(const Dim& size) const {
 
 namespace {
 
+// As in ONNX Runtime, a part of length 0 along the axis is passed over, whatever its other sizes. If all are, the first
+// gives the shape.
 class Concat : public Operator {
  public:
   explicit Concat(const Node& node) : params_(ConcatParams::of(node)) {}
 
   void infer(InferContext& context) const override {
-    std::optional<Dims> output;
-    size_t axis = 0;
+    size_t known = 0;
+    while (known < context.input_count() && !context.has_shape(known)) ++known;
+    if (known == context.input_count()) return context.set_output(0, common_type(context));
+    const size_t rank = context.shape(known).size();
+    const size_t axis = normalize_axis(params_.axis, rank);
     Dim total = 0;
     for (size_t i = 0; i < context.input_count(); ++i) {
-      const std::optional<Dims>& part = context.input(i).shape;
-      if (!part) {
-        total = Dim();
-        continue;
-      }
-      if (!output) {
-        output = part;
-        axis = normalize_axis(params_.axis, part->size());
-      }
-      require_rank(context, i, output->size());
-      for (size_t other = 0; other < part->size(); ++other) {
-        Dim& size = (*output)[other];
-        if (other == axis || size == (*part)[other]) continue;
-        require(may_equal(size, (*part)[other]), "input ", i, " of shape ", *part, " must have size ", size,
-                " on axis ", other);
-        size = better_known(size, (*part)[other]);
-      }
-      total = total + (*part)[axis];
+      require_rank(context, i, rank);
+      total = total + (context.has_shape(i) ? context.shape(i)[axis] : Dim());
     }
-    if (output) (*output)[axis] = total;
+    std::optional<Dims> output = sizes_of_long_parts(context, axis);
+    if (!output) output = context.has_shapes() ? sizes_in_any_case(context, axis) : Dims(rank);
+    (*output)[axis] = total;
     context.set_output(0, common_type(context), std::move(output));
   }
 
@@ -93,6 +86,33 @@ class Concat : public Operator {
   }
 
  private:
+  // What the parts agree on that surely have a length; nothing if there are none.
+  static std::optional<Dims> sizes_of_long_parts(const InferContext& context, size_t axis) {
+    std::optional<Dims> sizes;
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      if (!context.has_shape(i) || !is_positive(context.shape(i)[axis])) continue;
+      const Dims& part = context.shape(i);
+      if (!sizes) sizes = part;
+      for (size_t other = 0; other < part.size(); ++other) {
+        Dim& size = (*sizes)[other];
+        if (other == axis || size == part[other]) continue;
+        require(may_equal(size, part[other]), "input ", i, " of shape ", part, " must have size ", size, " on axis ",
+                other);
+        size = better_known(size, part[other]);
+      }
+    }
+    return sizes;
+  }
+
+  // The sizes that hold whichever parts turn out to be passed over.
+  static Dims sizes_in_any_case(const InferContext& context, size_t axis) {
+    Dims sizes = context.shape(0);
+    for (size_t i = 1; i < context.input_count(); ++i)
+      for (size_t other = 0; other < sizes.size(); ++other)
+        if (context.shape(i)[axis] != 0 && sizes[other] != context.shape(i)[other]) sizes[other] = Dim();
+    return sizes;
+  }
+
   ConcatParams params_;
 };
 

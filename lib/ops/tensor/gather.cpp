@@ -102,8 +102,12 @@ class GatherND : public Operator {
     const int64_t depth = output.back().number();
     require(depth <= std::ssize(data) - batch_axes_, "tuples of ", depth, " indices are too long for the data ", data);
     output.pop_back();
-    for (size_t axis = 0; axis < static_cast<size_t>(batch_axes_); ++axis)
-      output[axis] = unify(output[axis], data[axis], "the batch sizes of the indices and the data");
+    // As in ONNX Runtime, the data's last batch axes may have size 1, and then serve all of the indices'.
+    bool may_be_shared = true;
+    for (auto axis = static_cast<size_t>(batch_axes_); axis-- > 0;) {
+      may_be_shared &= may_equal(data[axis], 1);
+      if (!may_be_shared) output[axis] = unify(output[axis], data[axis], "the batch sizes of the indices and the data");
+    }
     output.insert(output.end(), data.begin() + batch_axes_ + depth, data.end());
     context.set_output(0, context.type(0), std::move(output));
   }

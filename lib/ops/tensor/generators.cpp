@@ -44,6 +44,11 @@ class ConstantOfShape : public Operator {
 
 class RangeOf : public Operator {
  public:
+  // Halves are always computed in float32.
+  explicit RangeOf(const Node& node) {
+    if (node.opset >= 27) node.accept_attribute("stash_type");
+  }
+
   void infer(InferContext& context) const override {
     using enum DataType;
     for (size_t i = 0; i < 3; ++i) {

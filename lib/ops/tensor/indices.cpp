@@ -28,7 +28,7 @@ TupleLocator::TupleLocator(const Shape& data, const Tensor& indices, size_t batc
     : indices_(indices.data<int64_t>()),
       sizes_(data.slice(batch_axes, batch_axes + static_cast<size_t>(indices.shape().back()))),
       tuples_(indices.shape().count(0, indices.rank() - 1)),
-      tuples_per_batch_(indices.shape().count(batch_axes, indices.rank() - 1)) {}
+      tuples_per_batch_(tuples_ / std::max<int64_t>(data.count(0, batch_axes), 1)) {}
 
 void TupleLocator::operator()(int64_t first, int64_t count, int64_t* places) const {
   const int64_t depth = std::ssize(sizes_);

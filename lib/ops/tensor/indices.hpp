@@ -34,7 +34,7 @@ Tensor checked_indices(const ComputeContext& context, size_t index, int64_t size
 /// Finds the slices that the index tuples of GatherND and ScatterND name. Its call is a `kernels::Locate`.
 class TupleLocator {
  public:
-  /// `indices` are int64. The first `batch_axes` axes are those of both tensors.
+  /// `indices` are int64. The first `batch_axes` axes are those of both tensors, but that the data's last may be 1.
   TupleLocator(const Shape& data, const Tensor& indices, size_t batch_axes);
 
   /// Throws if an index is out of range for its axis.

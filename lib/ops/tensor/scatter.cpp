@@ -10,8 +10,10 @@
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/halves.hpp"
 #include "lib/ops/keyword.hpp"
+#include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/indices.hpp"
+#include "lib/ops/tensor/scattered_means.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
@@ -101,6 +103,7 @@ class IndexedScatter : public Operator {
     context.set_output_like(0, 0);
     require_index_type(context, 1);
     require_same_type(context, 2);
+    if (averages_) require_type(context, 0, is_arithmetic_type);
     if (reduction_ != Reduction::none) {
       require_type(context, 0, [](DataType type) { return type == DataType::boolean || is_arithmetic_type(type); });
     }
@@ -109,24 +112,24 @@ class IndexedScatter : public Operator {
 
   void compute(ComputeContext& context) const final {
     if (context.input(2).count() == 0) return context.set_output(0, context.input(0));
+    if (averages_) {
+      const Tensor indices = wide_indices(context, 1);
+      const auto add = [&](Tensor& totals, const Tensor& terms) { scatter(context.device(), totals, indices, terms); };
+      return set_converted_output(context, scattered_means(context, context.input(0), context.input(2), add));
+    }
     if (reduction_ != Reduction::none && is_half(context.input(0).type())) return compute_in_float32(*this, context);
     const Tensor indices = apart_from_output(context, wide_indices(context, 1));
     const Tensor updates = apart_from_output(context, context.input(2));
-    Tensor& output = start_from_data(context);
-    const kernels::Device& device = context.device();
-    update(device, output.shape(), indices,
-           {.target = output.mutable_bytes(),
-            .updates = updates.bytes(),
-            .element_size = static_cast<int64_t>(element_size(output.type())),
-            .slice = 1,
-            .target_slices = output.count(),
-            .update_slices = updates.count()},
-           [&](const UpdateBatch& batch) { apply_batch(device, updates.type(), reduction_, batch); });
+    scatter(context.device(), start_from_data(context), indices, updates);
   }
 
  protected:
-  explicit IndexedScatter(const Node& node)
-      : reduction_(read_keyword<Reduction>(node, "reduction", {"none", "add", "mul", "max", "min"})) {}
+  explicit IndexedScatter(const Node& node) {
+    if (node.is("Scatter")) return;
+    averages_ = attribute_since<std::string>(node, 29, "reduction", "") == "mean";
+    reduction_ = averages_ ? Reduction::add
+                           : keyword_since<Reduction>(node, 16, "reduction", {"none", "add", "mul", "max", "min"});
+  }
 
   virtual void check_shapes(const Dims& data, const Dims& indices, const Dims& updates) const = 0;
   /// `problem` comes with slices of one element.
@@ -134,7 +137,19 @@ class IndexedScatter : public Operator {
                       kernels::ScatterProblem problem, kernels::ApplyBatch apply) const = 0;
 
  private:
-  Reduction reduction_;
+  void scatter(const kernels::Device& device, Tensor& target, const Tensor& indices, const Tensor& updates) const {
+    update(device, target.shape(), indices,
+           {.target = target.mutable_bytes(),
+            .updates = updates.bytes(),
+            .element_size = static_cast<int64_t>(element_size(target.type())),
+            .slice = 1,
+            .target_slices = target.count(),
+            .update_slices = updates.count()},
+           [&](const UpdateBatch& batch) { apply_batch(device, updates.type(), reduction_, batch); });
+  }
+
+  Reduction reduction_ = Reduction::none;
+  bool averages_ = false;
 };
 
 class ScatterND : public IndexedScatter {

@@ -28,7 +28,8 @@ Dim clamp_bound(const Dim& bound, const Dim& size, int64_t low, const Dim& high)
 class SliceArguments {
  public:
   explicit SliceArguments(const Node& node)
-      : starts(node, "starts", 1, 10), ends(node, "ends", 2, 10), axes(node, "axes", 3, 10), steps(node, "", 4, 10) {
+      : starts(node, "starts", 1, 10), ends(node, "ends", 2, 10), axes(node, "axes", 3, 10), steps(node, "", 4, 1) {
+    require_valid(node.opset >= 10 || !node.input(4), "there are no steps before opset 10");
     require_valid(starts.is_given() && ends.is_given(), "the starts and ends are missing");
   }
 

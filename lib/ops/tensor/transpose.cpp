@@ -60,7 +60,10 @@ class Transpose : public Operator {
 // What DepthToSpace and SpaceToDepth share.
 class BlockShuffle : public Operator {
  protected:
-  explicit BlockShuffle(const Node& node) : block_(node.get<int64_t>("blocksize")) {
+  enum class Order { blocks_first, depth_first };
+
+  BlockShuffle(const Node& node, int mode_since)
+      : block_(node.get<int64_t>("blocksize")), order_(keyword_since<Order>(node, mode_since, "mode", {"DCR", "CRD"})) {
     require_valid(block_ > 0 && block_ <= INT32_MAX, "blocksize must be positive and fit 32 bits, got ", block_);
   }
 
@@ -75,12 +78,12 @@ class BlockShuffle : public Operator {
   }
 
   int64_t block_;
+  Order order_;
 };
 
 class DepthToSpace : public BlockShuffle {
  public:
-  explicit DepthToSpace(const Node& node)
-      : BlockShuffle(node), order_(read_keyword<Order>(node, "mode", {"DCR", "CRD"})) {}
+  explicit DepthToSpace(const Node& node) : BlockShuffle(node, 11) {}
 
   void infer(InferContext& context) const override {
     const Dims x = image_shape(context);
@@ -97,16 +100,11 @@ class DepthToSpace : public BlockShuffle {
       set_transposed_output(context, input, {x[0], depth, block_, block_, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
     }
   }
-
- private:
-  enum class Order { blocks_first, depth_first };
-
-  Order order_;
 };
 
 class SpaceToDepth : public BlockShuffle {
  public:
-  explicit SpaceToDepth(const Node& node) : BlockShuffle(node) {}
+  explicit SpaceToDepth(const Node& node) : BlockShuffle(node, 28) {}
 
   void infer(InferContext& context) const override {
     const Dims x = image_shape(context);
@@ -117,7 +115,8 @@ class SpaceToDepth : public BlockShuffle {
   void compute(ComputeContext& context) const override {
     const Tensor& input = context.input(0);
     const Shape& y = context.output_shape();
-    set_transposed_output(context, input, {y[0], input.shape()[1], y[2], block_, y[3], block_}, {0, 3, 5, 1, 2, 4});
+    set_transposed_output(context, input, {y[0], input.shape()[1], y[2], block_, y[3], block_},
+                          order_ == Order::blocks_first ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4});
   }
 };
 

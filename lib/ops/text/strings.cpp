@@ -111,6 +111,7 @@ class StringSplit : public Operator {
 class StringNormalizer : public Operator {
  public:
   explicit StringNormalizer(const Node& node) : is_case_sensitive_(node.get<int64_t>("is_case_sensitive", 0) != 0) {
+    node.accept_attribute("locale");  // case is changed alike in all
     const auto action = node.get<std::string>("case_change_action", "NONE");
     require_valid(action == "NONE" || action == "LOWER" || action == "UPPER",
                   "'case_change_action' must be NONE, LOWER or UPPER, got '", action, "'");

@@ -27,6 +27,7 @@ class TfIdfVectorizer : public Operator {
                   "'ngram_indexes' must hold at least one index, and none that is negative");
     require_valid(weights_.empty() || weights_.size() == columns_.size(), "expected ", columns_.size(),
                   " weights, got ", weights_.size());
+    node.accept_attribute("pool_int64s");  // beside strings it can match no input
     width_ = (Dim(std::ranges::max(columns_)) + 1).number();
     build_trie(takes_strings_ ? number_words(node.get<Attribute::Strings>("pool_strings"))
                               : node.get<Attribute::Ints>("pool_int64s"),

@@ -1,4 +1,5 @@
 #include <isonnx/inference.hpp>
+#include <numeric>
 
 #include "tests/support/support.hpp"
 
@@ -81,10 +82,35 @@ TEST(Loop, StopsAtItsTripCountOrCondition) {
   EXPECT_THAT(run_everywhere(doubling_loop(true), {Tensor::scalar(INT64_MAX)})[0], Is(floats({8, 24})));
 }
 
-TEST(Loop, WithOnlyATripCountIgnoresTheBodysCondition) {
-  std::vector<float> expected;
-  for (float power = 2; expected.size() < 80; power *= 2) expected.insert(expected.end(), {power, 3 * power});
-  EXPECT_THAT(run_everywhere(doubling_loop(false), {Tensor::scalar<int64_t>(40)})[1], Is(floats(expected, {40, 2})));
+TEST(Loop, WithOnlyATripCountStopsWhenItsBodySaysSo) {
+  EXPECT_THAT(run_everywhere(doubling_loop(false), {Tensor::scalar<int64_t>(40)}),
+              ElementsAre(Is(floats({8, 24})), Is(floats({2, 6, 4, 12, 8, 24}, {3, 2}))));
+}
+
+// Gives its counter as a scan output, and the shape of that.
+Model counting_loop(bool breaks, const ValueType& counter = {}) {
+  GraphBuilder g;
+  Node& loop = g.node("Loop", {g.scalar<int64_t>(40), nullptr});
+  add_body(g, loop, "body", 2, [&](GraphBuilder& b, const std::vector<Value*>& in) {
+    in[0]->declared = counter;
+    return std::vector{breaks ? b.op("Less", {in[0], b.scalar<int64_t>(1)}) : b.op("Identity", {in[1]}), in[0]};
+  });
+  g.output(loop.output());
+  g.output(g.op("Shape", {loop.output()}));
+  return g.model();
+}
+
+TEST(Loop, HasAKnownLengthOnlyIfItCannotBreak) {
+  std::vector<int64_t> counts(40);
+  std::iota(counts.begin(), counts.end(), 0);
+  EXPECT_EQ(inferred_shape(counting_loop(false)), Shape({40}));
+  EXPECT_THAT(run_everywhere(counting_loop(false), {}), ElementsAre(Is(ints(counts)), Is(ints({40}))));
+  EXPECT_THAT(run_everywhere(counting_loop(true), {}), ElementsAre(Is(ints({0, 1})), Is(ints({2}))));
+}
+
+TEST(Loop, GivesItsCounterTheDeclaredRank) {
+  EXPECT_THAT(run_everywhere(counting_loop(true, ValueType::tensor(DataType::int64, {1})), {}),
+              ElementsAre(Is(ints({0, 1}, {2, 1})), Is(ints({2, 1}))));
 }
 
 TEST(Loop, OfNoTripsGivesItsInputsAndEmptyScanOutputs) {

@@ -213,5 +213,11 @@ TEST(NonMaxSuppression, PrefersTheFirstOfEqualScoresAndSkipsNaN) {
               Is(ints({0, 0, 3, 0, 0, 0}, {2, 3})));
 }
 
+TEST(Resize, MakesTheCornersMeetThoughTheScaledSizeIsNotWhole) {
+  EXPECT_THAT(run_op("Resize", {floats({0, 3, 6}), Tensor(), floats({1.5})},
+                     {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}),
+              IsNear(floats({0, 2, 4, 6})));
+}
+
 }  // namespace
 }  // namespace isonnx::test

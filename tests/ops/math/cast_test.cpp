@@ -140,5 +140,12 @@ TEST(BitCast, ReadsFourBitsWithTheOtherSign) {
   EXPECT_THAT(error_of_op("BitCast", {floats({1})}, {{"to", int64}}), HasSubstr("must have 64 bits"));
 }
 
+TEST(Cast, RoundsAndSaturatesToSixBits) {
+  const Tensor x = floats({0.0625F, 0.1875F, -1.3F, 100, -infinity});
+  const auto through = [&](DataType type) { return cast(cast(x, type, {{"saturate", 0}}), DataType::float32); };
+  EXPECT_THAT(through(DataType::float6e2m3), Is(floats({0, 0.25F, -1.25F, 7.5F, -7.5F})));
+  EXPECT_THAT(through(DataType::float6e3m2), Is(floats({0.0625F, 0.1875F, -1.25F, 28, -28})));
+}
+
 }  // namespace
 }  // namespace isonnx::test

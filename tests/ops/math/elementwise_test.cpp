@@ -100,7 +100,7 @@ TEST(Mod, TakesTheSignOfTheDivisorUnlessFmod) {
   const std::vector<Tensor> inputs = {ints({-7, 7, -6, lowest}), ints({3, -3, 3, -1})};
   EXPECT_THAT(run_op("Mod", inputs), Is(ints({2, -2, 0, 0})));
   EXPECT_THAT(run_op("Mod", inputs, {{"fmod", 1}}), Is(ints({-1, 1, 0, 0})));
-  EXPECT_THAT(error_of_op("Mod", {floats({1}), floats({1})}), HasSubstr("need fmod = 1"));
+  EXPECT_THAT(error_of_op("Mod", {floats({1}), floats({1})}, {}, 27), HasSubstr("need fmod = 1"));
 }
 
 TEST(Pow, GivesTheSameBitsForAScalarExponentAsForAFullOne) {
@@ -294,6 +294,34 @@ TEST(Cancellation, ReachesWorkThatComesInManySmallParts) {
 TEST(Cancellation, ReachesComparisonsOfLongStrings) {
   const Tensor texts = Tensor::strings(std::vector(200, std::string(10'000, 'a')), {200});
   EXPECT_THAT(error_once_cancelled("Equal", {texts.reshaped({200, 1}), texts}), HasSubstr("stopped"));
+}
+
+TEST(Mod, GivesFloatsTheDivisorsSignFromOpset28) {
+  EXPECT_THAT(
+      run_op("Mod", {floats({-1, 1, 6, -0.0F, -1, 1, infinity}), floats({3, -3, -3, 3, infinity, infinity, 3})}),
+      Is(floats({2, -2, -0.0F, 0, infinity, 1, not_a_number})));
+}
+
+TEST(BitShift, ExtendsTheSignToTheRight) {
+  const std::vector<Tensor> inputs = {Tensor::of<std::int8_t>({-8, -8, -8, 65, 65}),
+                                      Tensor::of<std::int8_t>({1, 8, -1, 1, -1})};
+  EXPECT_THAT(run_op("BitShift", inputs, {{"direction", "RIGHT"}}), Is(Tensor::of<std::int8_t>({-4, -1, -1, 32, 0})));
+  EXPECT_THAT(run_op("BitShift", inputs, {{"direction", "LEFT"}}), Is(Tensor::of<std::int8_t>({-16, 0, 0, -126, 0})));
+  EXPECT_THAT(error_of_op("BitShift", inputs, {{"direction", "LEFT"}}, 27), HasSubstr("need opset 28"));
+}
+
+TEST(GatedActivations, HaveTheBitsOfTheirTwoSteps) {
+  for (const DataType type : {DataType::float32, DataType::float64}) {
+    const Tensor gate = cast(noise({3, 37}), type);
+    const Tensor value = cast(noise({3, 37}, 2), type);
+    const auto expect_gated = [&](const char* whole, const char* activation, const Attributes& attributes) {
+      EXPECT_THAT(run_op(whole, {gate, value}, attributes),
+                  Is(run_op("Mul", {run_op(activation, {gate}, attributes), value})));
+    };
+    expect_gated("SwiGLU", "Swish", {{"alpha", 0.5F}});
+    expect_gated("GeGLU", "Gelu", {{"approximate", "tanh"}});
+  }
+  EXPECT_THAT(error_of_op("SwiGLU", {noise({2}), noise({1})}), HasSubstr("one shape"));
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ TEST(STFT, RejectsFramesThatDoNotFit) {
 
 TEST(Window, IsPeriodicUnlessAskedToBeSymmetric) {
   EXPECT_THAT(run_op("HannWindow", {number(4)}), IsNear(floats({0, 0.5F, 1, 0.5F})));
-  EXPECT_THAT(run_op("HammingWindow", {number(3)}, {{"periodic", 0}}), IsNear(floats({4.0F / 46, 1, 4.0F / 46})));
+  EXPECT_THAT(run_op("HammingWindow", {number(3)}, {{"periodic", 0}}, 17), IsNear(floats({4.0F / 46, 1, 4.0F / 46})));
   EXPECT_THAT(run_op("BlackmanWindow", {number(4)}), IsNear(floats({0, 0.34F, 1, 0.34F})));
   EXPECT_THAT(error_of_op("HannWindow", {number(-1)}), HasSubstr("at least 0"));
 }
@@ -106,6 +106,28 @@ TEST(Det, PivotsPastZeros) {
               IsNear(floats({11, 0})));
   EXPECT_THAT(run_op("Det", {floats({}, {0, 0})}), Is(Tensor::scalar(1.0F)));
   EXPECT_THAT(error_of_op("Det", {ramp({2, 3})}), HasSubstr("square"));
+}
+
+TEST(STFT, TakesARealSignalWithoutAnAxisOfParts) {
+  const auto spectrum = [](const Tensor& signal) {
+    return run_op("STFT", {signal, Tensor::scalar<int64_t>(1), noise({2}, 2)});
+  };
+  for (const int64_t length : {2, 7}) EXPECT_THAT(spectrum(noise({3, length})), Is(spectrum(noise({3, length, 1}))));
+}
+
+TEST(HammingWindow, HasItsCoefficientsAsAttributesFromOpset29) {
+  const Tensor size = Tensor::scalar<int64_t>(2);
+  EXPECT_THAT(run_op("HammingWindow", {size}, {}, 28), IsNear(floats({4.0F / 46, 1})));
+  EXPECT_THAT(run_op("HammingWindow", {size}), IsNear(floats({0.08F, 1})));
+  EXPECT_THAT(run_op("HammingWindow", {size}, {{"alpha", 2.0F}, {"beta", 1.0F}}), IsNear(floats({1, 3})));
+}
+
+TEST(LogCumSumExp, StaysFiniteAndHandsSpecialValuesOn) {
+  EXPECT_THAT(
+      run_op("LogCumSumExp", {floats({-infinity, -infinity, 1000, 1000, infinity, 1, not_a_number, 1})}),
+      IsNear(floats({-infinity, -infinity, 1000, 1000.693147F, infinity, infinity, not_a_number, not_a_number}), 1e-7));
+  EXPECT_THAT(run_op("LogCumSumExp", {floats({0, 5, 0, -infinity}, {2, 2})}),
+              IsNear(floats({0, 5, 0.693147F, 5}, {2, 2})));
 }
 
 }  // namespace

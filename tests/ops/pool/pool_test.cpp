@@ -31,8 +31,9 @@ Shape with_channels_last(const Shape& shape) {
 // Calls the channels-last step itself, since a session chooses its own layout.
 void expect_in_both_layouts(std::string_view op_type, const Tensor& x, const Attributes& attributes,
                             const Tensor& expected) {
-  EXPECT_THAT(run_op(op_type, {x}, attributes, 17), Is(expected)) << join_text(op_type, " of ", x);
-  GraphBuilder g(17);
+  const int opset = op_type.starts_with("Reduce") ? 17 : newest_opset;  // where the axes are an attribute
+  EXPECT_THAT(run_op(op_type, {x}, attributes, opset), Is(expected)) << join_text(op_type, " of ", x);
+  GraphBuilder g(opset);
   const auto op = builtin_operators().instantiate(g.node(op_type, {g.input<float>({})}, attributes));
   const Datum input = move_channels(x, with_channels_last(x.shape()), true);
   const Datum* inputs[] = {&input};
@@ -241,12 +242,12 @@ TEST(LpPool, TakesTheNormOfEachWindow) {
   EXPECT_THAT(run_op("LpPool", {x}, {{"kernel_shape", {3}}, {"p", 3.0F}}, 1), IsNear(floats({4.4979414F}, {1, 1, 1})));
 }
 
-TEST(MaxUnpool, PutsValuesBackAndPadsToTheOutputShape) {
+TEST(MaxUnpool, CountsItsIndicesInTheOutput) {
   const Tensor x = floats({5, 6}, {1, 2, 1});
   const Attributes window = {{"kernel_shape", {2}}};
   EXPECT_THAT(run_op("MaxUnpool", {x, ints({1, 2}, {1, 2, 1})}, window), Is(floats({0, 5, 6, 0}, {1, 2, 2})));
-  EXPECT_THAT(run_op("MaxUnpool", {x, ints({1, 2}, {1, 2, 1}), ints({1, 2, 3})}, window),
-              Is(floats({0, 5, 0, 6, 0, 0}, {1, 2, 3})));
+  EXPECT_THAT(run_op("MaxUnpool", {x, ints({2, 4}, {1, 2, 1}), ints({1, 2, 3})}, window),
+              Is(floats({0, 0, 5, 0, 6, 0}, {1, 2, 3})));
   EXPECT_THAT(error_of([&] { run_op("MaxUnpool", {x, ints({1, 4}, {1, 2, 1})}, window); }),
               HasSubstr("index 4 is out of range"));
 }
@@ -305,6 +306,25 @@ TEST(GlobalLpPool, TakesTheNormOfEachPlane) {
   const Tensor x = floats({3, -4, 5, 12}, {1, 2, 2});
   expect_in_both_layouts("GlobalLpPool", x, {}, floats({5, 13}, {1, 2, 1}));
   expect_in_both_layouts("GlobalLpPool", x, {{"p", 1}}, floats({7, 17}, {1, 2, 1}));
+}
+
+TEST(Pool, KeepsAWindowThatOverhangsByLessThanAStride) {
+  const Attributes window = {{"kernel_shape", {3, 2}}, {"strides", {3, 2}}};
+  const Tensor x = floats({1, 2, 3, 4, 5, 6, 7, 8}, {1, 1, 2, 4});
+  expect_in_both_layouts("AveragePool", x, window, floats({3.5, 5.5}, {1, 1, 1, 2}));
+  expect_in_both_layouts("MaxPool", x, window, floats({6, 8}, {1, 1, 1, 2}));
+}
+
+TEST(Pool, GivesNoOutputForAWindowThatOverhangsByOneStride) {
+  const Attributes window = {{"kernel_shape", {5}}, {"strides", {2}}};
+  for (const int64_t size : {2, 3})
+    EXPECT_THAT(run_op("MaxPool", {ramp({1, 1, size})}, window), Is(floats({}, {1, 1, 0})));
+  EXPECT_THAT(error_of([&] { run_op("MaxPool", {ramp({1, 1, 1})}, window); }), HasSubstr("does not fit"));
+}
+
+TEST(Pool, RefusesToOverhangAnEmptyAxis) {
+  EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 0})}, {{"kernel_shape", {1}}, {"strides", {2}}}); }),
+              HasSubstr("does not fit"));
 }
 
 }  // namespace

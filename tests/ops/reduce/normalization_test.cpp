@@ -214,5 +214,17 @@ TEST(LRN, StopsInsideWideWindows) {
   EXPECT_TRUE(stops_at_deadline("LRN", {Tensor::zeros(DataType::float32, {1, 1 << 18, 1})}, {{"size", 1 << 19}}));
 }
 
+TEST(LayerNormalization, RunsAsOnnxRuntimesOptimizersWriteIt) {
+  const std::vector<Tensor> inputs = {noise({3, 8}), noise({8}, 2)};
+  const Tensor expected = run_op("LayerNormalization", inputs);
+  EXPECT_THAT(run_op("LayerNormalization", inputs, {}, 11), Is(expected));
+  EXPECT_THAT(run_op("LayerNormalization", inputs, {{"stash_type", 0}}), Is(expected));
+}
+
+TEST(MeanVarianceNormalization, AddsItsEpsilonToTheDeviation) {
+  EXPECT_THAT(run_op("MeanVarianceNormalization", {floats({1, 3})}, {{"axes", {0}}, {"epsilon", 3.0F}}),
+              Is(floats({-0.25, 0.25})));
+}
+
 }  // namespace
 }  // namespace isonnx::test

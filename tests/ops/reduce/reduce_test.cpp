@@ -192,5 +192,18 @@ TEST(TopK, RejectsAKOutsideTheAxis) {
     EXPECT_THAT(error_of([&] { run_node("TopK", {ramp({3}), ints({k})}, {}, 2); }), HasSubstr("k must be from 0"));
 }
 
+template <class T>
+void expect_mean(const std::vector<T>& values, T mean) {
+  EXPECT_THAT(run_op("ReduceMean", {Tensor::of(values)}), Is(Tensor::of<T>({mean})));
+}
+
+TEST(ReduceMean, OfIntegersLiesAmongThem) {
+  expect_mean<std::int32_t>({INT32_MAX, INT32_MAX - 1}, INT32_MAX - 1);
+  expect_mean<std::int32_t>({INT32_MIN, INT32_MIN + 1}, INT32_MIN + 1);
+  expect_mean<int64_t>({INT64_MAX, INT64_MAX - 2}, INT64_MAX - 1);
+  expect_mean<std::uint64_t>({UINT64_MAX, UINT64_MAX - 2}, UINT64_MAX - 1);
+  expect_mean<std::uint8_t>({200, 250}, 225);
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -326,5 +326,27 @@ TEST(OneHot, LeavesIndicesOutOfRangeOff) {
   EXPECT_THAT(refusal("OneHot", {ints({0}), ints({-1}), ints({0, 1})}), HasSubstr("negative"));
 }
 
+TEST(GatherND, LetsABatchOfOneServeEverySample) {
+  EXPECT_THAT(run_op("GatherND", {ramp({1, 4}), ints({3, 0, -2}, {3, 1})}, {{"batch_dims", 1}}), Is(floats({3, 0, 2})));
+  EXPECT_THAT(run_op("GatherND", {ramp({2, 1, 2}), ints({1, 0, 0, 1}, {2, 2, 1})}, {{"batch_dims", 2}}),
+              Is(floats({1, 0, 2, 3}, {2, 2})));
+  EXPECT_THAT(
+      error_of([] { run_op("GatherND", {ramp({1, 2, 2}), ints({1, 0, 0, 1}, {2, 2, 1})}, {{"batch_dims", 2}}); }),
+      HasSubstr("batch sizes"));
+}
+
+TEST(Scatter, TakesMeansThatNeitherWrapNorOverflow) {
+  const auto means = [](const Tensor& data, const Tensor& updates) {
+    const Tensor result = run_op("ScatterElements", {data, ints({0, 1, 1}), updates}, {{"reduction", "mean"}});
+    EXPECT_THAT(run_op("ScatterND", {data, ints({0, 1, 1}, {3, 1}), updates}, {{"reduction", "mean"}}), Is(result));
+    return result;
+  };
+  EXPECT_THAT(means(floats({1, 2, -0.0F}), floats({2, 3, 7})), Is(floats({1.5, 4, -0.0F})));
+  EXPECT_THAT(means(ints({-1, INT64_MAX, 5}), ints({-2, INT64_MAX, INT64_MAX - 3})), Is(ints({-2, INT64_MAX - 1, 5})));
+  constexpr double huge = 0x1p1023;
+  EXPECT_THAT(means(Tensor::of<double>({huge, huge}), Tensor::of<double>({huge, huge, -double{infinity}})),
+              Is(Tensor::of<double>({huge, -double{infinity}})));
+}
+
 }  // namespace
 }  // namespace isonnx::test

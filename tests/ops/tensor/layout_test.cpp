@@ -315,5 +315,36 @@ TEST(Col2Im, AddsTapsInRowMajorOrder) {
   EXPECT_THAT(run_op("Col2Im", {x, ints({5}), ints({3})}), Is(floats({0, 0, 1, 0, 0}, {1, 1, 5})));
 }
 
+TEST(Concat, PassesOverAPartWithoutLengthWhateverItsOtherSizes) {
+  const Attributes rows = {{"axis", 0}};
+  EXPECT_THAT(run_op("Concat", {ramp({0, 5}), ramp({2, 3}), ramp({0, 0})}, rows), Is(ramp({2, 3})));
+  EXPECT_THAT(run_op("Concat", {ramp({0, 5}), ramp({0, 3})}, rows), Is(ramp({0, 5})));
+  EXPECT_THAT(run_op("Concat", {floats({1, 2}, {2, 1}), ramp({7, 0}), floats({3, 4}, {2, 1})}, {{"axis", 1}}),
+              Is(floats({1, 3, 2, 4}, {2, 2})));
+  EXPECT_THAT(error_of([&] { run_op("Concat", {ramp({2, 0}), ramp({2, 3})}, rows); }), HasSubstr("must have size 0"));
+}
+
+TEST(Concat, TrustsNoSizeOfAPartThatMayBePassedOver) {
+  GraphBuilder g;
+  Value* joined =
+      g.op("Concat", {g.constant(ramp({0, 7})), g.input<float>({"n", 3}), g.input<float>({"m", "k"})}, {{"axis", 0}});
+  g.output(g.op("Shape", {joined}, {{"start", 1}}));
+  EXPECT_THAT(run_everywhere(g.model(), {ramp({0, 3}), ramp({2, 5})})[0], Is(ints({5})));
+  EXPECT_THAT(run_everywhere(g.model(), {ramp({0, 3}), ramp({0, 5})})[0], Is(ints({7})));
+}
+
+TEST(SpaceToDepth, UndoesDepthToSpaceInEitherMode) {
+  for (const char* mode : {"DCR", "CRD"}) {
+    const Attributes attributes = {{"blocksize", 2}, {"mode", mode}};
+    const Tensor x = ramp({2, 12, 2, 3});
+    EXPECT_THAT(run_op("SpaceToDepth", {run_op("DepthToSpace", {x}, attributes)}, attributes), Is(x));
+  }
+}
+
+TEST(Squeeze, RefusesAxesAsAnInputWhereTheyAreAnAttribute) {
+  EXPECT_THAT(error_of([] { run_op("Squeeze", {ramp({1, 1}), ints({0})}, {}, 11); }),
+              HasSubstr("'axes' is an attribute"));
+}
+
 }  // namespace
 }  // namespace isonnx::test

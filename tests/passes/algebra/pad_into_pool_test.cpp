@@ -192,5 +192,20 @@ TEST(FusePadIntoPool, LeavesAWindowThatStartsBeyond64Bits) {
   EXPECT_THAT(returning(g, pooled), IsLeftAloneBy("fuse_pad_into_pool", HasSubstr("too large")));
 }
 
+TEST(FusePadIntoPool, FusesAWindowThatMayOverhangOnlyWhereTheImageCannotBeEmpty) {
+  for (const bool convolves : {false, true}) {
+    GraphBuilder g;
+    Value* x = g.input<float>({1, 1, "n"});
+    if (convolves) x = g.op("Conv", {x, g.constant(noise({1, 1, 3}))}, {{"strides", {2}}, {"pads", {1, 1}}});
+    Value* padded = g.op("Pad", {g.op("Relu", {x}), g.ints({0, 0, 1, 0, 0, 1})});
+    g.output(g.op("MaxPool", {padded}, {{"kernel_shape", {3}}, {"strides", {2}}}));
+    if (convolves) {
+      EXPECT_THAT(g.model(), IsRewrittenBy(pad_pass, ElementsAre("Conv", "Relu", "MaxPool")));
+    } else {
+      EXPECT_THAT(g.model(), KeepsItsPad("may be empty"));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace isonnx::test

@@ -102,8 +102,7 @@ TEST(Ranges, HoldTheZeroOfAPadWhoseValueIsAbsentOrEmpty) {
   for (const bool has_value : {false, true}) {
     GraphBuilder g;
     Value* value = has_value ? g.op("Clip", {g.input<float>({"n"}), g.scalar(1.0F)}) : nullptr;
-    EXPECT_EQ(range_of_output(returning(g, g.op("Pad", {g.floats({1}), g.ints({1, 1}), value}, {{"value", 1.0}}))).low,
-              0);
+    EXPECT_EQ(range_of_output(returning(g, g.op("Pad", {g.floats({1}), g.ints({1, 1}), value}))).low, 0);
   }
 }
 

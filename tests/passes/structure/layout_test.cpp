@@ -320,5 +320,15 @@ TEST(Pipeline, LeavesADynamicProjectionWithoutShapeArithmetic) {
   EXPECT_THAT(g.model(), IsRewrittenBy(passes::default_pipeline(), ::testing::Not(::testing::Contains("Shape"))));
 }
 
+TEST(Passes, DoNotSettleWhatSqueezeMakesOfAnEmptyListOfAxes) {
+  for (const bool is_constant : {false, true}) {
+    GraphBuilder g;
+    Value* x = is_constant ? g.constant(ramp({1, 3})) : g.input<float>({1, 3});
+    Model model = negated(g, g.op("Shape", {g.op("Squeeze", {x, g.ints({})})}));
+    optimize(model);
+    EXPECT_THAT(operators_of(model), ElementsAre("Squeeze", "Shape", "Neg"));
+  }
+}
+
 }  // namespace
 }  // namespace isonnx::test
