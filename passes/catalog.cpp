@@ -124,4 +124,9 @@ const std::vector<Pass>& builtin_passes() {
   return all;
 }
 
+const std::vector<Pass>& result_changing_passes() {
+  static const std::vector<Pass> all = {passes::quantize_per_sample()};
+  return all;
+}
+
 }  // namespace isonnx

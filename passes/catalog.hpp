@@ -75,6 +75,7 @@ Pass fuse_pad_into_conv();
 Pass fuse_pad_into_pool();
 Pass fuse_qkv();
 Pass fuse_transpose_into_gemm();
+Pass quantize_per_sample();
 Pass replace_castlike_with_cast();
 Pass replace_einsum_with_matmul();
 Pass rewrite_where();

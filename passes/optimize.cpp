@@ -43,8 +43,9 @@ std::vector<std::string> default_passes() {
 }
 
 const Pass& builtin_pass(std::string_view name) {
-  for (const Pass& pass : builtin_passes())
-    if (pass.name == name) return pass;
+  for (const std::vector<Pass>* list : {&builtin_passes(), &result_changing_passes()})
+    for (const Pass& pass : *list)
+      if (pass.name == name) return pass;
   fail(ErrorCode::invalid_argument, "there is no pass '", name, "'");
 }
 

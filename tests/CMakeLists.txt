@@ -69,6 +69,10 @@ add_test(NAME kernels/isa_exports
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${isonnx_isa_objects}"
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/isa_exports.cmake)
 
+add_test(NAME kernels/libm_imports
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DFILES=$<TARGET_FILE:isonnx>
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/libm_imports.cmake)
+
 if(NOT TARGET isonnx_tool)
   return()
 endif()

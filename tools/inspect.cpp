@@ -1,3 +1,4 @@
+#include <isonnx/batch_dependence.hpp>
 #include <isonnx/inference.hpp>
 #include <isonnx/io.hpp>
 
@@ -15,20 +16,21 @@ std::string_view domain_name(const OpsetImport& opset) {
 
 // What there is to say about a model, besides its parts.
 struct Findings {
-  Findings(const Model& model, const Census& census, const Limits& limits) {
+  Findings(const Model& model, const Limits& limits) {
     try {
       unsupported = unsupported_operators(model);
       validate(model, limits);
+      batch_dependent = batch_dependent_nodes(model, limits);
     } catch (const Error& error) {
       fault = error.what();
     }
-    if (census.operators.contains("DynamicQuantizeLinear"))
-      notes.emplace_back(
-          "DynamicQuantizeLinear takes one scale for the whole batch, so a sample's outputs depend on the others");
+    for (const BatchDependence& node : batch_dependent)
+      notes.push_back(join_text(node.place, " ", node.reason, ", so a sample's outputs depend on its batch"));
   }
 
   std::vector<std::string> unsupported;
   std::string fault;
+  std::vector<BatchDependence> batch_dependent;
   std::vector<std::string> notes;
 };
 
@@ -52,6 +54,17 @@ Json ports_json(const std::vector<Value*>& ports) {
   return list;
 }
 
+Json batch_dependent_json(const std::vector<BatchDependence>& nodes) {
+  Json::Array list;
+  for (const BatchDependence& node : nodes)
+    list.emplace_back(Json::Object{{"name", node.name},
+                                   {"op_type", node.op_type},
+                                   {"domain", node.domain},
+                                   {"place", node.place},
+                                   {"reason", node.reason}});
+  return list;
+}
+
 void print_json(const Model& model, const Census& census, const Findings& findings) {
   Json::Object opsets;
   for (const OpsetImport& opset : model.opsets) opsets.push_back({std::string(domain_name(opset)), opset.version});
@@ -67,6 +80,7 @@ void print_json(const Model& model, const Census& census, const Findings& findin
                          {"functions", model.functions.size()},
                          {"unsupported", Json::Array(findings.unsupported.begin(), findings.unsupported.end())},
                          {"fault", findings.fault.empty() ? Json() : Json(findings.fault)},
+                         {"batch_dependent", batch_dependent_json(findings.batch_dependent)},
                          {"notes", Json::Array(findings.notes.begin(), findings.notes.end())}};
   for (Json::Member& member : census.json()) object.push_back(std::move(member));
   print(Json(object).dump());
@@ -103,7 +117,7 @@ class Inspect {
   Status operator()() const {
     const Model model = Files().model(model_, common_.limits());
     const Census census(model);
-    const Findings findings(model, census, common_.limits());
+    const Findings findings(model, common_.limits());
     (common_.json ? print_json : print_text)(model, census, findings);
     if (findings.fault.empty()) return success;
     print_notice(join_text(model_, ": ", findings.fault));

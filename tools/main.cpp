@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <exception>
+#include <isonnx/options.hpp>
 #include <new>
 
 #include "tools/commands.hpp"
@@ -31,9 +32,10 @@ int main(int argc, char** argv) {
   using namespace isonnx::tool;
   route_signals();
   try {
-    const Status status = dispatch({run_command(), optimize_command(), verify_command(), test_command(),
-                                    bench_command(), inspect_command(), fuzz_command()},
-                                   ISONNX_VERSION, argc, argv);
+    const Status status =
+        dispatch({run_command(), optimize_command(), verify_command(), test_command(), bench_command(),
+                  inspect_command(), fuzz_command()},
+                 isonnx::join_text(ISONNX_VERSION, "\nnumerics version ", isonnx::numerics_version), argc, argv);
     if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return status;
     print_notice("cannot write to standard output");
   } catch (const std::bad_alloc&) {

@@ -244,10 +244,12 @@ class Optimize {
   Status list() const {
     Json::Array list;
     Table table("lll");
-    for (const Pass& pass : builtin_passes()) {
-      list.emplace_back(Json::Object{{"name", pass.name}, {"level", to_string(pass.level)}, {"summary", pass.summary}});
-      table.row(pass.name, pass.level, pass.summary);
-    }
+    const auto add = [&](const Pass& pass, std::string_view level) {
+      list.emplace_back(Json::Object{{"name", pass.name}, {"level", level}, {"summary", pass.summary}});
+      table.row(pass.name, level, pass.summary);
+    };
+    for (const Pass& pass : builtin_passes()) add(pass, to_string(pass.level));
+    for (const Pass& pass : result_changing_passes()) add(pass, "by name");
     if (common_.json) {
       print(Json(Json::Object{{"passes", list}}).dump());
     } else {

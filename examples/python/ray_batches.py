@@ -1,5 +1,8 @@
 """Batch inference on Ray Data. However the rows are sharded, each gets the bits of one process.
 
+That holds for a model that keeps its samples apart, as this one does. It does not for one that
+quantizes dynamically or draws random numbers; `isonnx inspect` names such nodes.
+
 With no --address it starts Ray on 127.0.0.1, without usage statistics or a dashboard. Ray may
 still probe the network. To rule that out, give it a namespace with only loopback:
 

@@ -2,6 +2,7 @@
 
 // All of the library but its GoogleTest helpers.
 
+#include <isonnx/batch_dependence.hpp>
 #include <isonnx/builder.hpp>
 #include <isonnx/compare.hpp>
 #include <isonnx/inference.hpp>

@@ -26,8 +26,11 @@ ISONNX_API Report optimize(Model& model, const OptimizeOptions& options = {});
 /// Runs just `passes`, with the library's analysis behind their facts.
 ISONNX_API Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& options = {});
 
-/// Every built-in pass, in the order in which they are tried.
+/// Every built-in pass that keeps what a model computes, in the order in which they are tried.
 ISONNX_API const std::vector<Pass>& builtin_passes();
+
+/// The built-in passes whose purpose is to change results. Each runs only where it is named.
+ISONNX_API const std::vector<Pass>& result_changing_passes();
 
 /// The names of the built-in passes that run when none is named, in their order.
 ISONNX_API std::vector<std::string> default_passes();

@@ -36,6 +36,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   module.attr("version") = ISONNX_VERSION;
+  module.attr("numerics_version") = isonnx::numerics_version;
   bind_tensor(module);
   bind_session(module);
   bind_model(module);

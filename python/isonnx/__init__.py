@@ -4,7 +4,7 @@
 for an input that tells two models, or two engines, apart.
 """
 
-from isonnx._core import supported_isas
+from isonnx._core import numerics_version, supported_isas
 from isonnx._core import version as __version__
 from isonnx._descriptions import ModelMetadata, NodeArg
 from isonnx._environment import (
@@ -59,6 +59,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "get_fuse_and_elimination_passes",
+    "numerics_version",
     "optimize",
     "optimize_file",
     "set_default_logger_severity",

@@ -12,6 +12,7 @@ _Datum: TypeAlias = Tensor | tuple[int, list[Tensor]] | Maps | None
 _NamedData: TypeAlias = list[tuple[str, _Datum]]
 
 version: str
+numerics_version: int
 
 class Tensor:
     @staticmethod

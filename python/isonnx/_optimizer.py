@@ -36,7 +36,7 @@ class Report:
 
 
 def get_available_passes() -> list[str]:
-    """Every pass. All of onnxoptimizer's names are among them."""
+    """Every pass that keeps what a model computes. All of onnxoptimizer's names are among them."""
     return list(_core.pass_levels())
 
 
@@ -132,7 +132,7 @@ def _rewrite(
     chosen = [] if passes is None else names("passes", passes) or ["nop"]
     report = model.optimize(chosen, skipped, str(level))
     levels = _core.pass_levels()
-    idle = [name for name in chosen if levels[name] == "relaxed" and name not in skipped]
+    idle = [name for name in chosen if levels.get(name) == "relaxed" and name not in skipped]
     if idle and level == "exact":
         message = f"left out, since they change rounding: {', '.join(idle)}; pass level='relaxed'"
         warnings.warn(message, stacklevel=3)

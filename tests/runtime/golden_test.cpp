@@ -1,4 +1,4 @@
-// The bits of numerics version 1, on every compiler and CPU. A digest changes only with the version in
+// The bits of numerics version 2, on every compiler and CPU. A digest changes only with the version in
 // docs/numerics.md.
 
 #include <isonnx/compare.hpp>
@@ -62,6 +62,54 @@ TEST(Golden, OperatorsKeepTheirBits) {
   };
   for (const Golden& golden : cases)
     EXPECT_EQ(digest(run_op(golden.op_type, golden.inputs, golden.attributes)), golden.digest) << golden.op_type;
+}
+
+// A digest of the float32 result, and one of the float64 result.
+TEST(Golden, FunctionsKeepTheirBits) {
+  const Tensor row = noise({3, 2500});
+  const Tensor wide = run_op("Mul", {row, Tensor::scalar(50.0F)});
+  const Tensor angles = run_op("Concat", {wide, run_op("Exp", {wide})}, {{"axis", 0}});
+  const Tensor image = noise({2, 6, 9, 11});
+  const std::vector<Golden> cases = {
+      {"@0@", "Sin", {angles}},
+      {"@1@", "Cos", {angles}},
+      {"@2@", "Tan", {angles}},
+      {"@3@", "Atan", {angles}},
+      {"@4@", "Asinh", {angles}},
+      {"@5@", "Acosh", {angles}},
+      {"@6@", "Log", {angles}},
+      {"@7@", "Log1p", {angles}},
+      {"@8@", "Asin", {row}},
+      {"@9@", "Acos", {row}},
+      {"@10@", "Atanh", {row}},
+      {"@11@", "Tanh", {row}},
+      {"@12@", "Erf", {row}},
+      {"@13@", "Sinh", {wide}},
+      {"@14@", "Cosh", {wide}},
+      {"@15@", "Exp", {wide}},
+      {"@16@", "Expm1", {wide}},
+      {"@17@", "Sigmoid", {wide}},
+      {"@18@", "Pow", {run_op("Abs", {row}), wide}},
+      {"@19@", "LRN", {image}, {{"size", 3}, {"beta", 0.6}}},
+      {"@20@", "LpPool", {image}, {{"kernel_shape", {2, 2}}, {"p", 3}}},
+      {"@21@", "DFT", {noise({2, 400, 1})}},
+      {"@22@", "DFT", {noise({2, 34, 1})}},
+      {"@23@", "RandomNormalLike", {row}, {{"seed", 7.0}}},
+  };
+  for (const Golden& golden : cases) {
+    std::vector<Tensor> doubles;
+    for (const Tensor& input : golden.inputs) doubles.push_back(run_op("Cast", {input}, {{"to", DataType::float64}}));
+    EXPECT_EQ(digest(run_op(golden.op_type, golden.inputs, golden.attributes)) + " " +
+                  digest(run_op(golden.op_type, doubles, golden.attributes)),
+              golden.digest)
+        << golden.op_type;
+  }
+  const Attributes in_double = {{"output_datatype", DataType::float64}};
+  const auto number = [](int64_t value) { return Tensor::scalar(value); };
+  EXPECT_EQ(digest(run_op("BlackmanWindow", {number(400)}, in_double)), "@w@");
+  EXPECT_EQ(digest(run_op("MelWeightMatrix",
+                          {number(80), number(400), number(16000), Tensor::scalar(0.0F), Tensor::scalar(8000.0F)})),
+            "@m@");
 }
 
 TEST(Golden, TheExampleModelKeepsItsBits) {

@@ -36,6 +36,16 @@ TEST(Lowering, FusesBatchNormResidualAndActivationIntoConv) {
   }
 }
 
+TEST(Lowering, FusesSinAndPowAndKeepsThemChannelsLast) {
+  GraphBuilder g;
+  Value* x = conv(g, g.input<float>({"n", 3, "length"}), {20, 3, 3});
+  Value* wave = g.op("Sin", {g.op("Mul", {x, g.constant(noise({1, 20, 1}))})});
+  Value* snake = g.op("Add", {x, g.op("Pow", {wave, g.scalar(2.0F)})});
+  g.output(g.op("Atan", {g.op("Pow", {conv(g, snake, {4, 20, 3}), g.scalar(5.0F)})}));
+  EXPECT_THAT(steps_of(g, {noise({2, 3, 37})}),
+              ElementsAre("Transpose", "Conv+Mul+Sin+Pow+Add", "Conv+Pow+Atan", "Transpose"));
+}
+
 TEST(Lowering, NeverLetsTheBoundOfAClipShapeItsResult) {
   const auto clipped = [](const std::vector<DeclaredDim>& x, const std::vector<DeclaredDim>& bound) {
     GraphBuilder g;

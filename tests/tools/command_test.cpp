@@ -149,6 +149,8 @@ TEST_F(Command, InspectNamesWhatIsUnsupportedAndWhatMixesSamples) {
   EXPECT_THAT(isonnx("inspect m.onnx").out,
               AllOf(HasSubstr("float32[batch]"), HasSubstr("unsupported: com.example.Plugin (opset 1)"),
                     HasSubstr("one scale for the whole batch")));
+  EXPECT_THAT(isonnx("inspect m.onnx --json").out,
+              AllOf(HasSubstr("\"batch_dependent\""), HasSubstr("\"DynamicQuantizeLinear node with output 'y0'\"")));
 }
 
 }  // namespace
