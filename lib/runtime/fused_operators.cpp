@@ -67,6 +67,9 @@ void FusedProduct::infer(InferContext& context) const {
   context.set_output(0, std::move(product));
 }
 
+// The product must not take the tail's operands for optional inputs that its node lacks.
+void FusedProduct::prepare(PrepareContext& context) { prepare_inside(*product_, context, 0, 0, product_inputs_); }
+
 void FusedProduct::compute(ComputeContext& context) const {
   const LeadingInputs<Datum> inputs(context, product_inputs_, &ComputeContext::datum);
   const OperandList operands(context, product_inputs_, context.input_count(), true);
@@ -84,6 +87,15 @@ void FusedProduct::compute(ComputeContext& context) const {
     dims = ops::broadcast_shapes(dims, to_dims(*operand.shape));
   Tensor& output = context.allocate_output(0, DataType::float32, to_shape(dims).value_or(Shape()));
   kernels::evaluate(context.device(), tail_.formula, operands.get(), output.shape(), output.mutable_data<float>());
+}
+
+void prepare_inside(Operator& op, PrepareContext& context, std::size_t images, std::size_t first, std::size_t last) {
+  std::vector<const Tensor*> constants(images);
+  for (std::size_t i = first; i < last; ++i) constants.push_back(context.constant(i));
+  PrepareContext inner(context.device(), constants);
+  op.prepare(inner);
+  for (std::size_t i = first; i < last; ++i)
+    if (inner.is_released(images + i - first)) context.release(i);
 }
 
 Tensor run_inside(const Operator& op, const ComputeContext& context, std::span<const Datum* const> inputs) {

@@ -49,7 +49,7 @@ class FusedProduct : public Operator {
 
   void infer(InferContext& context) const override;
   void compute(ComputeContext& context) const override;
-  void prepare(PrepareContext& context) override { product_->prepare(context); }
+  void prepare(PrepareContext& context) override;
   double flops(const ComputeContext& context) const override {
     return context.output_spec().shape ? product_->flops(context) : 0;
   }
@@ -63,6 +63,9 @@ class FusedProduct : public Operator {
   std::size_t product_inputs_;
   StepFormula tail_;
 };
+
+/// Prepares `op` with the inputs of the step from `first` to before `last`, after `images` that are no constants.
+void prepare_inside(Operator& op, PrepareContext& context, std::size_t images, std::size_t first, std::size_t last);
 
 /// The only output of `op` for `inputs`, computed inside the step of `context`.
 Tensor run_inside(const Operator& op, const ComputeContext& context, std::span<const Datum* const> inputs);

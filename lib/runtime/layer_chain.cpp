@@ -29,16 +29,6 @@ Facts infer_inside(const Operator& op, const InferContext& context, const Facts*
   return output;
 }
 
-// The same for preparing. `images` inputs that are no constants come first.
-void prepare_inside(Operator& op, PrepareContext& context, std::size_t images, std::size_t first, std::size_t last) {
-  std::vector<const Tensor*> constants(images);
-  for (std::size_t i = first; i < last; ++i) constants.push_back(context.constant(i));
-  PrepareContext inner(context.device(), constants);
-  op.prepare(inner);
-  for (std::size_t i = first; i < last; ++i)
-    if (inner.is_released(images + i - first)) context.release(i);
-}
-
 Shape output_shape(const kernels::Layer& layer, int64_t batch) {
   return {batch, layer.window.output[0], layer.window.output[1], layer.output_channels()};
 }

@@ -71,30 +71,30 @@ TEST(Golden, FunctionsKeepTheirBits) {
   const Tensor angles = run_op("Concat", {wide, run_op("Exp", {wide})}, {{"axis", 0}});
   const Tensor image = noise({2, 6, 9, 11});
   const std::vector<Golden> cases = {
-      {"@0@", "Sin", {angles}},
-      {"@1@", "Cos", {angles}},
-      {"@2@", "Tan", {angles}},
-      {"@3@", "Atan", {angles}},
-      {"@4@", "Asinh", {angles}},
-      {"@5@", "Acosh", {angles}},
-      {"@6@", "Log", {angles}},
-      {"@7@", "Log1p", {angles}},
-      {"@8@", "Asin", {row}},
-      {"@9@", "Acos", {row}},
-      {"@10@", "Atanh", {row}},
-      {"@11@", "Tanh", {row}},
-      {"@12@", "Erf", {row}},
-      {"@13@", "Sinh", {wide}},
-      {"@14@", "Cosh", {wide}},
-      {"@15@", "Exp", {wide}},
-      {"@16@", "Expm1", {wide}},
-      {"@17@", "Sigmoid", {wide}},
-      {"@18@", "Pow", {run_op("Abs", {row}), wide}},
-      {"@19@", "LRN", {image}, {{"size", 3}, {"beta", 0.6}}},
-      {"@20@", "LpPool", {image}, {{"kernel_shape", {2, 2}}, {"p", 3}}},
-      {"@21@", "DFT", {noise({2, 400, 1})}},
-      {"@22@", "DFT", {noise({2, 34, 1})}},
-      {"@23@", "RandomNormalLike", {row}, {{"seed", 7.0}}},
+      {"93945712e521374a 3697814a9b017772", "Sin", {angles}},
+      {"bb22a11ae9dc22a0 f33ccd15de526455", "Cos", {angles}},
+      {"34cec55378b89959 b0b8d471dd3aedec", "Tan", {angles}},
+      {"975e9611676afa00 96cb73329769e17e", "Atan", {angles}},
+      {"17d144e3a64d2082 43f59e4d67375b4a", "Asinh", {angles}},
+      {"70e61ca8ac20005f 29a86f6b6128b578", "Acosh", {angles}},
+      {"3d6a67be456b3331 c6b5547cc639a4fc", "Log", {angles}},
+      {"f89733953f3db202 afd93bfcb1bc0f8a", "Log1p", {angles}},
+      {"07d1c2c7bcc0f9ac dccbedfbd9ec2740", "Asin", {row}},
+      {"a3bc1043be1ad529 fbde031f9f2fff04", "Acos", {row}},
+      {"03d9a58d363764aa 6496edac3ff38ee7", "Atanh", {row}},
+      {"9f27061d9c396f4a 479299210ecef695", "Tanh", {row}},
+      {"22459c7fc1e8d7fa 24844d7e6000f553", "Erf", {row}},
+      {"e13d60aaeb20f6b8 e1589e9ba3199d04", "Sinh", {wide}},
+      {"f3d03b0fe5e3c5f4 8c0d7f1a3d4b7fbe", "Cosh", {wide}},
+      {"a10c1200a7c43491 6d3636d6433317c7", "Exp", {wide}},
+      {"10c352a581485374 0c89b4958c8e0489", "Expm1", {wide}},
+      {"e4450d3b2448742a 98f78f37a7492144", "Sigmoid", {wide}},
+      {"cdd0c77ac2ada8de 8b3f3fe7ccefcdd8", "Pow", {run_op("Abs", {row}), wide}},
+      {"95ac310f858e517d 7a21afb4e11d2203", "LRN", {image}, {{"size", 3}, {"beta", 0.6}}},
+      {"4717ad72626b6db3 63de5b1ca5a83453", "LpPool", {image}, {{"kernel_shape", {2, 2}}, {"p", 3}}},
+      {"dd326338ead21b5d a39a53dc65c37bad", "DFT", {noise({2, 400, 1})}},
+      {"8e4daac96d18d776 b1dad689d7249372", "DFT", {noise({2, 34, 1})}},
+      {"f8860a4cb096fcfa 4212b244d37e9cc3", "RandomNormalLike", {row}, {{"seed", 7.0}}},
   };
   for (const Golden& golden : cases) {
     std::vector<Tensor> doubles;
@@ -106,10 +106,10 @@ TEST(Golden, FunctionsKeepTheirBits) {
   }
   const Attributes in_double = {{"output_datatype", DataType::float64}};
   const auto number = [](int64_t value) { return Tensor::scalar(value); };
-  EXPECT_EQ(digest(run_op("BlackmanWindow", {number(400)}, in_double)), "@w@");
+  EXPECT_EQ(digest(run_op("BlackmanWindow", {number(400)}, in_double)), "a8f6c81384af11dd");
   EXPECT_EQ(digest(run_op("MelWeightMatrix",
                           {number(80), number(400), number(16000), Tensor::scalar(0.0F), Tensor::scalar(8000.0F)})),
-            "@m@");
+            "003079a28a838d41");
 }
 
 TEST(Golden, TheExampleModelKeepsItsBits) {

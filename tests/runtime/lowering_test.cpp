@@ -46,6 +46,17 @@ TEST(Lowering, FusesSinAndPowAndKeepsThemChannelsLast) {
               ElementsAre("Transpose", "Conv+Mul+Sin+Pow+Add", "Conv+Pow+Atan", "Transpose"));
 }
 
+TEST(Lowering, NeverTakesAnOperandOfTheTailForAZeroPoint) {
+  GraphBuilder g;
+  Value* x = g.input<std::uint8_t>({1, 2});
+  Value* weights = g.constant(Tensor::of<std::int8_t>({1, 2, 3, 4, 5, 6, 7, 8}, {2, 4}));
+  Value* sums = g.op("Cast", {g.op("MatMulInteger", {x, weights})}, {{"to", DataType::float32}});
+  g.output(g.op("Add", {g.op("Mul", {sums, g.floats({2, 2, 2, 2})}), g.floats({1, 1, 1, 1})}));
+  const Tensor bytes = Tensor::of<std::uint8_t>({1, 10}, {1, 2});
+  EXPECT_THAT(steps_of(g, {bytes}), ElementsAre("MatMulInteger+Cast+Mul+Add"));
+  EXPECT_THAT(run_everywhere(g.model(), {bytes})[0], Is(floats({103, 125, 147, 169}, {1, 4})));
+}
+
 TEST(Lowering, NeverLetsTheBoundOfAClipShapeItsResult) {
   const auto clipped = [](const std::vector<DeclaredDim>& x, const std::vector<DeclaredDim>& bound) {
     GraphBuilder g;
