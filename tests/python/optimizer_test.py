@@ -1,3 +1,4 @@
+import numpy as np
 import onnx
 import pytest
 
@@ -82,3 +83,24 @@ def test_optimizes_a_file_with_external_data(tmp_path):
 def test_says_what_is_wrong(arguments, error, message):
     with pytest.raises(error, match=message):
         isonnx.optimize(*arguments)
+
+
+def test_only_naming_it_gives_each_sample_its_own_scale():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 13]>
+        quantized (float[batch, 2] x) => (float[batch, 1] y) <int8[2, 1] w = {3, -5}> {
+            bytes, scale, zero = DynamicQuantizeLinear(x)
+            sums = MatMulInteger(bytes, w, zero)
+            reals = Cast<to = 1>(sums)
+            y = Mul(reals, scale)
+        }""").SerializeToString()
+    batch = np.array([[0.3, -0.7], [90, 11]], np.float32)
+
+    def run(content, x):
+        return isonnx.InferenceSession(content).run(None, {"x": x})[0].tobytes()
+
+    alone = run(model, batch[:1]) + run(model, batch[1:])
+    assert run(model, batch) != alone
+    assert run(isonnx.optimize(model, ["quantize_per_sample"]), batch) == alone
+    assert "quantize_per_sample" not in isonnx.get_available_passes()
+    assert isonnx.numerics_version == 2
