@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <bit>
 
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/control/body.hpp"
 #include "lib/ops/control/merged_facts.hpp"
+#include "lib/ops/control/sequence_edits.hpp"
 #include "lib/ops/control/slices.hpp"
 #include "lib/ops/evaluate.hpp"
 
@@ -19,12 +21,12 @@ Facts element_of(const InferContext& context, size_t index) {
 }
 
 // A position in [-size, size + slack), counted from the front; `fallback` if input `index` is omitted.
-std::ptrdiff_t read_position(const ComputeContext& context, size_t index, int64_t slack, int64_t fallback) {
-  const int64_t size = std::ssize(context.datum(0).tensors());
+size_t read_position(const ComputeContext& context, size_t index, int64_t slack, int64_t fallback) {
+  const int64_t size = std::ssize(context.datum(0).sequence());
   const int64_t position = context.has_input(index) ? read_int(context.input(index)) : fallback;
   require(position >= -size && position < size + slack, "position ", position, " is out of range for ",
           context.datum(0));
-  return position < 0 ? position + size : position;
+  return static_cast<size_t>(position < 0 ? position + size : position);
 }
 
 void require_element(DataType type, const Tensor& tensor) {
@@ -77,10 +79,11 @@ class SequenceInsert : public Operator {
   }
 
   void compute(ComputeContext& context) const override {
-    std::vector<Tensor> tensors = context.datum(0).tensors();
-    require_element(context.datum(0).type(), context.input(1));
-    tensors.insert(tensors.begin() + read_position(context, 2, 1, std::ssize(tensors)), context.input(1));
-    context.set_output(0, Datum::sequence(context.datum(0).type(), std::move(tensors)));
+    const Datum::Sequence& sequence = context.datum(0).sequence();
+    require_element(sequence.type(), context.input(1));
+    if (std::has_single_bit(sequence.size())) require_room_for(context, std::ssize(sequence));
+    context.set_output(0,
+                       with_inserted(sequence, read_position(context, 2, 1, std::ssize(sequence)), context.input(1)));
   }
 };
 
@@ -89,9 +92,7 @@ class SequenceErase : public Operator {
   void infer(InferContext& context) const override { context.set_output(0, sequence_of(element_of(context, 0))); }
 
   void compute(ComputeContext& context) const override {
-    std::vector<Tensor> tensors = context.datum(0).tensors();
-    tensors.erase(tensors.begin() + read_position(context, 1, 0, -1));
-    context.set_output(0, Datum::sequence(context.datum(0).type(), std::move(tensors)));
+    context.set_output(0, with_erased(context.datum(0).sequence(), read_position(context, 1, 0, -1)));
   }
 };
 
@@ -100,7 +101,7 @@ class SequenceAt : public Operator {
   void infer(InferContext& context) const override { context.set_output(0, element_of(context, 0)); }
 
   void compute(ComputeContext& context) const override {
-    context.set_output(0, context.datum(0).tensors().begin()[read_position(context, 1, 0, 0)]);
+    context.set_output(0, context.datum(0).sequence()[read_position(context, 1, 0, 0)]);
   }
 };
 
@@ -112,7 +113,7 @@ class SequenceLength : public Operator {
   }
 
   void compute(ComputeContext& context) const override {
-    *context.allocate_output(0, DataType::int64, {}).mutable_data<int64_t>() = std::ssize(context.datum(0).tensors());
+    *context.allocate_output(0, DataType::int64, {}).mutable_data<int64_t>() = std::ssize(context.datum(0).sequence());
   }
 };
 
@@ -138,6 +139,7 @@ class SplitToSequence : public Operator {
     std::vector<Tensor> parts;
     int64_t first = 0;
     for (const int64_t size : part_sizes(context, input.shape()[axis])) {
+      context.host().check_cancelled();
       parts.push_back(drops_axis_ ? element_along(context.host(), input, axis, first)
                                   : slice_along(context.host(), input, axis, first, size));
       first += size;
