@@ -2,12 +2,14 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <isonnx/error.hpp>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "kernels/float_environment.hpp"
-#include "kernels/thread_arena.hpp"
+#include "kernels/fork.hpp"
+#include "kernels/thread_pool.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -54,12 +56,24 @@ struct Crew::State {
     }
   }
 
-  void work(std::size_t home) {
+  void attempt(FunctionRef<void()> action) {
     try {
-      for (std::size_t i = 0; i < seats.size(); ++i) drain(seats[(home + i) % seats.size()]);
+      action();
     } catch (...) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
+  }
+
+  void work(std::size_t home) {
+    attempt([&] {
+      for (std::size_t i = 0; i < seats.size(); ++i) drain(seats[(home + i) % seats.size()]);
+    });
+  }
+
+  // A checkpoint may run a signal's handler, which may fork. The child would wait for its parent's workers for ever.
+  void wait_for_workers(const FunctionRef<void()>* checkpoint) {
+    for (unsigned spins = 0; process == fork_count() && (gate.load(std::memory_order_acquire) & inside_mask);)
+      if (back_off(spins) && checkpoint && !has_failed.load(std::memory_order_relaxed)) attempt(*checkpoint);
   }
 
   // oneTBB has ordered this after the call already. The load is for ThreadSanitizer, which cannot see that.
@@ -100,11 +114,13 @@ struct Crew::State {
   std::atomic<bool> has_failed = false;
   std::vector<Seat> seats;
   std::exception_ptr failure;
+  std::uint32_t process = fork_count();
 };
 
 Crew::Crew(ThreadPool& pool) : pool_(pool), state_(std::make_shared<State>(pool.threads())) {}
 
-void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* /*checkpoint*/) {
+void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* checkpoint) {
+  if (state_->process != fork_count()) state_ = std::make_shared<State>(pool_.threads());
   State& state = *state_;
   state.is_dismissed.store(false, std::memory_order_relaxed);
   const std::int64_t threads = std::min<std::int64_t>(pool_.threads(), (count + grain - 1) / grain);
@@ -116,7 +132,7 @@ void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const Fun
     if (home == 0 || home >= threads || seat.is_taken.load(std::memory_order_acquire)) continue;
     seat.keep_alive = state_;
     seat.is_taken.store(true, std::memory_order_release);
-    pool_.arena_->enqueue(State::take_seat, &seat);
+    pool_.enqueue(State::take_seat, &seat);
   }
   state.body = &body;
   state.grain = grain;
@@ -124,8 +140,9 @@ void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const Fun
   state.gate.fetch_add(State::next_loop | State::open, std::memory_order_release);
   state.work(0);
   state.gate.fetch_and(~State::open, std::memory_order_relaxed);
-  for (unsigned spins = 0; state.gate.load(std::memory_order_acquire) & State::inside_mask;) back_off(spins);
+  state.wait_for_workers(checkpoint);
   is_busy_ = false;
+  if (state.process != fork_count()) fail(ErrorCode::cancelled, "the process forked inside the run");
   if (!state.has_failed.load(std::memory_order_relaxed)) return;
   state.has_failed.store(false, std::memory_order_relaxed);
   std::rethrow_exception(std::exchange(state.failure, nullptr));

@@ -14,6 +14,8 @@ using Complex = FourierTransform::Complex;
 using std::int64_t;
 
 constexpr int radices[] = {2, 3, 5, 7, 11, 13};
+constexpr int64_t cycles_per_root = 100;
+constexpr int64_t cycles_per_product = 10;
 
 bool is_smooth(int64_t length) {
   for (const int radix : radices)
@@ -33,8 +35,10 @@ void find_roots_of_unity(const Device& device, Complex* roots, int64_t count, in
   int64_t quarters[block_size];
   double sines[block_size];
   double cosines[block_size];
+  Pace pace(device);
   for (int64_t start = 0; start < count; start += block_size) {
     const int64_t size = std::min(block_size, count - start);
+    pace.spend(size * cycles_per_root);
     for (int64_t i = 0; i < size; ++i) {
       const int64_t k = next();
       quarters[i] = 4 * k / n;
@@ -52,14 +56,15 @@ void find_roots_of_unity(const Device& device, Complex* roots, int64_t count, in
 }
 
 // One stage: `stride` interleaved signals each split into `radix` shorter ones.
-void split(const Complex* from, Complex* to, int64_t length, int radix, int64_t stride, const Complex* roots) {
+void split(const Complex* from, Complex* to, int64_t length, int radix, int64_t stride, const Complex* roots,
+           Pace& pace) {
   const int64_t part = length / radix;
   for (int64_t start = 0; start < part; start += stride) {
     for (int k = 0; k < radix; ++k) {
       const Complex* first = from + start;
       Complex* target = to + start * radix + k * stride;
       const Complex twiddle = roots[start * k];
-      for (int64_t i = 0; i < stride; ++i) {
+      pace.for_each(0, stride, cycles_per_product * radix, [=](int64_t i) {
         Complex sum = first[i];
         if (radix == 2) {
           sum = k == 0 ? sum + first[part + i] : sum - first[part + i];
@@ -68,7 +73,7 @@ void split(const Complex* from, Complex* to, int64_t length, int radix, int64_t 
             sum += times(first[term * part + i], roots[turn * part]);
         }
         target[i] = k == 0 ? sum : times(sum, twiddle);
-      }
+      });
     }
   }
 }
@@ -87,40 +92,45 @@ void FourierTransform::prepare(const Device& device, Complex* tables, Complex* w
 
   Complex* spectrum = tables + padded_;
   Complex* chirp = spectrum + padded_;
-  std::fill_n(spectrum, padded_, 0);
+  Pace pace(device);
+  pace.for_each(0, padded_, cycles_per_product, [&](int64_t k) { spectrum[k] = 0; });
   const auto next_square = [this, k = int64_t{0}, square = int64_t{0}]() mutable {
     return std::exchange(square, (square + 2 * k++ + 1) % (2 * length_));
   };
   find_roots_of_unity(device, chirp, length_, 2 * length_, next_square);
-  for (int64_t k = 0; k < length_; ++k)
+  pace.for_each(0, length_, cycles_per_root, [&](int64_t k) {
     spectrum[k] = spectrum[(padded_ - k) % padded_] = std::conj(chirp[k]) / static_cast<double>(padded_);
-  run_smooth(spectrum, workspace);
+  });
+  run_smooth(spectrum, workspace, pace);
   chirp_ = chirp;
   chirp_spectrum_ = spectrum;
 }
 
-void FourierTransform::run_smooth(Complex* values, Complex* spare) const {
+void FourierTransform::run_smooth(Complex* values, Complex* spare, Pace& pace) const {
   Complex* current = values;
   int64_t stride = 1;
   for (const int radix : radices) {
     for (; padded_ / stride % radix == 0; stride *= radix) {
-      split(current, spare, padded_, radix, stride, roots_);
+      split(current, spare, padded_, radix, stride, roots_, pace);
       std::swap(current, spare);
     }
   }
-  if (current != values) std::copy_n(current, padded_, values);
+  if (current != values) pace.for_each(0, padded_, cycles_per_product, [&](int64_t k) { values[k] = current[k]; });
 }
 
-void FourierTransform::run(Complex* workspace) const {
+void FourierTransform::run(Complex* workspace, Pace& pace) const {
   Complex* spare = workspace + padded_;
-  if (padded_ == length_) return run_smooth(workspace, spare);
-  for (int64_t k = 0; k < length_; ++k) workspace[k] = times(workspace[k], chirp_[k]);
-  std::fill(workspace + length_, spare, 0);
-  run_smooth(workspace, spare);
+  if (padded_ == length_) return run_smooth(workspace, spare, pace);
+  const auto set = [&](int64_t begin, int64_t end, auto value_at) {
+    pace.for_each(begin, end, cycles_per_product, [&](int64_t k) { workspace[k] = value_at(k); });
+  };
+  set(0, length_, [&](int64_t k) { return times(workspace[k], chirp_[k]); });
+  set(length_, padded_, [](int64_t /*k*/) { return Complex(); });
+  run_smooth(workspace, spare, pace);
   // Between two conjugations, the forward transform is the inverse one.
-  for (int64_t k = 0; k < padded_; ++k) workspace[k] = std::conj(times(workspace[k], chirp_spectrum_[k]));
-  run_smooth(workspace, spare);
-  for (int64_t k = 0; k < length_; ++k) workspace[k] = times(std::conj(workspace[k]), chirp_[k]);
+  set(0, padded_, [&](int64_t k) { return std::conj(times(workspace[k], chirp_spectrum_[k])); });
+  run_smooth(workspace, spare, pace);
+  set(0, length_, [&](int64_t k) { return times(std::conj(workspace[k]), chirp_[k]); });
 }
 
 }  // namespace isonnx::kernels

@@ -3,7 +3,7 @@
 #include <complex>
 #include <cstdint>
 
-#include "kernels/device.hpp"
+#include "kernels/pace.hpp"
 
 namespace isonnx::kernels {
 
@@ -24,10 +24,10 @@ class FourierTransform {
   void prepare(const Device& device, Complex* tables, Complex* workspace);
 
   /// Transforms the signal at the start of the workspace, in place. Any number of threads may call this at once.
-  void run(Complex* workspace) const;
+  void run(Complex* workspace, Pace& pace) const;
 
  private:
-  void run_smooth(Complex* values, Complex* spare) const;
+  void run_smooth(Complex* values, Complex* spare, Pace& pace) const;
 
   std::int64_t length_;
   /// The length that Stockham's scheme runs on.

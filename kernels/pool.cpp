@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kernels/device.hpp"
+#include "kernels/pace.hpp"
 #include "kernels/reduction.hpp"
 #include "kernels/scratch.hpp"
 #include "kernels/transposition.hpp"
@@ -204,10 +205,11 @@ class BandedPool {
       const int64_t rows = 1 + pool_.depth.most_taps() * slab_size_ / row_size_;
       const Scratch<float> copy(rows * row_size_);
       copy_rows(nullptr, rows, copy.data());
+      Pace pace(device);
       for (int64_t task = begin, slice = begin / bands, band = begin % bands; task < end; ++task) {
         const int64_t depth = pool_.depth.output;
         pool_band(x + slice / depth * pool_.inputs(), pool_.depth[slice % depth], band * band_, &copy[row_size_],
-                  y + (slice * pool_.height.output + band * band_) * pool_.width.output);
+                  y + (slice * pool_.height.output + band * band_) * pool_.width.output, pace);
         band = band + 1 == bands ? 0 : band + 1;
         slice += band == 0;
       }
@@ -238,23 +240,41 @@ class BandedPool {
     if (rows > 0) pool_.kernels.copy_rows({x, rows, pool_.width.input, pool_.width.stride, pitch_, pool_.padding}, y);
   }
 
-  void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y) const {
+  void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y, Pace& pace) const {
     const int64_t rows = std::min(band_, pool_.height.output - top);
     for (int64_t d = 0; d < deep.taps; ++d)
       fill_slab(plane + (deep.first + d * pool_.depth.dilation) * pool_.height.input * pool_.width.input,
                 top * pool_.height.stride - pool_.height.pad, pool_.height.span(rows), slabs + d * slab_size_);
-    pool_.run({.x = slabs,
-               .x_stride = pool_.height.stride * row_size_,
-               .offsets = offsets_.data(),
-               .taps = deep.taps * pool_.height.kernel * pool_.width.kernel,
-               .y = y,
-               .y_stride = pool_.width.output,
-               .rows = rows,
-               .columns = pool_.width.output,
-               .divisor = static_cast<float>(deep.weight),
-               .row_divisors = &row_divisors_[top],
-               .column_divisors = column_divisors_.data(),
-               .lines_per_row = lines_per_row(deep)});
+    const PoolTile tile = {.x = slabs,
+                           .x_stride = pool_.height.stride * row_size_,
+                           .offsets = offsets_.data(),
+                           .taps = deep.taps * pool_.height.kernel * pool_.width.kernel,
+                           .y = y,
+                           .y_stride = pool_.width.output,
+                           .rows = rows,
+                           .columns = pool_.width.output,
+                           .divisor = static_cast<float>(deep.weight),
+                           .row_divisors = &row_divisors_[top],
+                           .column_divisors = column_divisors_.data(),
+                           .lines_per_row = lines_per_row(deep)};
+    rows* tile.columns > most_reads * 8 / (tile.taps + 1) ? run_in_pieces(tile, pace) : pool_.run(tile);
+  }
+
+  void run_in_pieces(const PoolTile& tile, Pace& pace) const {
+    const int64_t width = 64 * divide_up(most_reads / 64, tile.taps + 1);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      for (int64_t column = 0; column < tile.columns; column += width) {
+        PoolTile piece = tile;
+        piece.x += row * tile.x_stride + column;
+        piece.y += row * tile.y_stride + column;
+        piece.row_divisors += row;
+        piece.column_divisors += column;
+        piece.rows = 1;
+        piece.columns = std::min(width, tile.columns - column);
+        pace.spend(pool_.cycles(piece.columns));
+        pool_.run(piece);
+      }
+    }
   }
 
   // The padding beside the rows is never overwritten. That above and below them is, if there are several bands.

@@ -7,6 +7,7 @@
 
 #include "kernels/cells.hpp"
 #include "kernels/device.hpp"
+#include "kernels/pace.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -36,32 +37,32 @@ struct Interval {
 
 class Scatter {
  public:
-  Scatter(const ScatterProblem& problem, Locate locate, ApplyBatch apply)
-      : problem_(problem), locate_(locate), apply_(apply) {}
+  Scatter(const Device& device, const ScatterProblem& problem, Locate locate, ApplyBatch apply)
+      : device_(device), problem_(problem), locate_(locate), apply_(apply) {}
 
-  void run(const Device& device) const {
+  void run() const {
     const Interval updates{0, problem_.update_slices};
     const Interval places{0, problem_.target_slices};
     const Interval columns{0, problem_.slice};
     const int64_t slice_bytes = problem_.slice * problem_.element_size;
     const int64_t cost = 2 + cycles_to_move(slice_bytes);
-    const int64_t threads = device.threads();
+    const int64_t threads = device_.threads();
     const int64_t share = updates.size() * cost / threads;
 
     if (problem_.independent_runs >= threads) {
       const int64_t run = updates.size() / problem_.independent_runs;
-      device.parallel_for(problem_.independent_runs, run * cost,
-                          [&](int64_t begin, int64_t end) { apply_part({begin * run, end * run}, places, columns); });
+      device_.parallel_for(problem_.independent_runs, run * cost,
+                           [&](int64_t begin, int64_t end) { apply_part({begin * run, end * run}, places, columns); });
     } else if (slice_bytes >= threads * narrowest_columns) {
       const int64_t width =
           divide_up(slice_bytes, threads * cache_line_bytes) * cache_line_bytes / problem_.element_size;
-      device.parallel_for(divide_up(columns.end, width), share, [&](int64_t begin, int64_t end) {
+      device_.parallel_for(divide_up(columns.end, width), share, [&](int64_t begin, int64_t end) {
         apply_part(updates, places, {begin * width, std::min(columns.end, end * width)});
       });
     } else if (updates.size() >= 4 * threads * samples_per_owner &&
                (slice_bytes >= 2 * cache_line_bytes || places.size() * slice_bytes > cached_target)) {
       const std::vector<int64_t> borders = balanced_borders(threads);
-      device.parallel_for(threads, share, [&](int64_t begin, int64_t end) {
+      device_.parallel_for(threads, share, [&](int64_t begin, int64_t end) {
         apply_part(updates, {borders[static_cast<std::size_t>(begin)], borders[static_cast<std::size_t>(end)]},
                    columns);
       });
@@ -89,6 +90,7 @@ class Scatter {
     const int64_t size = problem_.element_size;
     int64_t places[batch_size];
     std::int32_t sources[batch_size];
+    Pace pace(device_);
     for (int64_t first = updates.begin; first < updates.end; first += batch_size) {
       UpdateBatch batch{
           .target = static_cast<std::byte*>(problem_.target) + columns.begin * size,
@@ -104,6 +106,7 @@ class Scatter {
         batch.count = keep_owned(owned, batch.count, places, sources);
       }
       apply_(batch);
+      pace.spend(batch_size * (10 + cycles_to_move(batch.length * size)));
     }
   }
 
@@ -119,6 +122,7 @@ class Scatter {
     return kept;
   }
 
+  const Device& device_;
   const ScatterProblem& problem_;
   Locate locate_;
   ApplyBatch apply_;
@@ -127,7 +131,7 @@ class Scatter {
 }  // namespace
 
 void scatter(const Device& device, const ScatterProblem& problem, Locate locate, ApplyBatch apply) {
-  if (problem.update_slices > 0) Scatter(problem, locate, apply).run(device);
+  if (problem.update_slices > 0) Scatter(device, problem, locate, apply).run();
 }
 
 }  // namespace isonnx::kernels

@@ -1,5 +1,6 @@
 #include "passes/catalog.hpp"
 
+#include <isonnx/interrupt.hpp>
 #include <isonnx/optimize.hpp>
 
 namespace isonnx {
@@ -15,6 +16,7 @@ std::vector<Pass> sparing_invalid_nodes(std::vector<Pass> passes) {
     pass.rewrite = [rewrite = std::move(pass.rewrite), has_roots = !pass.roots.empty()](Node& root,
                                                                                         Rewriter& rewriter) {
       if (has_roots && !root.is_used()) return no_match();
+      check_interrupt();
       try {
         return rewrite(root, rewriter);
       } catch (const Error& error) {
@@ -34,7 +36,7 @@ std::vector<Pass> optional_passes() {
       replace_einsum_with_matmul(),
       set_unique_name_for_nodes(),
   };
-  for (Pass& pass : pointless_passes()) passes.push_back(std::move(pass));
+  passes.push_back({.name = "nop", .summary = "Does nothing: that is its purpose."});
   return sparing_invalid_nodes(std::move(passes));
 }
 

@@ -80,9 +80,6 @@ Pass replace_castlike_with_cast();
 Pass replace_einsum_with_matmul();
 Pass rewrite_where();
 
-/// Passes of onnxoptimizer that have no work here. They are accepted by name, and say so.
-std::vector<Pass> pointless_passes();
-
 /// The passes that run unless others are named, in the order in which they are tried.
 std::vector<Pass> default_pipeline();
 

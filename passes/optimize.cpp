@@ -34,6 +34,12 @@ std::optional<std::string> obstacle_in(const Model& model) {
   return std::nullopt;
 }
 
+// Passes of onnxoptimizer that this library lacks, and why.
+constexpr std::pair<std::string_view, std::string_view> refused_passes[] = {
+    {"lift_lexical_references", "its result is not standard ONNX"},
+    {"split_init", "fold_constants computes what does not depend on an input"},
+    {"split_predict", "fold_constants computes what does not depend on an input"}};
+
 }  // namespace
 
 std::vector<std::string> default_passes() {
@@ -43,9 +49,11 @@ std::vector<std::string> default_passes() {
 }
 
 const Pass& builtin_pass(std::string_view name) {
-  for (const std::vector<Pass>* list : {&builtin_passes(), &result_changing_passes()})
+  for (const std::vector<Pass>* list : {&builtin_passes(), &result_changing_passes(), &interface_passes()})
     for (const Pass& pass : *list)
       if (pass.name == name) return pass;
+  for (const auto& [refused, reason] : refused_passes)
+    if (refused == name) fail(ErrorCode::unsupported, "onnxoptimizer's pass '", name, "' is not supported: ", reason);
   fail(ErrorCode::invalid_argument, "there is no pass '", name, "'");
 }
 
@@ -81,9 +89,20 @@ Report optimize(Model& model, const OptimizeOptions& options) {
       held_back.push_back({pass.name, "the model", join_text("the pass does nothing below level ", pass.level),
                            pass.level == Level::relaxed});
 
+  // Each of these gets an analysis of its own, since what is known of the inputs does not hold afterwards.
+  std::vector<Pass> last;
+  for (const Pass& pass : interface_passes())
+    if (std::erase_if(chosen, [&](const Pass& each) { return each.name == pass.name; }) > 0) last.push_back(pass);
+
   chosen.insert(chosen.end(), options.extra_passes.begin(), options.extra_passes.end());
-  Report report = run_passes(model, std::move(chosen),
-                             {.level = options.level, .max_rewrites = options.max_rewrites, .limits = options.limits});
+  RewriteOptions rewriting = {.level = options.level, .max_rewrites = options.max_rewrites, .limits = options.limits};
+  Report report = run_passes(model, std::move(chosen), rewriting);
+  for (const Pass& pass : last) {
+    rewriting.max_rewrites = options.max_rewrites - report.applied.size();
+    const Report more = run_passes(model, {pass}, rewriting);
+    report.applied.insert(report.applied.end(), more.applied.begin(), more.applied.end());
+    report.declined.insert(report.declined.end(), more.declined.begin(), more.declined.end());
+  }
   report.declined.insert(report.declined.end(), held_back.begin(), held_back.end());
   return report;
 }

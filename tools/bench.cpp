@@ -27,7 +27,7 @@ double peak_rss_mb() {
 
 double timed_run(const Session& session, const Inputs& inputs) {
   const auto begin = Clock::now();
-  session.run(inputs);
+  session.run(inputs, {.run_number = 0});  // other draws could mean other work
   return ms_since(begin);
 }
 

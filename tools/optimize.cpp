@@ -250,6 +250,7 @@ class Optimize {
     };
     for (const Pass& pass : builtin_passes()) add(pass, to_string(pass.level));
     for (const Pass& pass : result_changing_passes()) add(pass, "by name");
+    for (const Pass& pass : interface_passes()) add(pass, "by name");
     if (common_.json) {
       print(Json(Json::Object{{"passes", list}}).dump());
     } else {

@@ -26,7 +26,7 @@ Profile::Profile(const Session& session, const Inputs& inputs, std::size_t runs)
   std::vector<std::vector<double>> durations;
   for (std::size_t run = 0; run < runs; ++run) {
     last_run_.clear();
-    session.run(inputs, {.profile = &last_run_});
+    session.run(inputs, {.run_number = 0, .profile = &last_run_});
     durations.resize(last_run_.size());
     for (std::size_t i = 0; i < last_run_.size(); ++i) durations[i].push_back(last_run_[i].duration_us);
   }

@@ -148,7 +148,7 @@ class Test {
       if (!data.filename().string().starts_with("test_data_set_")) continue;
       Trial& trial = trials.emplace_back(
           Trial{data.filename().string(), load_data_set(data, "input", session.inputs(), options.limits), {}});
-      trial.outputs = session.run(trial.inputs);
+      trial.outputs = session.run(trial.inputs, {.run_number = 0});
       require_same(trial.outputs, load_data_set(data, "output", session.outputs(), options.limits),
                    tolerance_of(folder), trial.name);
     }
@@ -168,7 +168,8 @@ class Test {
         options.isa = isa;
         const Session session(model, options);
         for (const Trial& trial : trials)
-          require_same(session.run(trial.inputs), {trial.outputs.begin(), trial.outputs.end()}, std::nullopt,
+          require_same(session.run(trial.inputs, {.run_number = 0}), {trial.outputs.begin(), trial.outputs.end()},
+                       std::nullopt,
                        join_text(trial.name, ": the bits at ", level, " on ", isa, " are not those at ", first.level,
                                  " on ", first_isa));
       }

@@ -6,6 +6,7 @@
 #include <isonnx/builder.hpp>
 #include <isonnx/compare.hpp>
 #include <isonnx/inference.hpp>
+#include <isonnx/interrupt.hpp>
 #include <isonnx/io.hpp>
 #include <isonnx/operator.hpp>
 #include <isonnx/optimize.hpp>

@@ -20,17 +20,21 @@ struct OptimizeOptions {
   Limits limits{};
 };
 
-/// Rewrites `model` in place. Its inputs, outputs and opsets stay as they are.
+/// Rewrites `model` in place. Its inputs, outputs and opsets stay as they are, unless one of `interface_passes()` is
+/// named.
 ISONNX_API Report optimize(Model& model, const OptimizeOptions& options = {});
 
 /// Runs just `passes`, with the library's analysis behind their facts.
 ISONNX_API Report run_passes(Model& model, std::vector<Pass> passes, const RewriteOptions& options = {});
 
-/// Every built-in pass that keeps what a model computes, in the order in which they are tried.
+/// Every built-in pass that keeps what a model computes and how it is called, in the order in which they are tried.
 ISONNX_API const std::vector<Pass>& builtin_passes();
 
 /// The built-in passes whose purpose is to change results. Each runs only where it is named.
 ISONNX_API const std::vector<Pass>& result_changing_passes();
+
+/// The built-in passes that change the names or types of inputs and outputs. `optimize` runs those that are named last.
+ISONNX_API const std::vector<Pass>& interface_passes();
 
 /// The names of the built-in passes that run when none is named, in their order.
 ISONNX_API std::vector<std::string> default_passes();

@@ -62,7 +62,7 @@ struct RunOptions {
   /// The outputs to compute, by name. None means all.
   std::vector<std::string> outputs{};
   /// Memory for outputs to be written into: views of the caller's buffers, of the outputs' types and shapes. None
-  /// may be const, or overlap another. One that overlaps an input is written once the run has read all it needs.
+  /// may be const, or overlap an input or another buffer.
   std::vector<NamedDatum> output_buffers{};
   /// Pins the draws of random operators. By default it is the number of runs that the session has started before.
   std::optional<std::uint64_t> run_number{};

@@ -116,7 +116,8 @@ OperatorRegistry define_all() {
 }  // namespace ops
 
 const OperatorRegistry& builtin_operators() {
-  static const OperatorRegistry registry = ops::define_all();
+  // It is never destroyed, since other threads may still be running sessions when the process exits.
+  static const OperatorRegistry& registry = *new OperatorRegistry(ops::define_all());
   return registry;
 }
 

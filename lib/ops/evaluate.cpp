@@ -1,5 +1,7 @@
 #include "lib/ops/evaluate.hpp"
 
+#include <isonnx/interrupt.hpp>
+
 #include "lib/ops/halves.hpp"
 #include "lib/ops/own_text.hpp"
 
@@ -17,6 +19,7 @@ void StandaloneHost::allow_checks(std::int64_t count) {
 }
 
 void StandaloneHost::spend(std::int64_t checks) {
+  check_interrupt();
   if (checks_left_ < checks) fail(ErrorCode::limit_exceeded, "it takes too long to compute outside a run");
   checks_left_ -= checks;
 }

@@ -1,6 +1,7 @@
 #include "lib/runtime/arena.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/pages.hpp"
 
@@ -104,6 +105,7 @@ std::byte* Arena::take(std::size_t size) {
     gap = std::find_if(free_.rbegin(), free_.rend(), fits);
   }
   std::byte* begin = gap->begin;
+  top_ = std::max(top_, begin + size, std::less<>());
   *gap = {begin + size, gap->size - size};
   if (gap->size == 0) free_.erase(std::next(gap).base());
   used_ += size;
@@ -151,7 +153,14 @@ void Arena::settle() {
   used_ = 0;
   for (const Block& block : reserved_) make_free(block);
   reserved_.clear();
-  if (chunks_.size() > 1) release_chunks();
+  const std::byte* top = std::exchange(top_, nullptr);
+  if (chunks_.size() > 1) return release_chunks();
+  const auto needed = static_cast<std::size_t>(top ? top - chunks_.front().begin : 0);
+  touched_ = std::max(touched_, needed);
+  if (touched_ <= most_spare_bytes) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (2 * needed > touched_) last_needed_ = now;
+  if (now - last_needed_ > spare_memory_stays) release_chunks();
 }
 
 void Arena::release_chunks() {
@@ -161,6 +170,7 @@ void Arena::release_chunks() {
   }
   chunks_.clear();
   free_.clear();
+  touched_ = 0;
 }
 
 }  // namespace isonnx::runtime

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <isonnx/tensor.hpp>
 #include <vector>
 
 namespace isonnx::runtime {
+
+/// A session may hold this much memory for good that its runs do not need, and more only for so long.
+inline constexpr std::size_t most_spare_bytes = std::size_t{16} << 20;
+inline constexpr std::chrono::seconds spare_memory_stays{1};
 
 /// The memory of one run's tensors, kept from run to run.
 ///
@@ -32,8 +37,12 @@ class Arena {
   /// Whether `tensor` came from `allocate`, or is a view of one that did.
   bool holds(const Tensor& tensor) const;
 
-  /// Ends a run, once all its tensors are gone: several chunks become one.
+  /// Ends a run, once all its tensors are gone: several chunks become one. Memory goes back to the system if the runs
+  /// have needed half of it or less for a while.
   void settle();
+
+  /// The bytes that runs have touched, as of the last `settle`.
+  std::size_t held_bytes() const { return touched_; }
 
  private:
   struct Block {
@@ -55,6 +64,10 @@ class Arena {
   std::size_t used_ = 0;
   std::size_t live_blocks_ = 0;
   std::size_t next_chunk_size_ = std::size_t{32} << 20;
+  /// The highest address that this run has used.
+  std::byte* top_ = nullptr;
+  std::size_t touched_ = 0;
+  std::chrono::steady_clock::time_point last_needed_;
   std::vector<Block> chunks_;
   /// In descending order of address, so that the usual edit is at the end.
   std::vector<Block> free_;

@@ -82,12 +82,15 @@ void Executor::bind(const Program& program) {
 }
 
 std::vector<Datum> Executor::run(std::span<const Datum* const> inputs, std::span<const Request> requests,
-                                 const RunOptions& options) {
+                                 const RunOptions& options, std::uint64_t run_number) {
+  const kernels::ScratchStack::Loan loan(scratch_);
   options_ = &options;
+  run_number_ = run_number;
+  interrupt_ = InterruptScope::current();
   iteration_key_ = 0;
   const auto check = [this] { check_cancelled(); };
   const FunctionRef<void()> checkpoint = check;
-  if (options.cancel || options.deadline) device_.set_checkpoint(&checkpoint);
+  if (options.cancel || options.deadline || interrupt_) device_.set_checkpoint(&checkpoint);
   std::vector<Datum> results;
   try {
     for (std::size_t i = 0; i < inputs.size(); ++i) slots_[plan_.main.inputs[i]] = *inputs[i];
@@ -102,6 +105,11 @@ std::vector<Datum> Executor::run(std::span<const Datum* const> inputs, std::span
   }
   finish();
   return results;
+}
+
+std::size_t Executor::held_bytes() const {
+  constexpr std::size_t bytes_per_step = 1024;
+  return arena_.held_bytes() + scratch_.held_bytes() + states_.size() * bytes_per_step;
 }
 
 void Executor::finish() {
@@ -258,9 +266,12 @@ Tensor Executor::reusable_input(DataType type, const Shape& shape) const {
   return {};
 }
 
-// A result must outlive both the arena's next run and the caller's inputs.
+// A result must outlive both the arena's next run and the caller's inputs. One that shares its elements, as with a
+// weight, must not come back as a buffer.
 Tensor Executor::detach(const Tensor& tensor) {
-  return tensor.owner() && !arena_.holds(tensor) ? tensor : arena_.copy_result(tensor);
+  if (!tensor.owner() || arena_.holds(tensor)) return arena_.copy_result(tensor);
+  return tensor.owner().use_count() == 1 ? tensor
+                                         : Tensor(tensor.type(), tensor.shape(), tensor.bytes(), tensor.owner());
 }
 
 Datum Executor::take_result(const Request& request) {
@@ -307,10 +318,11 @@ std::vector<Datum> Executor::run_subgraph(std::string_view attribute, std::span<
 
 std::uint64_t Executor::random_key(std::optional<std::uint64_t> seed) {
   const std::uint64_t stream = seed ? mix(1, *seed) : mix(mix(2, seed_), step_->node_id);
-  return mix(mix(stream, iteration_key_), options_->run_number.value_or(0));
+  return mix(mix(stream, iteration_key_), run_number_);
 }
 
 void Executor::check_cancelled() {
+  if (interrupt_) interrupt_->check();
   if (options_->cancel && options_->cancel->load(std::memory_order_relaxed))
     fail(ErrorCode::cancelled, "the run was cancelled");
   if (options_->deadline && Clock::now() > *options_->deadline)

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <isonnx/interrupt.hpp>
 #include <isonnx/session.hpp>
 
+#include "kernels/scratch_stack.hpp"
 #include "lib/runtime/arena.hpp"
 #include "lib/runtime/plan.hpp"
 
@@ -22,7 +24,10 @@ class Executor final : private Host {
 
   /// `inputs` has one entry for each input of the main program.
   std::vector<Datum> run(std::span<const Datum* const> inputs, std::span<const Request> requests,
-                         const RunOptions& options);
+                         const RunOptions& options, std::uint64_t run_number);
+
+  /// Roughly the memory that it keeps between runs.
+  std::size_t held_bytes() const;
 
  private:
   /// What a step's shapes were last inferred from, and what came of it.
@@ -65,6 +70,7 @@ class Executor final : private Host {
   std::uint64_t seed_;
   std::size_t rank_limit_;
   Arena arena_;
+  kernels::ScratchStack scratch_;
   std::vector<Datum> slots_;
   std::vector<StepState> states_;
   /// For each slot that a step fills, what was last inferred for it.
@@ -72,6 +78,8 @@ class Executor final : private Host {
 
   // The run under way.
   const RunOptions* options_ = nullptr;
+  std::uint64_t run_number_ = 0;
+  InterruptScope* interrupt_ = nullptr;
   /// For each slot, the request that it answers, if any.
   std::vector<const Request*> request_of_;
   const Step* step_ = nullptr;

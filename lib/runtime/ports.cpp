@@ -40,28 +40,62 @@ void check_input(const Port& port, const Datum& datum, const Limits& limits) {
     for (const Tensor& tensor : datum.tensors()) check_tensor(port, tensor, limits);
 }
 
-}  // namespace
-
-std::vector<const Datum*> match_inputs(const std::vector<Port>& ports, std::span<const Datum> defaults,
-                                       const Inputs& inputs, const Limits& limits) {
-  static const Datum nothing;
-  std::vector<const Datum*> matched(ports.size());
-  for (const NamedDatum& input : inputs) {
-    const std::size_t index = find_port(ports, input.name, "input");
-    if (matched[index]) fail(ErrorCode::invalid_input, "input '", input.name, "' is given twice");
-    check_input(ports[index], input.datum, limits);
-    matched[index] = &input.datum;
-  }
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (matched[i]) continue;
-    if (!ports[i].has_default && ports[i].type.kind != ValueType::Kind::optional)
-      fail(ErrorCode::invalid_input, "input '", ports[i].name, "' (", ports[i].type, ") is missing");
-    matched[i] = ports[i].has_default ? &defaults[i] : &nothing;
-  }
-  return matched;
+bool stands_for_scalar(const Datum& datum, const ValueType& declared) {
+  if (declared.kind == ValueType::Kind::optional)
+    return declared.element && stands_for_scalar(datum, *declared.element);
+  return declared.kind == ValueType::Kind::tensor && declared.shape && declared.shape->empty() && datum.is_tensor() &&
+         datum.tensor().rank() > 0 && datum.tensor().count() == 1;
 }
 
-std::vector<Request> match_outputs(const std::vector<Port>& ports, const RunOptions& options) {
+bool overlaps(const Tensor& buffer, const Datum& other) {
+  const auto meets = [&](const Tensor& tensor) {
+    const auto a = reinterpret_cast<std::uintptr_t>(buffer.bytes());
+    const auto b = reinterpret_cast<std::uintptr_t>(tensor.bytes());
+    return std::max(a, b) < std::min(a + buffer.byte_size(), b + tensor.byte_size());
+  };
+  if (other.is_sequence()) return std::ranges::any_of(other.tensors(), meets);
+  if (other.is_maps()) return meets(other.maps().keys()) || meets(other.maps().values());
+  return other.is_tensor() && meets(other.tensor());
+}
+
+void check_buffer(const NamedDatum& buffer, const Inputs& inputs, std::span<const NamedDatum> earlier) {
+  const auto refuse = [&](const auto&... fault) {
+    fail(ErrorCode::invalid_argument, "the buffer of output '", buffer.name, "' ", fault...);
+  };
+  if (!buffer.datum.is_tensor() || buffer.datum.type() == DataType::string) refuse("must be a tensor of numbers");
+  const Tensor& tensor = buffer.datum.tensor();
+  if (views_null(tensor)) refuse("views a null pointer");
+  if (!tensor.is_writable() && tensor.count() > 0)
+    refuse("is read-only: it views const memory, or is a result that shares its elements");
+  for (const NamedDatum& input : inputs)
+    if (overlaps(tensor, input.datum)) refuse("overlaps '", input.name, "', an input");
+  for (const NamedDatum& other : earlier) {
+    if (other.name == buffer.name) refuse("is given twice");
+    if (overlaps(tensor, other.datum)) refuse("overlaps '", other.name, "', another output's buffer");
+  }
+}
+
+}  // namespace
+
+Arguments::Arguments(const std::vector<Port>& ports, std::span<const Datum> defaults, const Inputs& inputs,
+                     const Limits& limits)
+    : values_(ports.size()) {
+  for (const NamedDatum& input : inputs) {
+    const std::size_t index = find_port(ports, input.name, "input");
+    if (values_[index]) fail(ErrorCode::invalid_input, "input '", input.name, "' is given twice");
+    const bool is_scalar = stands_for_scalar(input.datum, ports[index].type);
+    values_[index] = is_scalar ? &scalars_.emplace_front(input.datum.tensor().reshaped({})) : &input.datum;
+    check_input(ports[index], *values_[index], limits);
+  }
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (values_[i]) continue;
+    if (!ports[i].has_default && ports[i].type.kind != ValueType::Kind::optional)
+      fail(ErrorCode::invalid_input, "input '", ports[i].name, "' (", ports[i].type, ") is missing");
+    values_[i] = &defaults[i];
+  }
+}
+
+std::vector<Request> match_outputs(const std::vector<Port>& ports, const RunOptions& options, const Inputs& inputs) {
   std::vector<Request> requests(options.outputs.empty() ? ports.size() : options.outputs.size());
   for (std::size_t i = 0; i < requests.size(); ++i)
     requests[i].output = options.outputs.empty() ? i : find_port(ports, options.outputs[i], "output");
@@ -69,10 +103,7 @@ std::vector<Request> match_outputs(const std::vector<Port>& ports, const RunOpti
     const auto request = std::ranges::find(requests, find_port(ports, buffer.name, "output"), &Request::output);
     if (request == requests.end())
       fail(ErrorCode::invalid_argument, "output '", buffer.name, "' has a buffer, but is not asked for");
-    if (!buffer.datum.is_tensor() || buffer.datum.type() == DataType::string)
-      fail(ErrorCode::invalid_argument, "the buffer of output '", buffer.name, "' must be a tensor of numbers");
-    if (views_null(buffer.datum.tensor()))
-      fail(ErrorCode::invalid_argument, "the buffer of output '", buffer.name, "' views a null pointer");
+    check_buffer(buffer, inputs, {options.output_buffers.data(), &buffer});
     request->buffer = &buffer;
   }
   return requests;

@@ -1,11 +1,13 @@
+#include <pthread.h>
+
 #include <isonnx/inference.hpp>
+#include <isonnx/interrupt.hpp>
 #include <isonnx/optimize.hpp>
 #include <isonnx/session.hpp>
-#include <mutex>
 
 #include "kernels/float_environment.hpp"
 #include "lib/ops/control/body_outputs.hpp"
-#include "lib/runtime/executor.hpp"
+#include "lib/runtime/idle_executors.hpp"
 #include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
 #include "passes/catalog.hpp"
@@ -16,6 +18,17 @@ namespace isonnx {
 namespace {
 
 constexpr int most_threads = 4096;
+
+// These are made on first use. A child would wait for ever for one that another thread was making at the fork.
+void finish_tables() {
+  builtin_operators();
+  builtin_passes();
+  interface_passes();
+  result_changing_passes();
+  memory_budget({});
+}
+
+[[maybe_unused]] const int tables_are_finished_before_a_fork = pthread_atfork(finish_tables, nullptr, nullptr);
 
 Isa choose_isa(std::optional<Isa> wanted) {
   const std::vector<Isa> supported = supported_isas();
@@ -95,20 +108,20 @@ class Session::Engine {
       report = run_passes(model, passes::default_pipeline(), rewriting);
       runtime::lower(model, operators, rewriting, report, lowered);
     }
+    check_interrupt();
     const kernels::Device device(isa, &pool);
     plan_ = runtime::make_plan(*model.graph, lowered, operators, device);
   }
 
   Outputs run(const Inputs& given, const RunOptions& options) const {
-    const std::vector<const Datum*> arguments = runtime::match_inputs(inputs, plan_.defaults, given, limits_);
-    const std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options);
+    const runtime::Arguments arguments(inputs, plan_.defaults, given, limits_);
+    const std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options, given);
+    const std::uint64_t run_number = options.run_number.value_or(runs_.fetch_add(1, std::memory_order_relaxed));
     const kernels::DefaultFloatEnvironment environment;
-    std::unique_ptr<runtime::Executor> executor = take_executor();
-    std::vector<Datum> results = executor->run(arguments, requests, options);
-    {
-      const std::scoped_lock lock(mutex_);
-      idle_executors_.push_back(std::move(executor));
-    }
+    std::unique_ptr<runtime::Executor> executor = idle_executors_.take();
+    if (!executor) executor = std::make_unique<runtime::Executor>(plan_, isa, pool, seed_, limits_);
+    std::vector<Datum> results = executor->run(arguments.values(), requests, options, run_number);
+    idle_executors_.put(std::move(executor));
     std::vector<NamedDatum> named(results.size());
     for (std::size_t i = 0; i < results.size(); ++i)
       named[i] = {outputs[requests[i].output].name, std::move(results[i])};
@@ -122,20 +135,11 @@ class Session::Engine {
   Report report;
 
  private:
-  std::unique_ptr<runtime::Executor> take_executor() const {
-    if (const std::scoped_lock lock(mutex_); !idle_executors_.empty()) {
-      std::unique_ptr<runtime::Executor> executor = std::move(idle_executors_.back());
-      idle_executors_.pop_back();
-      return executor;
-    }
-    return std::make_unique<runtime::Executor>(plan_, isa, pool, seed_, limits_);
-  }
-
   std::uint64_t seed_;
   Limits limits_;
   runtime::Plan plan_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<runtime::Executor>> idle_executors_;
+  mutable std::atomic<std::uint64_t> runs_ = 0;
+  mutable runtime::IdleExecutors idle_executors_;
 };
 
 Session::Session(Model model, const SessionOptions& options) {

@@ -154,7 +154,7 @@ std::vector<Port> input_ports(const Model& model) {
 
 Runner runner_of(Session session, std::chrono::milliseconds timeout) {
   return [session = std::move(session), timeout](const Inputs& inputs) {
-    return session.run(inputs, {.deadline = std::chrono::steady_clock::now() + timeout});
+    return session.run(inputs, {.run_number = 0, .deadline = std::chrono::steady_clock::now() + timeout});
   };
 }
 

@@ -12,12 +12,14 @@
 
 #include <isonnx/session.hpp>
 
+#include "python/binding/gil.hpp"
+
 namespace isonnx::python {
 
 namespace nb = nanobind;
 
 /// Releases the GIL for the whole of a bound call.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<LibraryCall>;
 
 /// A model's text need not be UTF-8. Bytes that are not become lone surrogates, as they do in a file name.
 nb::str to_python(std::string_view text);

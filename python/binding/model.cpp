@@ -12,7 +12,7 @@ namespace {
 Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory,
                  ReadFiles& read) {
   const auto contents = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
-  const nb::gil_scoped_release release;
+  const LibraryCall call;
   return load(contents, {.limits = {.memory = memory}, .external_data_folder = folder.value_or(""), .read = &read});
 }
 
@@ -24,7 +24,7 @@ Model load_file(const std::filesystem::path& path, const std::optional<std::file
 nb::bytes serialize_to_bytes(const Model& model) {
   std::string bytes;
   {
-    const nb::gil_scoped_release release;
+    const LibraryCall call;
     bytes = serialize(model);
   }
   return nb::bytes(bytes.data(), bytes.size());
@@ -52,12 +52,12 @@ std::vector<Port> input_ports(const Model& model) {
   return ports;
 }
 
-void fix_dimension(Model& model, const std::string& name, std::int64_t size) {
+void fix_dimension(Model& model, const std::string& name, std::int64_t size, bool is_denotation) {
   for (const std::vector<Value*>& ports : {model.graph->inputs(), model.graph->outputs()}) {
     for (Value* port : ports) {
       if (!port->declared.shape) continue;
       for (DeclaredDim& dim : *port->declared.shape)
-        if (!dim.is_fixed() && dim.name == name) dim = size;
+        if (!dim.is_fixed() && (is_denotation ? dim.denotation : dim.name) == name) dim = size;
     }
   }
 }

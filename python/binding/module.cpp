@@ -21,9 +21,11 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object error_of = nb::module_::import_("isonnx._errors").attr("error_of");
-    const nb::object raised = error_of(to_python(std::string_view(error.what())), code_name(error.code()));
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    with_gil([&] {
+      const nb::object error_of = nb::module_::import_("isonnx._errors").attr("error_of");
+      const nb::object raised = error_of(to_python(std::string_view(error.what())), code_name(error.code()));
+      PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    });
   }
 }
 
@@ -35,6 +37,7 @@ NB_MODULE(_core, module) {
   // An array that is still alive at exit is the program's business, and no leak of ours.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
+  watch_forks_and_exit();
   module.attr("version") = ISONNX_VERSION;
   module.attr("numerics_version") = isonnx::numerics_version;
   bind_tensor(module);

@@ -1,7 +1,5 @@
 // Running a model.
 
-#include <oneapi/tbb/info.h>
-
 #include "python/binding/binding.hpp"
 
 namespace isonnx::python {
@@ -29,11 +27,10 @@ nb::object dims_of(const ValueType& type) {
   return dims;
 }
 
-// The pool would start no more workers than there are cores, but would still cut each loop into `threads` shares.
 SessionOptions session_options(std::string_view level, int threads, const std::optional<std::string>& isa,
                                std::uint64_t seed, nb::handle extra_outputs, std::size_t memory) {
   return {.level = to_level(level),
-          .threads = std::min(threads, tbb::info::default_concurrency()),
+          .threads = threads,
           .isa = isa ? std::optional(choose("instruction set", *isa, supported_isas())) : std::nullopt,
           .seed = seed,
           .extra_outputs = to_texts(extra_outputs),
@@ -46,7 +43,8 @@ Session take_model(Model& model, const SessionOptions& options) {
 }
 
 nb::list run_session(const Session& session, nb::handle inputs, nb::handle outputs, nb::handle buffers,
-                     std::uint64_t run_number, const CancelFlag* cancel, std::optional<nb::list> profile) {
+                     std::optional<std::uint64_t> run_number, const CancelFlag* cancel,
+                     std::optional<nb::list> profile) {
   const Inputs given = to_named_data(inputs);
   std::vector<ProfileEntry> steps;
   const RunOptions options{.outputs = to_texts(outputs),
@@ -56,7 +54,7 @@ nb::list run_session(const Session& session, nb::handle inputs, nb::handle outpu
                            .profile = profile ? &steps : nullptr};
   std::vector<NamedDatum> results;
   {
-    const nb::gil_scoped_release release;
+    const LibraryCall call;
     const Outputs computed = session.run(given, options);
     results.assign(computed.begin(), computed.end());
   }
@@ -97,7 +95,7 @@ void bind_session(nb::module_& module) {
       .def_static("take", take_model, WithoutGil())
       .def("inputs", &Session::inputs, nb::rv_policy::copy)
       .def("outputs", &Session::outputs, nb::rv_policy::copy)
-      .def("run", run_session, nb::arg("inputs"), nb::arg("outputs"), nb::arg("buffers"), nb::arg("run_number"),
+      .def("run", run_session, nb::arg("inputs"), nb::arg("outputs"), nb::arg("buffers"), nb::arg("run_number").none(),
            nb::arg("cancel").none(), nb::arg("profile").none());
 
   module.def("supported_isas", [] {

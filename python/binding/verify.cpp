@@ -1,4 +1,4 @@
-// The search for a difference. It runs without the GIL, and takes it back to call an engine or to look for Ctrl-C.
+// The search for a difference. It runs without the GIL, and takes it back to call an engine.
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
@@ -25,26 +25,23 @@ std::vector<NamedDatum> copy_named_data(nb::handle pairs) {
   return data;
 }
 
-void raise_pending_signal(std::string_view /*activity*/) {
-  const nb::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
 // An engine's exception is a finding. KeyboardInterrupt and SystemExit are not, and end the search.
 template <class Call>
 auto call_engine(const Call& call) {
-  const nb::gil_scoped_acquire acquire;
-  try {
-    return call();
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    fail(ErrorCode::invalid_input, nb::type_name(error.type()).c_str(), ": ", to_text(nb::str(error.value())));
-  }
+  decltype(call()) result;
+  with_gil([&] {
+    try {
+      result = call();
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      fail(ErrorCode::invalid_input, nb::type_name(error.type()).c_str(), ": ", to_text(nb::str(error.value())));
+    }
+  });
+  return result;
 }
 
 void release_with_gil(const nb::object* object) {
-  const nb::gil_scoped_acquire acquire;
-  delete object;
+  with_gil([&] { delete object; });
 }
 
 // `prepare` takes a Model and the names of its outputs, and returns a function from named inputs to named outputs.
@@ -72,14 +69,15 @@ VerifyOptions verify_options(std::optional<std::pair<double, double>> tolerance,
                         .tries_empty_axes = empty_axes,
                         .checks_batches = !mixes_samples,
                         .timeout = std::chrono::milliseconds(timeout_ms),
-                        .session = session,
-                        .progress = raise_pending_signal};
+                        .session = session};
   if (tolerance) options.tolerance = Tolerance{.rtol = tolerance->first, .atol = tolerance->second};
   return options;
 }
 
-// The check runs on up to 7 threads, which must be real ones on a small machine too.
+// The check runs on up to 7 threads, which must be real ones on a small machine too. A forked child has those anyway,
+// and must stay out of oneTBB.
 Verdict verify_on_real_threads(const Model& model, const VerifyOptions& options) {
+  if (is_forked_child()) return verify_determinism(model, options);
   const tbb::global_control parallelism(tbb::global_control::max_allowed_parallelism,
                                         std::max(7, tbb::info::default_concurrency()));
   return verify_determinism(model, options);

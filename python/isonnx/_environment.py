@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from isonnx._entries import check_cpu_provider_options
 from isonnx._errors import InvalidArgument
 
 CPU_PROVIDER = "CPUExecutionProvider"
@@ -35,6 +36,7 @@ def disable_telemetry_events() -> None:
 def check_providers(providers: Providers | None, options: ProviderOptions | None) -> None:
     """Warns of each provider but the CPU's, as ONNX Runtime does of one that it lacks."""
     if providers is None:
+        check_cpu_provider_options(key for each in options or () for key in each)
         return
     if isinstance(providers, str) or not isinstance(providers, Sequence):
         raise InvalidArgument(f"providers must be a list, got {providers!r}")
@@ -42,9 +44,12 @@ def check_providers(providers: Providers | None, options: ProviderOptions | None
         raise InvalidArgument(
             f"there are {len(providers)} providers, but provider_options for {len(options)}"
         )
-    for provider in providers:
-        name = provider[0] if isinstance(provider, tuple) and len(provider) == 2 else provider
+    for provider, listed in zip(providers, options or [{}] * len(providers), strict=True):
+        is_pair = isinstance(provider, tuple) and len(provider) == 2
+        name, own = (provider[0], provider[1]) if is_pair else (provider, {})
         if not isinstance(name, str):
             raise InvalidArgument(f"a provider must be a name or (name, options), got {provider!r}")
         if name != CPU_PROVIDER:
             warnings.warn(f"{name} is not available; isonnx runs on the CPU", stacklevel=3)
+        else:
+            check_cpu_provider_options([*own, *listed])

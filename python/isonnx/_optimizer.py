@@ -36,7 +36,7 @@ class Report:
 
 
 def get_available_passes() -> list[str]:
-    """Every pass that keeps what a model computes. All of onnxoptimizer's names are among them."""
+    """Every pass that keeps what a model computes and how it is called."""
     return list(_core.pass_levels())
 
 

@@ -1,11 +1,13 @@
 """The settings of a session and of a run, under ONNX Runtime's names."""
 
 import enum
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from isonnx import _core
 from isonnx._arguments import names, whole_number
+from isonnx._entries import check_run_entry
 from isonnx._errors import InvalidArgument
 from isonnx._source import PathLike
 
@@ -37,11 +39,21 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+@dataclass(frozen=True)
+class Denotation:
+    """What a dimension stands for, as opposed to its name."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @dataclass(slots=True, kw_only=True)
 class SessionOptions:
     """How a session runs its model. Of these only `relaxed` and `seed` can change an output."""
 
-    # At most the cores that the process may use. Zero stands for all of them.
+    # At most the cores that the process may use. Zero stands for all, within its CPU quota.
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     # Where to save the model, as standard ONNX, once the passes have run.
@@ -76,10 +88,10 @@ class SessionOptions:
     logid: str = ""
 
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
-    _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+    _dimensions: dict[str | Denotation, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Only session.model_external_initializers_file_folder_path has an effect."""
+        """A session refuses each entry that it cannot honour, unless that only tunes machinery."""
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
@@ -90,6 +102,10 @@ class SessionOptions:
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Fixes each dimension of the inputs and outputs that has this name."""
         self._dimensions[name] = whole_number(f"the size of {name!r}", size)
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """The same for a denotation, such as DATA_BATCH."""
+        self._dimensions[Denotation(denotation)] = whole_number(f"the size of {denotation!r}", size)
 
     def _level(self) -> str:
         if self.graph_optimization_level not in list(GraphOptimizationLevel):
@@ -106,7 +122,8 @@ class SessionOptions:
         threads = whole_number("intra_op_num_threads", self.intra_op_num_threads, -1, MOST_THREADS)
         return _core.SessionOptions.of(
             level=self._level(),
-            threads=max(threads, 0),
+            # More would get no workers, but would still cut each loop into as many shares.
+            threads=min(max(threads, 0), len(os.sched_getaffinity(0))),
             isa=None if self.isa is None else str(self.isa),
             seed=whole_number("seed", self.seed, most=2**64 - 1),
             extra_outputs=names("extra_outputs", self.extra_outputs),
@@ -126,8 +143,8 @@ class RunOptions:
         "run_number",
     )
 
-    def __init__(self, *, run_number: int = 0) -> None:
-        # Random operators draw the same numbers until this changes.
+    def __init__(self, *, run_number: int | None = None) -> None:
+        # Pins the draws of random operators. None stands for the session's count of runs.
         self.run_number = run_number
         self._cancel = _core.CancelFlag()
         # These have no effect: nothing is logged, and a run computes only what it is asked for.
@@ -146,4 +163,10 @@ class RunOptions:
         self._cancel.is_set = bool(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
-        """Has no effect: the entries tune ONNX Runtime's allocators and devices."""
+        """Passes over the entries that tune allocators and devices, and refuses the others."""
+        check_run_entry(key)
+
+    def _number(self) -> int | None:
+        if self.run_number is None:
+            return None
+        return whole_number("run_number", self.run_number, most=2**64 - 1)

@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isonnx import _core
-from isonnx._arguments import names, whole_number
+from isonnx._arguments import names
 from isonnx._descriptions import ModelMetadata, NodeArg, describe
+from isonnx._entries import EXTERNAL_DATA_FOLDER, check_session_entries
 from isonnx._environment import CPU_PROVIDER, ProviderOptions, Providers, check_providers
 from isonnx._errors import Error, InvalidArgument
-from isonnx._options import RunOptions, SessionOptions
+from isonnx._options import Denotation, RunOptions, SessionOptions
 from isonnx._profile import Profile, Step
 from isonnx._source import ModelLike, Source
 from isonnx._values import from_datum, to_buffer, to_inputs
-
-_EXTERNAL_DATA_ENTRY = "session.model_external_initializers_file_folder_path"
 
 
 class InferenceSession:
@@ -36,13 +35,24 @@ class InferenceSession:
         disabled_optimizers: Sequence[str] | None = None,
         enable_fallback: bool = True,
     ) -> None:
-        """The model is a path, bytes or a ModelProto. The last two arguments have no effect."""
+        """The model is a path, bytes or a ModelProto.
+
+        `disabled_optimizers` names passes to leave out of the file at `optimized_model_filepath`.
+        No pass changes an output. With one provider, there is nothing to fall back from.
+        """
         _check_own("sess_options", sess_options, SessionOptions)
         check_providers(providers, provider_options)
         self._options = options = copy.deepcopy(sess_options or SessionOptions())
-        folder = options._entries.get(_EXTERNAL_DATA_ENTRY)
+        skipped = names("disabled_optimizers", disabled_optimizers or ())
+        is_relaxed = options._level() == "relaxed"
+        check_session_entries(
+            options._entries, is_relaxed or bool(options.optimized_model_filepath)
+        )
+        if skipped and is_relaxed:
+            raise InvalidArgument("disabled_optimizers is not supported together with relaxed")
+        folder = options._entries.get(EXTERNAL_DATA_FOLDER)
         self._source = Source.of(path_or_bytes, Path(folder).absolute() if folder else None)
-        self._open(saves_optimized=bool(options.optimized_model_filepath))
+        self._open(saves_optimized=bool(options.optimized_model_filepath), skipped=skipped)
 
     def run(
         self,
@@ -68,7 +78,7 @@ class InferenceSession:
             to_inputs(input_feed, self._input_types),
             [] if output_names is None else names("output_names", output_names),
             [(name, to_buffer(name, array)) for name, array in buffers.items()],
-            whole_number("run_number", run_options.run_number) if run_options else 0,
+            run_options._number() if run_options else None,
             run_options._cancel if run_options else None,
             steps if profile else None,
         )
@@ -125,17 +135,17 @@ class InferenceSession:
         vars(self).update(state)
         self._open(saves_optimized=False)
 
-    def _open(self, saves_optimized: bool) -> None:
+    def _open(self, saves_optimized: bool, skipped: Sequence[str] = ()) -> None:
         options = self._options
         settings = options._to_core()
         model = self._source.load(options.memory_limit)
         for name, size in options._dimensions.items():
-            model.fix_dimension(name, size)
+            model.fix_dimension(str(name), size, isinstance(name, Denotation))
         self._metadata = ModelMetadata(**model.metadata())
         path = self._source.contents if isinstance(self._source.contents, Path) else None
         if saves_optimized:
             optimized = model.copy()
-            optimized.optimize([], [], options._level())
+            optimized.optimize([], list(skipped), options._level())
             self._source.save(optimized, options.optimized_model_filepath)
         try:
             self._session = _core.Session.take(model, settings)

@@ -8,7 +8,8 @@ from isonnx import _core
 from isonnx._arguments import names, whole_number
 from isonnx._errors import InvalidArgument
 from isonnx._optimizer import Level
-from isonnx._options import MOST_THREADS
+from isonnx._options import MOST_THREADS, RunOptions
+from isonnx._session import InferenceSession
 from isonnx._source import ModelLike, Source
 from isonnx._values import Datum, from_datum, to_datum, to_inputs
 from isonnx._verdict import Verdict
@@ -109,7 +110,10 @@ def _backend_of(
 
         def run(inputs: _NamedData) -> _NamedData:
             feed = {name: from_datum(datum) for name, datum in inputs}
-            results = prepared.run(None, feed) if hasattr(prepared, "run") else prepared(feed)
+            if isinstance(prepared, InferenceSession):  # draws what the other side does
+                results: Any = prepared.run(None, feed, RunOptions(run_number=0))
+            else:
+                results = prepared.run(None, feed) if hasattr(prepared, "run") else prepared(feed)
             if isinstance(results, Mapping):
                 results = [results[name] for name in outputs]
             if not isinstance(results, list | tuple) or len(results) != len(outputs):

@@ -13,9 +13,12 @@ import onnx.helper
 from onnx.backend import base
 
 from isonnx._errors import Error, InvalidArgument
-from isonnx._options import SessionOptions
+from isonnx._options import RunOptions, SessionOptions
 from isonnx._session import InferenceSession
 from isonnx._source import ModelLike, Source
+
+# ONNX's test runner hands the first two on, and `run_node` reads the third.
+_KEYWORDS_OF_OTHERS = ("rtol", "atol", "opset_version")
 
 
 class BackendRep(base.BackendRep):
@@ -31,13 +34,15 @@ class BackendRep(base.BackendRep):
     def run(self, inputs: object, **kwargs: object) -> tuple[Any, ...]:
         """Takes a dict, a list in the model's order, or one array.
 
-        The outputs can be read by position or by name.
+        The outputs can be read by position or by name. Keywords are fields of `RunOptions`.
         """
-        return self._outputs(*self.session.run(None, _by_name(self._input_names, inputs)))
+        options = RunOptions()
+        _set_fields(options, kwargs)
+        return self._outputs(*self.session.run(None, _by_name(self._input_names, inputs), options))
 
 
 class Backend(base.Backend):
-    """Keyword arguments that are fields of `SessionOptions` are used, and others are let be."""
+    """Keyword arguments are fields of `SessionOptions`."""
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
@@ -53,9 +58,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise Error(f"the device must be 'CPU', got {device!r}", "unsupported")
         options = SessionOptions()
-        for name, value in kwargs.items():
-            if hasattr(options, name):
-                setattr(options, name, value)
+        _set_fields(options, kwargs)
         return BackendRep(InferenceSession(model, options))
 
     @classmethod
@@ -81,6 +84,14 @@ class Backend(base.Backend):
         opsets = [onnx.helper.make_opsetid(node.domain, version)]
         model = onnx.helper.make_model(graph, opset_imports=opsets)
         return cls.prepare(model, device, **kwargs).run(feed)
+
+
+def _set_fields(options: SessionOptions | RunOptions, keywords: Mapping[str, object]) -> None:
+    for name, value in keywords.items():
+        if hasattr(options, name):
+            setattr(options, name, value)
+        elif name not in _KEYWORDS_OF_OTHERS:
+            raise InvalidArgument(f"{type(options).__name__} has no field {name!r}")
 
 
 def _by_name(names: list[str], inputs: object) -> Mapping[str, Any]:

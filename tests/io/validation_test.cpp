@@ -1,7 +1,5 @@
 #include <isonnx/inference.hpp>
 
-#include "lib/ops/memory_budget.hpp"
-#include "tests/io/files.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -101,16 +99,6 @@ TEST(UnsupportedOperators, AreThoseThatARunWouldReachEachOnce) {
   EXPECT_EQ(fault_of(model), "no error");
   EXPECT_THAT(unsupported_operators(model), ElementsAre("Novel (opset 21)", "local.Plugin (opset 1)"));
   EXPECT_THAT(error_of([&] { Session session(model); }), HasSubstr("Novel (opset 21), local.Plugin (opset 1)"));
-}
-
-TEST(MemoryBudget, IsTheLeastLimitOfTheCgroupsAbove) {
-  const ScratchFolder folder;
-  folder.write("a/memory.max", "5000\n");
-  folder.write("a/b/memory.max", "max\n");
-  folder.write("memory/memory.limit_in_bytes", "3000\n");
-  EXPECT_EQ(ops::cgroup_memory_limit(folder.write("two", "0::/a/b\n"), folder.path), 5000);
-  EXPECT_EQ(ops::cgroup_memory_limit(folder.write("one", "3:cpu:/a\n2:memory:/docker/c\n"), folder.path), 3000);
-  EXPECT_EQ(ops::cgroup_memory_limit(folder / "none", folder.path), SIZE_MAX);
 }
 
 }  // namespace

@@ -93,7 +93,9 @@ def test_onnxruntime_is_an_engine_to_verify():
 
 
 def test_knows_every_pass_of_onnxoptimizer():
-    assert set(onnxoptimizer.get_available_passes()) <= set(isonnx.get_available_passes())
+    lacking = set(onnxoptimizer.get_available_passes()) - set(isonnx.get_available_passes())
+    refused = {"lift_lexical_references", "split_init", "split_predict"}
+    assert lacking == refused | {"rename_input_output", "rewrite_input_dtype"}
     theirs = set(onnxoptimizer.get_fuse_and_elimination_passes()) - {"nop"}
     assert theirs <= set(isonnx.get_fuse_and_elimination_passes())
 

@@ -148,6 +148,21 @@ def test_random_draws_follow_the_seed_and_the_run_number():
     assert len({draw(0, 0), draw(0, 1), draw(1, 0)}) == 3
 
 
+def test_each_run_draws_afresh_and_each_session_the_same_series():
+    model = model_of("g () => (float[8] y) { y = RandomUniform<shape = [8]>() }")
+    session, other = InferenceSession(model), InferenceSession(model)
+    series = [session.run(None, {}, RunOptions())[0].tobytes() for _ in range(3)]
+    assert len(set(series)) == 3
+    assert [other.run(None, {})[0].tobytes() for _ in range(3)] == series
+    assert session.run(None, {}, RunOptions(run_number=1))[0].tobytes() == series[1]
+
+
+def test_the_verifier_compares_like_draws():
+    model = model_of("g (float[n, 4] x) => (float[n, 4] y) { y = RandomUniformLike(x) }")
+    assert isonnx.verify(model, isonnx.optimize(model))
+    assert isonnx.verify(model, InferenceSession)
+
+
 def test_fixes_a_free_dimension():
     options = SessionOptions()
     options.add_free_dimension_override_by_name("batch", 2)

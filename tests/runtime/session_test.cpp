@@ -98,6 +98,65 @@ TEST(Session, WritesIntoTheCallersBuffer) {
               HasSubstr("its buffer is float32[400]"));
 }
 
+TEST(Session, RefusesABufferThatOverlapsAnInputOrAnother) {
+  const Session session(classifier());
+  std::vector<float> memory(800, 1);
+  const auto error_for = [&](int64_t y0, int64_t y1) {
+    const RunOptions options = {
+        .output_buffers = {{"y0", Tensor::view(&memory[y0], {1, 200})}, {"y1", Tensor::view(&memory[y1], {1, 300})}}};
+    return error_of([&] { session.run({{"x0", Tensor::view(memory.data(), {1, 300})}}, options); });
+  };
+  EXPECT_THAT(error_for(299, 500), HasSubstr("'y0' overlaps 'x0'"));
+  EXPECT_THAT(error_for(300, 0), HasSubstr("'y1' overlaps 'x0'"));
+  EXPECT_THAT(error_for(300, 499), HasSubstr("'y1' overlaps 'y0'"));
+  EXPECT_THAT(memory, ::testing::Each(1));
+  EXPECT_EQ(error_for(300, 500), "no error");
+  EXPECT_EQ(memory.back(), -1);
+}
+
+TEST(Session, WritesNeitherIntoConstMemoryNorIntoAWeight) {
+  GraphBuilder g;
+  g.output(g.op("Neg", {g.input<float>({2})}));
+  g.output(g.op("Identity", {g.constant(floats({5, 6}))}));
+  const Session session(g.model());
+  const Inputs inputs = {{"x0", floats({1, 2})}};
+  const auto error_for = [&](const Tensor& buffer) {
+    return error_of([&] { session.run(inputs, {.output_buffers = {{"y0", buffer}}}); });
+  };
+  static constexpr float fixed[2] = {};
+  const std::vector<float> listed(2);
+  const Outputs earlier = session.run(inputs);
+  for (const Tensor& buffer : {Tensor::view(fixed, {2}), Tensor::view(listed, {2}).reshaped({2}), earlier["y1"]})
+    EXPECT_THAT(error_for(buffer), HasSubstr("'y0' is read-only"));
+  EXPECT_EQ(error_for(earlier["y0"]), "no error");
+  EXPECT_THAT(session.run(inputs)["y1"], Is(floats({5, 6})));
+}
+
+TEST(Session, TakesOneElementForAScalarButNotTheReverse) {
+  GraphBuilder g;
+  g.output(g.op("Sub", {g.input<float>({}), g.op("Squeeze", {g.input<float>({1})})}));
+  const Session session(g.model());
+  for (const Shape& shape : {Shape{1}, Shape{1, 1}})
+    EXPECT_THAT(session.run({{"x0", floats({5}, shape)}, {"x1", floats({2})}})[0], Is(Tensor::scalar(3.0F)));
+  const auto error_for = [&](Tensor a, Tensor b) { return error_of([&] { session.run({{"x0", a}, {"x1", b}}); }); };
+  EXPECT_THAT(error_for(floats({1, 2}), floats({2})), HasSubstr("'x0' must be float32[], got float32[2]"));
+  EXPECT_THAT(error_for(floats({1}), floats({2}, {})), HasSubstr("'x1' must be float32[1], got float32[]"));
+}
+
+TEST(Session, DrawsAfreshOnEachRunUnlessItsNumberIsGiven) {
+  GraphBuilder g;
+  g.output(g.op("RandomNormal", {}, {{"shape", {2, 8}}, {"seed", 3.0F}}));
+  const Model model = g.model();
+  const Session session(model);
+  const std::vector<Tensor> draws = {session.run({})[0], session.run({})[0], Session(session).run({})[0]};
+  EXPECT_FALSE(draws[0] == draws[1] || draws[1] == draws[2] || draws[0] == draws[2]);
+  const Session other(model, {.level = Level::none, .threads = 3});
+  for (const Tensor& each : draws) EXPECT_THAT(other.run({})[0], Is(each));
+  for (const std::uint64_t number : {1, 1, 0, 2})
+    EXPECT_THAT(session.run({}, {.run_number = number})[0], Is(draws[number]));
+  EXPECT_THAT(session.run({})[0], Is(other.run({}, {.run_number = 7})[0]));
+}
+
 TEST(Session, RefusesViewsOfANullPointer) {
   const Session session(classifier());
   const auto null = [](const Shape& shape) { return Tensor::view(static_cast<float*>(nullptr), shape); };

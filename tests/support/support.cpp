@@ -1,7 +1,9 @@
 #include "tests/support/support.hpp"
 
 #include <cmath>
+#include <ctime>
 #include <isonnx/inference.hpp>
+#include <isonnx/interrupt.hpp>
 #include <isonnx/testing/matchers.hpp>
 
 namespace isonnx {
@@ -29,6 +31,40 @@ void expect_inference_agrees(const Model& model, const std::vector<Tensor>& outp
 void expect_same(const std::vector<Tensor>& got, const std::vector<Tensor>& expected, const std::string& setting) {
   ASSERT_EQ(got.size(), expected.size());
   for (std::size_t i = 0; i < got.size(); ++i) EXPECT_THAT(got[i], test::Is(expected[i])) << "output " << i << setting;
+}
+
+double thread_seconds() {
+  std::timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// A node on one thread, with all its inputs fed.
+struct OneNode {
+  OneNode(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes)
+      : session(model_of(op_type, inputs, attributes), {.level = Level::none, .threads = 1}) {}
+
+  Model model_of(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes) {
+    GraphBuilder g;
+    std::vector<Value*> values;
+    for (const Tensor& input : inputs) {
+      values.push_back(g.input(ValueType::tensor(input.type(), {input.shape().begin(), input.shape().end()})));
+      fed.push_back({values.back()->name, input});
+    }
+    g.output(g.node(op_type, values, attributes, op_type == "TopK" || op_type == "StringSplit" ? 2 : 1).output());
+    return g.model();
+  }
+
+  Inputs fed;
+  Session session;
+};
+
+// A sort of some milliseconds.
+double reference_seconds() {
+  const OneNode node("Unique", {test::noise({40'000})}, {});
+  const double start = thread_seconds();
+  node.session.run(node.fed);
+  return thread_seconds() - start;
 }
 
 }  // namespace
@@ -119,18 +155,33 @@ std::string error_of(const std::function<void()>& action) {
   return "no error";
 }
 
-bool stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes) {
-  GraphBuilder g;
-  std::vector<Value*> values;
-  Inputs fed;
-  for (const Tensor& input : inputs) {
-    values.push_back(g.input(ValueType::tensor(input.type(), {input.shape().begin(), input.shape().end()})));
-    fed.push_back({values.back()->name, input});
-  }
-  g.output(g.op(op_type, values, attributes));
-  const Session session(g.model(), {.level = Level::none, .threads = 1});
-  const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-  return error_of([&] { session.run(fed, {.deadline = soon}); }).find("deadline") != std::string::npos;
+::testing::AssertionResult stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs,
+                                             const Attributes& attributes) {
+  // Roughly a tenth of a second in an optimized build.
+  static const double allowed = 24 * reference_seconds();
+  const OneNode node(op_type, inputs, attributes);
+  RunOptions options;
+  int checks = 0;
+  double longest = 0;
+  const double start = thread_seconds();
+  double last = start;
+  const auto end_stretch = [&] {
+    const double now = thread_seconds();
+    longest = std::max(longest, now - std::exchange(last, now));
+  };
+  const InterruptScope scope([&] {
+    end_stretch();
+    ++checks;
+    if (last - start > 2 * allowed) options.deadline = std::chrono::steady_clock::time_point::min();
+  });
+  const std::string error = error_of([&] { node.session.run(node.fed, options); });
+  end_stretch();
+  if (!error.ends_with(options.deadline ? "passed its deadline" : "no error"))
+    return ::testing::AssertionFailure() << "the run ended with: " << error;
+  if (checks < 5) return ::testing::AssertionFailure() << "the run made only " << checks << " checks";
+  if (longest > allowed)
+    return ::testing::AssertionFailure() << longest << " s of work lay between two checks; " << allowed << " s may";
+  return ::testing::AssertionSuccess();
 }
 
 std::vector<std::string> operators_of(const Model& model) {

@@ -58,8 +58,12 @@ Tensor run_op(std::string_view op_type, const std::vector<Tensor>& inputs, const
 /// The message of the `Error` that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 
-/// Whether a deadline ends the run of one node, which must have seconds of work to do.
-bool stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs, const Attributes& attributes = {});
+/// Whether a deadline would end the run of one node soon, whenever it came. The node must have much work to do.
+///
+/// What counts is the work between two checks, in units of a reference operator's. Both are taken in this thread's CPU
+/// time, so neither the machine's load nor its speed, nor the kind of build, has a say.
+::testing::AssertionResult stops_at_deadline(std::string_view op_type, const std::vector<Tensor>& inputs,
+                                             const Attributes& attributes = {});
 
 /// The operators of the main graph, in order.
 std::vector<std::string> operators_of(const Model& model);

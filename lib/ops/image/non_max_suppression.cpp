@@ -2,6 +2,7 @@
 #include <cmath>
 #include <vector>
 
+#include "kernels/pace.hpp"
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 
@@ -97,10 +98,12 @@ class NonMaxSuppression : public Operator {
   int64_t select(Host& host, const float* boxes, std::span<const float> scores, const Thresholds& thresholds,
                  int64_t* chosen) const {
     std::vector<int64_t> candidates;
-    for (int64_t i = 0; i < std::ssize(scores); ++i)
+    kernels::Pace pace(host.device());
+    pace.for_each(0, std::ssize(scores), 5, [&](int64_t i) {
       if (thresholds.score ? scores[i] > *thresholds.score : !std::isnan(scores[i])) candidates.push_back(i);
+    });
     const auto is_worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
-    std::make_heap(candidates.begin(), candidates.end(), is_worse);
+    std::make_heap(candidates.begin(), candidates.end(), pace.counting(20, is_worse));
     std::vector<Box> kept;
     for (; !candidates.empty() && std::ssize(kept) < thresholds.most_boxes; candidates.pop_back()) {
       if (candidates.size() % 64 == 0) host.check_cancelled();

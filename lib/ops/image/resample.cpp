@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/odometer.hpp"
+#include "kernels/pace.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/image/filters.hpp"
@@ -132,7 +133,9 @@ Taps make_taps(const ComputeContext& context, const Sampling& sampling, const Re
   const auto reach = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) / shrink));
   const Shape shape = {axis.output, 2 * reach};
   Taps taps = {2 * reach, context.allocate(DataType::int64, shape), context.allocate(data_type_of<T>, shape)};
+  kernels::Pace pace(context.device());
   for (int64_t i = 0; i < axis.output; ++i) {
+    pace.spend(50 + 30 * taps.count);
     const double position = sampled_position(sampling, axis, i);
     const int64_t first = static_cast<int64_t>(std::floor(position)) - reach + 1;
     const auto weight = [&](int64_t index) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/functions.hpp"
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -37,11 +38,12 @@ class Cumulative : public Operator {
     const int64_t stride = input.shape().count(axis + 1, input.rank());
     dispatch(Types<float, double, std::uint32_t, std::uint64_t>(), without_sign(input.type()), [&]<class T>() {
       context.parallel_for(input.count() / length, 2 * length, [&](int64_t begin, int64_t end) {
+        kernels::Pace pace(context.device());
         while (begin < end) {
           const int64_t width = std::min(end - begin, stride - begin % stride);
           const int64_t first = (begin / stride * length + (is_reversed_ ? length - 1 : 0)) * stride + begin % stride;
           scan(input.data<T>() + first, output.mutable_data<T>() + first, length, is_reversed_ ? -stride : stride,
-               width);
+               width, pace);
           begin += width;
         }
       });
@@ -51,15 +53,16 @@ class Cumulative : public Operator {
  private:
   // Scans `width` neighbouring lines at once.
   template <class T>
-  void scan(const T* input, T* output, int64_t length, int64_t step, int64_t width) const {
+  void scan(const T* input, T* output, int64_t length, int64_t step, int64_t width, kernels::Pace& pace) const {
     if (is_exclusive_) {
       std::fill_n(output, width, T{identity});
       if (--length == 0) return;
       output += step;
     }
     std::copy_n(input, width, output);
-    for (int64_t i = 1; i < length; ++i)
+    pace.for_each(1, length, 10 + width, [=](int64_t i) {
       map_dense(output + i * step, width, combine, output + (i - 1) * step, input + i * step);
+    });
   }
 
   bool is_exclusive_;

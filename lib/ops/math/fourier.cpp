@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernels/device.hpp"
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
@@ -14,6 +14,7 @@ namespace isonnx::ops {
 namespace {
 
 using Complex = kernels::FourierTransform::Complex;
+using kernels::Pace;
 
 // The elements of a tensor whose last axis holds a real number, or the two parts of a complex one.
 class Samples {
@@ -31,25 +32,25 @@ class Samples {
   bool is_complex_;
 };
 
-// Transforms `count` signals. `load(i, values)` writes signal i, and `store(i, values)` takes its spectrum.
+constexpr int64_t cycles_per_sample = 50;
+
+// Transforms `count` signals. `load(i, values, pace)` writes signal i, and `store` takes its spectrum.
 void transform_all(const ComputeContext& context, int64_t count, int64_t length,
-                   FunctionRef<void(int64_t, Complex*)> load, FunctionRef<void(int64_t, const Complex*)> store) {
-  constexpr int64_t cycles_per_sample = 50;
+                   FunctionRef<void(int64_t, Complex*, Pace&)> load,
+                   FunctionRef<void(int64_t, const Complex*, Pace&)> store) {
   kernels::FourierTransform transform(length);
   const int64_t shares = std::min<int64_t>(count, context.device().threads());
   const int64_t share_size = kernels::divide_up(count, shares);
   Tensor tables = context.allocate(DataType::complex128, {transform.table_size()});
   Tensor workspaces = context.allocate(DataType::complex128, {shares, transform.workspace_size()});
   transform.prepare(context.device(), tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
-  // A share is one item of the loop, which so has no checkpoints of its own inside it.
-  const int64_t between_checks = kernels::divide_up(1 << 16, length);
   context.parallel_for(shares, share_size * length * cycles_per_sample, [&](int64_t first, int64_t last) {
+    Pace pace(context.device());
     Complex* values = workspaces.mutable_data<Complex>() + first * transform.workspace_size();
     for (int64_t i = first * share_size; i < std::min(count, last * share_size); ++i) {
-      if ((i + 1) % between_checks == 0) context.host().check_cancelled();
-      load(i, values);
-      transform.run(values);
-      store(i, values);
+      load(i, values, pace);
+      transform.run(values, pace);
+      store(i, values, pace);
     }
   });
 }
@@ -120,9 +121,10 @@ class DFT : public Operator {
     };
     // Between two conjugations, the forward transform is the inverse one.
     const Samples samples(context, context.input(0));
-    const auto load = [&](int64_t signal, Complex* values) {
+    const auto load = [&](int64_t signal, Complex* values, Pace& pace) {
       std::fill_n(values, length, 0);
       for (int64_t k = 0; k < used; ++k) {
+        pace.spend(cycles_per_sample);
         const Complex sample = samples[position(signal, given, k)];
         values[k] = is_inverse_ ? std::conj(sample) : sample;
         if (!gives_real()) continue;
@@ -133,8 +135,9 @@ class DFT : public Operator {
         }
       }
     };
-    const auto store = [&](int64_t signal, const Complex* values) {
+    const auto store = [&](int64_t signal, const Complex* values, Pace& pace) {
       for (int64_t k = 0; k < kept; ++k) {
+        pace.spend(cycles_per_sample);
         const Complex value = is_inverse_ ? std::conj(values[k]) / static_cast<double>(length) : values[k];
         if (gives_real()) {
           result.mutable_data<double>()[position(signal, kept, k)] = value.real();
@@ -188,11 +191,12 @@ class STFT : public Operator {
     const int64_t length = context.has_input(3) ? read_int(context.input(3)) : window ? window.count() : signal_length;
     const int64_t frames = result.shape()[1];
     const int64_t bins = result.shape()[2];
-    const auto load = [&](int64_t frame, Complex* values) {
+    const auto load = [&](int64_t frame, Complex* values, Pace& pace) {
       const int64_t start = frame / frames * signal_length + frame % frames * step;
-      for (int64_t k = 0; k < length; ++k) values[k] = samples[start + k] * (window ? window.data<double>()[k] : 1);
+      pace.for_each(0, length, 10,
+                    [&](int64_t k) { values[k] = samples[start + k] * (window ? window.data<double>()[k] : 1); });
     };
-    const auto store = [&](int64_t frame, const Complex* values) {
+    const auto store = [&](int64_t frame, const Complex* values, Pace& /*pace*/) {
       std::copy_n(values, bins, result.mutable_data<Complex>() + frame * bins);
     };
     transform_all(context, result.shape()[0] * frames, length, load, store);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/convert.hpp"
+#include "kernels/pace.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/own_text.hpp"
@@ -60,6 +61,8 @@ T parse(std::string_view text) {
   }
 }
 
+constexpr int64_t cycles_per_number = 200;
+
 using TextTypes = Types<float, double, int64_t, std::uint64_t>;
 
 }  // namespace
@@ -71,9 +74,10 @@ Tensor numbers_to_strings(const ComputeContext& context, const Tensor& numbers) 
   Tensor characters = context.allocate(DataType::int8, {wide.count(), longest_number});
   Tensor strings = context.allocate(DataType::string, wide.shape());
   dispatch(TextTypes(), type, [&]<class T>() {
-    for (int64_t i = 0; i < wide.count(); ++i)
+    kernels::Pace(context.device()).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
       strings.mutable_data<std::string_view>()[i] =
           print(wide.data<T>()[i], characters.mutable_data<char>() + i * longest_number);
+    });
   });
   return with_own_text(context.host(), strings);
 }
@@ -84,7 +88,9 @@ void strings_to_numbers(const ComputeContext& context, const Tensor& strings, Te
   if (target.type() == DataType::uint64 || target.type() == DataType::float32) type = target.type();
   Tensor wide = context.allocate(type, strings.shape());
   dispatch(TextTypes(), type, [&]<class T>() {
-    std::ranges::transform(strings.values<std::string_view>(), wide.mutable_data<T>(), parse<T>);
+    kernels::Pace(context.device()).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
+      wide.mutable_data<T>()[i] = parse<T>(strings.data<std::string_view>()[i]);
+    });
   });
   convert_elements(context, wide, target, rules);
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/cast.hpp"
@@ -164,8 +165,10 @@ class Multinomial : public Operator {
     const int64_t classes = logits.shape()[1];
     require(classes > 0, "there are no classes to draw from");
     Tensor totals = context.allocate(DataType::float64, logits.shape());
+    kernels::Pace pace(context.device());
     for (int64_t start = 0; start < logits.count(); start += classes)
-      add_up_weights(context.device(), logits.data<double>() + start, totals.mutable_data<double>() + start, classes);
+      add_up_weights(context.device(), pace, logits.data<double>() + start, totals.mutable_data<double>() + start,
+                     classes);
     const Draws draws(context, seed_);
     const auto pick = [&](int64_t i) {
       const double* row = totals.data<double>() + i / samples_ * classes;
@@ -175,10 +178,12 @@ class Multinomial : public Operator {
   }
 
  private:
-  static void add_up_weights(const kernels::Device& device, const double* logits, double* totals, int64_t classes) {
+  static void add_up_weights(const kernels::Device& device, kernels::Pace& pace, const double* logits, double* totals,
+                             int64_t classes) {
     const double largest = *std::max_element(logits, logits + classes);
     double total = 0;
     expression::for_each_strip(0, classes, [&](int64_t first, int64_t count) {
+      pace.spend(200 + 20 * count);
       const Strip weights = exp(Strip(device, first, count, [&](int64_t i) { return logits[i] - largest; }));
       for (int64_t i = 0; i < count; ++i) totals[first + i] = total += weights[i];
     });

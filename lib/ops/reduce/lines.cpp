@@ -6,6 +6,7 @@
 #include "kernels/device.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/functions.hpp"
+#include "kernels/pace.hpp"
 #include "kernels/sum_order.hpp"
 #include "lib/ops/dispatch.hpp"
 
@@ -112,15 +113,16 @@ void search_lines(const ComputeContext& context, kernels::Contest contest, const
     return kernels::search_lines(context.device(), contest, x.data<float>(), lines, y);
   dispatch(NumberTypes(), x.type(), [&]<class T>() {
     context.parallel_for(lines.count(), 30 + 2 * lines.length, [&](int64_t begin, int64_t end) {
+      kernels::Pace pace(context.device());
       for (int64_t line = begin; line < end; ++line) {
         const T* values = x.data<T>() + lines.start(line);
         T best = values[0];
         y[line] = 0;
-        for (int64_t i = 1; i < lines.length; ++i) {
-          if (!contest.overtakes(values[i * lines.inner], best)) continue;
+        pace.for_each(1, lines.length, 4, [&](int64_t i) {
+          if (!contest.overtakes(values[i * lines.inner], best)) return;
           best = values[i * lines.inner];
           y[line] = i;
-        }
+        });
       }
     });
   });

@@ -1,3 +1,4 @@
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/evaluate.hpp"
@@ -43,7 +44,7 @@ class Loss : public Operator {
     Tensor weights = context.allocate(log_probabilities.type(), labels.shape());
     dispatch(FloatTypes(), losses.type(), [&]<class T>() {
       pick(log_probabilities, labels.values<int64_t>(), context.optional_input(2), losses.mutable_data<T>(),
-           weights.mutable_data<T>());
+           weights.mutable_data<T>(), kernels::Pace(context.device()));
     });
     if (summary_ == Summary::none) return context.set_output(0, losses);
     const auto total = [&](const Tensor& terms) {
@@ -61,10 +62,11 @@ class Loss : public Operator {
   // An ignored label has a loss and a weight of zero.
   template <class T>
   void pick(const Tensor& log_probabilities, std::span<const int64_t> labels, const Tensor* class_weights, T* losses,
-            T* weights) const {
+            T* weights, kernels::Pace pace) const {
     const Lines classes = lines_over(log_probabilities.shape(), 1, 2);
     for (int64_t i = 0; i < classes.count(); ++i) {
       const int64_t label = labels[static_cast<size_t>(i)];
+      pace.spend(50);
       losses[i] = weights[i] = 0;
       if (label == ignored_) continue;
       require(label >= 0 && label < classes.length, "label ", label, " is out of range for ", classes.length,

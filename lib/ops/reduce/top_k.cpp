@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/pace.hpp"
 #include "kernels/scratch.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
@@ -26,25 +27,31 @@ std::uint64_t sort_key(T value) {
 // elements cost one comparison.
 class Shortlist {
  public:
-  Shortlist(int64_t k, int64_t length) : k_(k), capacity_(std::min(length, 2 * k + 32)), entries_(capacity_) {}
+  Shortlist(kernels::Pace& pace, int64_t k, int64_t length)
+      : pace_(pace), k_(k), capacity_(std::min(length, 2 * k + 32)), entries_(capacity_) {}
 
   /// Afterwards `index` gives the winners, the least key first.
   template <class KeyAt>
   void fill(int64_t length, KeyAt key_at) {
     int64_t size = capacity_;
-    for (int64_t i = 0; i < size; ++i) entries_[i] = {key_at(i), i};
+    pace_.for_each(0, size, 10, [&](int64_t i) { entries_[i] = {key_at(i), i}; });
     for (int64_t i = size; i < length;) {
       const std::uint64_t bar = thin_out(size);
-      for (size = k_; i < length && size < capacity_; ++i)
+      const int64_t first = i;
+      const int64_t stop = std::min(length, i + std::max(capacity_, longest_stretch));
+      for (size = k_; i < stop && size < capacity_; ++i)
         if (const std::uint64_t key = key_at(i); key < bar) entries_[size++] = {key, i};
+      pace_.spend(3 * (i - first));
     }
     thin_out(size);
-    std::sort(entries_.data(), entries_.data() + k_);
+    std::sort(entries_.data(), entries_.data() + k_, pace_.counting(10, std::less()));
   }
 
   int64_t index(int64_t place) const { return entries_[place].index; }
 
  private:
+  static constexpr int64_t longest_stretch = 1 << 20;
+
   struct Entry {
     std::uint64_t key;
     int64_t index;
@@ -53,10 +60,12 @@ class Shortlist {
 
   // Moves the best `k_` to the front, and returns the worst key among those.
   std::uint64_t thin_out(int64_t size) {
-    std::nth_element(entries_.data(), entries_.data() + k_ - 1, entries_.data() + size);
+    std::nth_element(entries_.data(), entries_.data() + k_ - 1, entries_.data() + size,
+                     pace_.counting(10, std::less()));
     return entries_[k_ - 1].key;
   }
 
+  kernels::Pace& pace_;
   int64_t k_;
   int64_t capacity_;
   kernels::Scratch<Entry> entries_;
@@ -99,15 +108,17 @@ class TopK : public Operator {
     const Lines out = lines_over(values.shape(), axis, axis + 1);
     dispatch(NumberTypes(), x.type(), [&]<class T>() {
       context.parallel_for(in.count(), 3 * in.length + 100 * out.length, [&](int64_t begin, int64_t end) {
-        Shortlist best(out.length, in.length);
+        kernels::Pace pace(context.device());
+        Shortlist best(pace, out.length, in.length);
         for (int64_t line = begin; line < end; ++line) {
           const T* source = x.data<T>() + in.start(line);
           best.fill(in.length,
                     [source, step = in.inner, flip = flip_](int64_t i) { return sort_key(source[i * step]) ^ flip; });
-          for (int64_t place = 0, at = out.start(line); place < out.length; ++place, at += out.inner) {
+          pace.for_each(0, out.length, 50, [&, first = out.start(line)](int64_t place) {
+            const int64_t at = first + place * out.inner;
             indices[at] = best.index(place);
             values.mutable_data<T>()[at] = source[indices[at] * in.inner];
-          }
+          });
         }
       });
     });

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/odometer.hpp"
+#include "kernels/pace.hpp"
 #include "kernels/strided_copy.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
@@ -92,8 +93,10 @@ class Col2Im : public Operator {
     const int64_t stride = blocks.strides.back();
     dispatch(NumberTypes(), input.type(), [&]<class T>() {
       context.parallel_for(images, 2 * values, [&](int64_t begin, int64_t end) {
+        kernels::Pace pace(context.device());
         for (int64_t i = begin; i < end; ++i) {
           blocks.for_each_run([&](int64_t first, int64_t place, int64_t count) {
+            pace.spend(20 + 2 * count);
             const T* from = input.data<T>() + i * values + first;
             T* to = output.mutable_data<T>() + i * pixels + place;
             for (int64_t j = 0; j < count; ++j) to[j * stride] = scalar::add(to[j * stride], from[j]);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "kernels/cells.hpp"
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
 #include "lib/ops/halves.hpp"
@@ -35,12 +35,16 @@ Tensor find_non_zeros(const ComputeContext& context, const Tensor& input) {
       }
     };
     int64_t count = 0;
-    for (int64_t i = 0; i < input.count(); ++i) count += is_set(i) ? 1 : 0;
+    kernels::Pace pace(context.device());
+    pace.for_each(0, input.count(), 1, [&](int64_t i) { count += is_set(i) ? 1 : 0; });
     found = context.allocate(DataType::int64, {count});
     int64_t* numbers = found.mutable_data<int64_t>();
-    for (int64_t i = 0, next = 0; next < count; ++i) {
-      numbers[next] = i;
-      next += is_set(i) ? 1 : 0;
+    constexpr int64_t stretch = 1 << 16;
+    for (int64_t i = 0, next = 0; next < count; pace.spend(4 * stretch)) {
+      for (const int64_t stop = i + stretch; next < count && i < stop; ++i) {
+        numbers[next] = i;
+        next += is_set(i) ? 1 : 0;
+      }
     }
   });
   return found;
@@ -137,6 +141,9 @@ int compare_elements(const Tensor& data, int64_t first, int64_t second) {
   return a < b ? -1 : b < a ? 1 : 0;
 }
 
+// To reach an element at a random place.
+constexpr int64_t cycles_per_visit = 50;
+
 // Compares the slices at two positions of an axis, element by element in row-major order.
 class SliceOrder {
  public:
@@ -150,10 +157,13 @@ class SliceOrder {
     dispatch(NumberTypes(), type, [&]<class T>() { compare_ = compare_elements<T>; });
   }
 
-  int operator()(int64_t a, int64_t b) const {
-    for (int64_t block = 0; block < data_.count(); block += size_ * inner_)
-      for (int64_t i = block; i < block + inner_; ++i)
+  int operator()(int64_t a, int64_t b, kernels::Pace& pace) const {
+    for (int64_t block = 0; block < data_.count(); block += size_ * inner_) {
+      for (int64_t i = block; i < block + inner_; ++i) {
+        pace.spend(cycles_per_visit);
         if (const int order = compare_(data_, i + a * inner_, i + b * inner_)) return order;
+      }
+    }
     return 0;
   }
 
@@ -182,9 +192,10 @@ class Unique : public AxisSelection {
 
     Tensor order = list(size);
     int64_t* sorted = order.mutable_data<int64_t>();
-    std::iota(sorted, sorted + size, 0);
+    kernels::Pace pace(context.device());
+    pace.for_each(0, size, 4, [&](int64_t i) { sorted[i] = i; });
     std::sort(sorted, sorted + size, [&](int64_t a, int64_t b) {
-      const int result = compare(a, b);
+      const int result = compare(a, b, pace);
       return result != 0 ? result < 0 : a < b;
     });
 
@@ -194,22 +205,22 @@ class Unique : public AxisSelection {
     int64_t count = 0;
     for (int64_t i = 0; i < size; ++i) {
       const int64_t position = sorted[i];
-      if (count == 0 || compare(sorted[count - 1], position) != 0) sorted[count++] = position;
+      if (count == 0 || compare(sorted[count - 1], position, pace) != 0) sorted[count++] = position;
       groups[position] = sorted[count - 1];
     }
-    if (!sorts_) std::sort(sorted, sorted + count);
+    if (!sorts_) std::sort(sorted, sorted + count, pace.counting(10, std::less()));
     Tensor numbers = list(size);
     Tensor firsts = list(count);
     Tensor counts = list(count);
-    for (int64_t i = 0; i < count; ++i) {
+    pace.for_each(0, count, cycles_per_visit, [&](int64_t i) {
       numbers.mutable_data<int64_t>()[sorted[i]] = i;
       firsts.mutable_data<int64_t>()[i] = sorted[i];
       counts.mutable_data<int64_t>()[i] = 0;
-    }
-    for (int64_t i = 0; i < size; ++i) {
+    });
+    pace.for_each(0, size, 2 * cycles_per_visit, [&](int64_t i) {
       groups[i] = numbers.data<int64_t>()[groups[i]];
       ++counts.mutable_data<int64_t>()[groups[i]];
-    }
+    });
 
     select(context, firsts.values<int64_t>());
     context.set_output(1, std::move(firsts));

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "kernels/pace.hpp"
 #include "lib/ops/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/own_text.hpp"
@@ -32,10 +33,12 @@ class StringConcat : public Operator {
     // The output views this buffer until the copy below has given it its own text.
     Tensor letters = context.allocate(DataType::uint8, {size.number()});
     char* end = letters.mutable_data<char>();
+    kernels::Pace pace(context.device());
     for (size_t i = 0; i < results.size(); ++i) {
       const char* begin = end;
       for (const Tensor* part : parts) end = std::ranges::copy(broadcast_at(*part, shape, i), end).out;
       results[i] = {begin, end};
+      pace.spend(100 + (end - begin));
     }
     context.set_output(0, with_own_text(context.host(), context.output()));
   }
@@ -72,12 +75,13 @@ class StringSplit : public Operator {
     const std::span<const Text> texts = context.input(0).values<Text>();
     int64_t* counts = context.output(1).mutable_data<int64_t>();
     int64_t most = 0;
-    for (const Text text : texts) most = std::max(most, *counts++ = split(text, nullptr));
+    kernels::Pace pace(context.device());
+    for (const Text text : texts) most = std::max(most, *counts++ = split(text, nullptr, pace));
     Shape shape = context.input(0).shape();
     shape.push_back(most);
     Text* pieces = context.allocate_output(0, DataType::string, shape).mutable_data<Text>();
     std::fill_n(pieces, shape.count(), Text());
-    for (size_t i = 0; i < texts.size(); ++i) split(texts[i], pieces + static_cast<int64_t>(i) * most);
+    for (size_t i = 0; i < texts.size(); ++i) split(texts[i], pieces + static_cast<int64_t>(i) * most, pace);
   }
 
  private:
@@ -88,7 +92,7 @@ class StringSplit : public Operator {
   }
 
   // Counts the pieces, and writes them unless `pieces` is null.
-  int64_t split(Text text, Text* pieces) const {
+  int64_t split(Text text, Text* pieces, kernels::Pace& pace) const {
     constexpr Text spaces = " \t\n\v\f\r";
     const bool by_spaces = delimiter_.empty();
     if (by_spaces) text = text.substr(0, text.find_last_not_of(spaces) + 1);
@@ -98,6 +102,7 @@ class StringSplit : public Operator {
       const size_t end = count == most_splits_ ? Text::npos
                          : by_spaces           ? text.find_first_of(spaces)
                                                : find_delimiter(text);
+      pace.spend(50 + 4 * static_cast<int64_t>(std::min(end, text.size())));
       if (pieces) pieces[count] = text.substr(0, end);
       if (end == Text::npos) return count + 1;
       text.remove_prefix(end + delimiter_.size());
@@ -132,8 +137,11 @@ class StringNormalizer : public Operator {
 
   void compute(ComputeContext& context) const override {
     std::vector<std::string> kept;
-    for (const Text word : context.input(0).values<Text>())
+    kernels::Pace pace(context.device());
+    for (const Text word : context.input(0).values<Text>()) {
+      pace.spend(200 + 50 * std::ssize(word));
       if (stopwords_.empty() || !stopwords_.contains(key_of(word))) kept.push_back(changed(word, change_));
+    }
     if (kept.empty()) kept.emplace_back();
     Shape shape = context.input(0).shape();
     shape.back() = std::ssize(kept);

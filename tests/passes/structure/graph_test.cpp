@@ -376,7 +376,8 @@ TEST(Optimize, KeepsTheShapeThatALoopGivesAfterNoIteration) {
 TEST(Optimize, SaysWhyANamedPassDoesNothing) {
   GraphBuilder g;
   Model model = negated(g, g.input<float>({2}));
-  EXPECT_THAT(model, IsLeftAloneBy("rename_input_output", HasSubstr("keep their names")));
+  for (const std::string name : {"lift_lexical_references", "split_init", "split_predict"})
+    EXPECT_THAT(error_of([&] { optimize(model, {.passes = {name}}); }), HasSubstr("'" + name + "' is not supported"));
   for (const Pass& pass : builtin_passes()) {
     if (pass.level != Level::relaxed) continue;
     const Report report = optimize(model, {.passes = {pass.name}});
@@ -425,15 +426,12 @@ TEST(Optimize, KnowsEveryPassOfOnnxoptimizerByName) {
                            "fuse_pad_into_pool",
                            "fuse_qkv",
                            "fuse_transpose_into_gemm",
-                           "lift_lexical_references",
                            "nop",
                            "rename_input_output",
                            "replace_einsum_with_matmul",
                            "rewrite_input_dtype",
                            "rewrite_where",
-                           "set_unique_name_for_nodes",
-                           "split_init",
-                           "split_predict"})
+                           "set_unique_name_for_nodes"})
     EXPECT_EQ(builtin_pass(name).name, name);
 }
 
