@@ -22,6 +22,10 @@ constexpr std::size_t header_size = 64;
 constexpr std::size_t smallest_reserved_block = std::size_t{16} << 10;
 constexpr std::size_t largest_reserved_block = std::size_t{8} << 20;
 
+// Beyond so many gaps, a small block takes a gap whole rather than leave a sliver of it. Slivers would pile up between
+// the tensors of a growing sequence, and each search would pass over them all.
+constexpr std::size_t few_gaps = 64;
+
 // The start of a chunk stays on small pages, so that a small run neither clears nor holds a huge one.
 constexpr std::size_t bytes_on_small_pages = std::size_t{512} << 10;
 
@@ -58,7 +62,7 @@ Tensor Arena::allocate(DataType type, const Shape& shape) {
   const std::size_t bytes = Tensor::byte_size(type, shape);
   check_budget(bytes, type, shape);
   const std::size_t size = header_size + (bytes + 63) / 64 * 64;
-  const Block block = {take(size), size};
+  const Block block = take(size);
   ASAN_UNPOISON_MEMORY_REGION(block.begin, header_size + bytes);
   if (type == DataType::string) std::memset(block.begin + header_size, 0, bytes);
   return {type, shape, block.begin + header_size, std::allocate_shared<Tenant>(HeaderAllocator<Tenant>(this, block))};
@@ -85,7 +89,7 @@ bool Arena::holds(const Tensor& tensor) const {
   });
 }
 
-std::byte* Arena::take(std::size_t size) {
+Arena::Block Arena::take(std::size_t size) {
   const auto reserved =
       std::find_if(reserved_.rbegin(), reserved_.rend(), [&](Block block) { return block.size == size; });
   if (reserved != reserved_.rend()) {
@@ -93,7 +97,7 @@ std::byte* Arena::take(std::size_t size) {
     reserved_.erase(std::next(reserved).base());
     used_ += size;
     ++live_blocks_;
-    return begin;
+    return {begin, size};
   }
   // There is at most one gap per block, so `give_back` never has to allocate.
   if (const std::size_t gaps = live_blocks_ + most_reserved_ + chunks_.size() + 2; free_.capacity() < gaps)
@@ -104,13 +108,14 @@ std::byte* Arena::take(std::size_t size) {
     add_chunk(std::max(size, next_chunk_size_));
     gap = std::find_if(free_.rbegin(), free_.rend(), fits);
   }
+  if (free_.size() > few_gaps && size < smallest_reserved_block && gap->size < 2 * size) size = gap->size;
   std::byte* begin = gap->begin;
   top_ = std::max(top_, begin + size, std::less<>());
   *gap = {begin + size, gap->size - size};
   if (gap->size == 0) free_.erase(std::next(gap).base());
   used_ += size;
   ++live_blocks_;
-  return begin;
+  return {begin, size};
 }
 
 void Arena::give_back(Block block) noexcept {

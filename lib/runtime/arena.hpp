@@ -53,7 +53,7 @@ class Arena {
   struct HeaderAllocator;
 
   void check_budget(std::size_t bytes, DataType type, const Shape& shape) const;
-  std::byte* take(std::size_t size);
+  Block take(std::size_t size);
   void give_back(Block block) noexcept;
   void make_free(Block block) noexcept;
   void add_chunk(std::size_t size);
