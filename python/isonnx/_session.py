@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from isonnx import _core
@@ -69,8 +68,6 @@ class InferenceSession:
         """
         _check_own("run_options", run_options, RunOptions)
         buffers = output_buffers or {}
-        if buffers:
-            _check_apart(buffers, input_feed)
         profile = self._profile
         steps: list[Step] = []
         start = profile.now() if profile else 0.0
@@ -160,14 +157,3 @@ def _check_own(argument: str, value: object, expected: type) -> None:
     if value is not None and not isinstance(value, expected):
         given = f"{type(value).__module__}.{type(value).__name__}"
         raise TypeError(f"{argument} must be an isonnx.{expected.__name__}, got {given}")
-
-
-def _check_apart(buffers: Mapping[str, NDArray[Any]], feed: Mapping[str, Any]) -> None:
-    """A step that writes a buffer would spoil whatever else lies in that memory."""
-    others = dict(feed) if isinstance(feed, Mapping) else {}
-    for name, buffer in buffers.items():
-        for other, value in others.items():
-            arrays = value if isinstance(value, list | tuple) else [value]
-            if any(hasattr(a, "__array__") and np.may_share_memory(buffer, a) for a in arrays):
-                raise InvalidArgument(f"the buffer of output {name!r} overlaps {other!r}")
-        others[name] = buffer
