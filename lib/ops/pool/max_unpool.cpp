@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/pace.hpp"
 #include "kernels/strided_copy.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/dispatch.hpp"
@@ -46,7 +47,9 @@ class MaxUnpool : public Operator {
     kernels::fill(context.device(), nullptr, y.mutable_bytes(), element_size(y.type()), positions);
     dispatch_size(x.type(), [&]<class T>() {
       const T* values = x.data<T>();
+      kernels::Pace pace(context.device());
       for (const int64_t index : context.input(1).values<int64_t>()) {
+        pace.spend(20);
         require(index >= 0 && index < positions, "index ", index, " is out of range for the shape ", y.shape());
         y.mutable_data<T>()[index] = *values++;
       }

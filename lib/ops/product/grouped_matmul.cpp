@@ -2,6 +2,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "kernels/pace.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
@@ -48,7 +49,8 @@ class GroupedMatMul : public Operator {
     const std::span<int64_t> rows(order.mutable_data<int64_t>(), groups.size());
     const auto group_of = [&](int64_t row) { return groups[static_cast<size_t>(row)]; };
     std::iota(rows.begin(), rows.end(), 0);
-    std::ranges::sort(rows, {}, group_of);
+    kernels::Pace pace(context.device());
+    std::ranges::sort(rows, pace.counting(30, std::less()), group_of);
     for (auto first = rows.begin(), last = first; first != rows.end(); first = last) {
       context.host().check_cancelled();
       last = std::ranges::upper_bound(first, rows.end(), group_of(*first), {}, group_of);
