@@ -20,8 +20,8 @@ namespace isonnx::test {
 namespace {
 
 // Waits for something that must happen, however loaded the machine is.
-bool comes_true(const std::function<bool()>& holds) {
-  for (int tries = 0; tries < 6000; ++tries) {
+bool comes_true(const std::function<bool()>& holds, int most_tries = 6000) {
+  for (int tries = 0; tries < most_tries; ++tries) {
     if (holds()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
@@ -70,14 +70,17 @@ Session meeting_of_three() {
     std::atomic<bool> have_met = true;
     context.parallel_for(3, 1'000'000, [&](int64_t /*begin*/, int64_t /*end*/) {
       ++arrived;
-      if (!comes_true([&] { return arrived == 3; })) have_met = false;
+      if (!comes_true([&] { return arrived == 3; }, 10)) have_met = false;
     });
     *context.output().mutable_data<int64_t>() = have_met ? 1 : 0;
   };
   return session_calling(meet, 3);
 }
 
-bool has_three_threads(const Session& session) { return session.run({})[0].values<int64_t>()[0] == 1; }
+// A loop waits for no worker, so one that is just leaving misses it.
+bool has_three_threads(const Session& session) {
+  return comes_true([&] { return session.run({})[0].values<int64_t>()[0] == 1; }, 100);
+}
 
 Model product_of_noise() {
   GraphBuilder g;
@@ -227,20 +230,18 @@ TEST(InterruptScope, EndsEachKindOfLongCall) {
 TEST(InterruptScope, PollsOnItsOwnThreadAndStopsTheWorkers) {
   const std::thread::id caller = std::this_thread::get_id();
   std::atomic<bool> is_worker_busy = false;
-  bool is_caller_done = false;
   const auto spin = [&](ComputeContext& context) {
-    context.parallel_for(2, 1'000'000, [&](int64_t /*begin*/, int64_t /*end*/) {
-      if (std::this_thread::get_id() == caller) {
-        is_caller_done = comes_true([&] { return is_worker_busy.load(); });
-        return;
-      }
-      for (is_worker_busy = true;;) context.host().check_cancelled();
-    });
+    while (true) {
+      context.parallel_for(2, 1'000'000, [&](int64_t /*begin*/, int64_t /*end*/) {
+        if (std::this_thread::get_id() == caller) return std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        for (is_worker_busy = true;;) context.host().check_cancelled();
+      });
+    }
   };
   const Session session = session_calling(spin, 2);
   const InterruptScope scope([&] {
     EXPECT_EQ(std::this_thread::get_id(), caller);
-    if (is_caller_done) throw Interrupted();
+    if (is_worker_busy) throw Interrupted();
   });
   EXPECT_THROW(session.run({}), Interrupted);
 }
