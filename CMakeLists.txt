@@ -4,6 +4,7 @@ project(isonnx VERSION 0.1.0 DESCRIPTION "ONNX on the CPU: the same bits, at ful
 option(ISONNX_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_BUILD_TOOL "Build the isonnx command" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_BUILD_PYTHON "Add the Python module, as the target isonnx_python" OFF)
+option(ISONNX_TEXT_OPERATORS "Build the operators on strings, which need RE2 and utf8proc" ON)
 option(ISONNX_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(ISONNX_UNITY_BUILD "Compile the sources of a folder in batches, which speeds up a clean build" OFF)
@@ -19,7 +20,9 @@ include(cmake/UnityBuild.cmake)
 add_subdirectory(kernels)
 add_subdirectory(lib/io)
 
-file(GLOB_RECURSE isonnx_sources CONFIGURE_DEPENDS lib/ops/*.cpp lib/runtime/*.cpp lib/verify/*.cpp passes/*.cpp)
+file(GLOB_RECURSE isonnx_sources CONFIGURE_DEPENDS
+  lib/ops/*.cpp lib/analysis/*.cpp lib/steps/*.cpp lib/lower/*.cpp lib/runtime/*.cpp lib/verify/*.cpp passes/*.cpp)
+list(FILTER isonnx_sources EXCLUDE REGEX "/lib/ops/text/")
 add_library(isonnx ${isonnx_sources} ${isonnx_isa_objects} $<TARGET_OBJECTS:isonnx_kernels> $<TARGET_OBJECTS:isonnx_io>)
 add_library(isonnx::isonnx ALIAS isonnx)
 isonnx_configure(isonnx)
@@ -28,6 +31,9 @@ isonnx_vectorize_loops(isonnx)
 target_include_directories(isonnx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(isonnx PUBLIC cxx_std_20)
 target_link_libraries(isonnx PRIVATE TBB::tbb $<LINK_ONLY:protobuf::libprotobuf-lite>)
+if(ISONNX_TEXT_OPERATORS)
+  include(cmake/TextOperators.cmake)
+endif()
 if(BUILD_SHARED_LIBS)
   # With no DEFINE_SYMBOL, a shared build compiles to the same objects as a static one.
   set_target_properties(isonnx PROPERTIES

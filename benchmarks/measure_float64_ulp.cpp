@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "kernels/function_errors.hpp"
+#include "kernels/formula/function_errors.hpp"
 #include "tests/kernels/true_functions.hpp"
 
 namespace isonnx::test {

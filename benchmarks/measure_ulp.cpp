@@ -1,5 +1,5 @@
 // Measures the float32 functions against the C library's double ones, over all 2^32 inputs, and checks what
-// kernels/function_errors.hpp states of them. The vector instruction sets must agree in every bit.
+// kernels/formula/function_errors.hpp states of them. The vector instruction sets must agree in every bit.
 //
 //     measure_ulp [STEP]      visits only every STEP-th block of inputs
 
@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "kernels/elementwise.hpp"
-#include "kernels/function_errors.hpp"
+#include "kernels/formula/elementwise.hpp"
+#include "kernels/formula/function_errors.hpp"
 
 namespace isonnx::kernels {
 namespace {

@@ -29,7 +29,7 @@ endif()
 configure_package_config_file(cmake/isonnxConfig.cmake.in isonnxConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(isonnxConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isonnxConfig.cmake ${PROJECT_BINARY_DIR}/isonnxConfigVersion.cmake
-              cmake/FindProtobufLite.cmake DESTINATION ${package_dir})
+              cmake/FindProtobufLite.cmake cmake/FindTextLibraries.cmake DESTINATION ${package_dir})
 
 # The .pc file gives its folders relative to itself, so that the package can be moved.
 set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
@@ -37,6 +37,9 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${pc_dir} 
 set(pc_requires "")
 if(isonnx_library_type STREQUAL "STATIC_LIBRARY")
   set(pc_requires "tbb protobuf-lite")
+  if(ISONNX_TEXT_OPERATORS)
+    string(APPEND pc_requires " re2 libutf8proc")
+  endif()
 endif()
 configure_file(cmake/isonnx.pc.in isonnx.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/isonnx.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,6 +1,7 @@
-# The sources in this folder build for the baseline CPU; those in isa/ build once for each instruction set.
-file(GLOB portable_sources CONFIGURE_DEPENDS *.cpp)
+# The sources in isa/ build once for each instruction set, and all others for the baseline CPU.
+file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
+list(REMOVE_ITEM portable_sources ${isa_sources})
 
 add_library(isonnx_kernels OBJECT ${portable_sources})
 isonnx_configure(isonnx_kernels)
@@ -8,7 +9,7 @@ isonnx_batch_sources(isonnx_kernels)
 isonnx_vectorize_loops(isonnx_kernels)
 target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
 # ThreadSanitizer cannot see how oneTBB's library hands over a task, and would report its inline code.
-set_source_files_properties(thread_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set_source_files_properties(threads/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
 set(isas scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -16,7 +17,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND isas neon)
 endif()
-set(avx2_flags -mavx2 -mfma)
+set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 
 foreach(isa IN LISTS isas)

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "kernels/kernel_table.hpp"
-#include "kernels/thread_pool.hpp"
+#include "kernels/threads/thread_pool.hpp"
 
 namespace isonnx::kernels {
 

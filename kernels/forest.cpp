@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
 
 namespace isonnx::kernels {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <utility>
 
-#include "kernels/elementwise.hpp"
+#include "kernels/formula/elementwise.hpp"
 
 namespace isonnx::kernels {
 namespace {

@@ -3,7 +3,7 @@
 #include <complex>
 #include <cstdint>
 
-#include "kernels/pace.hpp"
+#include "kernels/threads/pace.hpp"
 
 namespace isonnx::kernels {
 

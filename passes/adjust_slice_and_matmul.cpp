@@ -1,4 +1,4 @@
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
 

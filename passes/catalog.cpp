@@ -115,6 +115,15 @@ std::vector<Pass> default_pipeline() {
   });
 }
 
+// Lowering fuses what these would, or the result would be packed at once.
+std::vector<Pass> session_pipeline() {
+  std::vector<Pass> pipeline = default_pipeline();
+  for (const Pass& for_files :
+       {extract_constant_to_initializer(), fuse_layer_normalization(), fuse_matmul_add_bias_into_gemm(), fuse_qkv()})
+    std::erase_if(pipeline, [&](const Pass& pass) { return pass.name == for_files.name; });
+  return pipeline;
+}
+
 }  // namespace passes
 
 const std::vector<Pass>& builtin_passes() {

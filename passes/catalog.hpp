@@ -82,5 +82,7 @@ Pass rewrite_where();
 
 /// The passes that run unless others are named, in the order in which they are tried.
 std::vector<Pass> default_pipeline();
+/// The same without those that only make a file better for other engines.
+std::vector<Pass> session_pipeline();
 
 }  // namespace isonnx::passes

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/dim.hpp"
+#include "lib/ops/base/dim.hpp"
 #include "lib/ops/tensor/concat.hpp"
 #include "lib/ops/tensor/gather.hpp"
 #include "lib/ops/tensor/shape.hpp"

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "lib/ops/ranges.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/reduce/arg.hpp"
 #include "lib/ops/reduce/softmax.hpp"
 #include "passes/catalog.hpp"

@@ -1,4 +1,4 @@
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
 

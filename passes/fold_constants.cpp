@@ -1,7 +1,10 @@
+#include "passes/fold_constants.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
-#include "lib/ops/evaluate.hpp"
+#include "kernels/product/packed_weights.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
 
@@ -93,13 +96,28 @@ std::vector<Datum> evaluate(const Node& node, size_t expected, size_t allowed, c
   return ops::evaluate(host, node, inputs);
 }
 
+// A session leaves large weights as they are stored, for its lowering to pack or to fold.
+Outcome fold_unless_weights(Node& node, Rewriter& rewriter) {
+  if (!has_constant_inputs(node) || !node.is_used()) return no_match();
+  const bool for_session = rewriter.options().for_session;
+  if (dequantizes(node) && (!for_session || rewriter.is_relaxed())) return declined("quantized weights stay quantized");
+  if (for_session && converts_a_constant(node) && kernels::outgrow_the_cache(node.input(0)->constant()->count()))
+    return no_match();
+  return fold_node(node, rewriter);
+}
+
+}  // namespace
+
+bool converts_a_constant(const Node& node) {
+  return (node.is("Transpose") || node.is("Cast") || node.is("DequantizeLinear")) && node.input(0) &&
+         node.input(0)->constant();
+}
+
 Outcome fold_node(Node& node, Rewriter& rewriter) {
   if (node.is("Constant") || node.is("Identity") || !has_constant_inputs(node) || !node.is_used()) return no_match();
   const OperatorDefinition* definition = builtin_operators().find(node);
   if (!definition || definition->is_dynamic) return no_match();
   if (definition->is_random) return declined("it draws new numbers on each run");
-  const bool stays_quantized = !rewriter.options().for_session || rewriter.is_relaxed();
-  if (dequantizes(node) && stays_quantized) return declined("quantized weights stay quantized");
   if (node.is("Squeeze") && !rewriter.facts(node.output()).shape && node.input(1) &&
       node.input(1)->constant()->count() == 0)
     return declined("engines disagree on an empty list of axes");
@@ -129,15 +147,13 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   return bytes > allowed ? too_large(bytes) : applied();
 }
 
-}  // namespace
-
 Pass fold_constants() {
   return {.name = "fold_constants",
           .summary =
               "Computes nodes whose inputs are all constant, with the same arithmetic as a run. It leaves random "
               "operators, nodes that fail or take very long, the DequantizeLinear of quantized weights, and results "
               "that would add more than 1 KiB to the file.",
-          .rewrite = fold_node};
+          .rewrite = fold_unless_weights};
 }
 
 }  // namespace isonnx::passes

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/math/cast.hpp"
-#include "lib/ops/ranges.hpp"
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
 

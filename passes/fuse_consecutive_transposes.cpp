@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lib/ops/permutation.hpp"
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/tensor/transpose.hpp"
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"

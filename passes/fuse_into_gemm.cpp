@@ -16,8 +16,6 @@ Node* matrix_product_behind(const Value* value, const Rewriter& rewriter) {
 
 // With a beta of 1, Gemm adds C to the finished product, as the Add did.
 Outcome fuse_add(Node& add, Rewriter& rewriter) {
-  // A session adds while it stores the product in any case.
-  if (rewriter.options().for_session) return no_match();
   Outcome outcome = no_match();
   for (const std::size_t side : {0, 1}) {
     const Node* product = matrix_product_behind(add.input(side), rewriter);

@@ -65,8 +65,7 @@ Value* take_operand(Value*& result, std::string_view op_type, const Shape& norma
 }
 
 Outcome fuse_spelled_out_normalization(Node& div, Rewriter& rewriter) {
-  // A session fuses the steps itself.
-  const std::optional<Standardization> steps = rewriter.options().for_session ? std::nullopt : match(div);
+  const std::optional<Standardization> steps = match(div);
   if (!steps) return no_match();
   if (rewriter.opset() < 17) return declined("LayerNormalization needs opset 17");
   const Facts x = rewriter.facts(steps->x);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "lib/ops/dim.hpp"
+#include "lib/ops/base/dim.hpp"
 #include "lib/ops/pool/pool.hpp"
 #include "lib/ops/tensor/pad.hpp"
 #include "passes/catalog.hpp"

@@ -86,10 +86,7 @@ void fuse_in(Graph& graph, Rewriter& rewriter) {
       rewriter.attempt(qkv_pass_name, *group[0], [&] { return merge_products(group, rewriter); });
 }
 
-void fuse_projections(Rewriter& rewriter) {
-  // A session would copy the weights only to pack them, and gain nothing.
-  if (!rewriter.options().for_session) fuse_in(*rewriter.model().graph, rewriter);
-}
+void fuse_projections(Rewriter& rewriter) { fuse_in(*rewriter.model().graph, rewriter); }
 
 }  // namespace
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "lib/ops/analysis/refinements.hpp"
-#include "lib/ops/dim.hpp"
-#include "lib/ops/permutation.hpp"
+#include "lib/analysis/refinements.hpp"
+#include "lib/ops/base/dim.hpp"
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/tensor/reshape.hpp"
 #include "lib/ops/tensor/transpose.hpp"

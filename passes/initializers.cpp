@@ -9,7 +9,7 @@ namespace {
 
 Outcome extract(Node& node, Rewriter& rewriter) {
   Value* output = node.output();
-  if (!output || !output->constant() || !output->is_used() || rewriter.options().for_session) return no_match();
+  if (!output || !output->constant() || !output->is_used()) return no_match();
   if (rewriter.model().ir_version < 4) return declined("below IR version 4, an initializer has to be an input too");
   if (must_stay_sparse(output, rewriter)) return declined("as an initializer, it would be of a sparse type");
   rewriter.replace(output, rewriter.constant(*output->constant(), output->name));

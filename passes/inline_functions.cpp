@@ -2,8 +2,8 @@
 #include <isonnx/operator.hpp>
 #include <unordered_set>
 
-#include "lib/ops/function_index.hpp"
-#include "lib/ops/validation.hpp"
+#include "lib/analysis/function_index.hpp"
+#include "lib/analysis/validation.hpp"
 #include "passes/catalog.hpp"
 #include "passes/functions.hpp"
 #include "passes/traversal.hpp"

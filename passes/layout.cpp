@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/dim.hpp"
+#include "lib/ops/base/dim.hpp"
 
 namespace isonnx::passes {
 

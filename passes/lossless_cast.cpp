@@ -1,6 +1,6 @@
 #include "passes/lossless_cast.hpp"
 
-#include "lib/ops/ranges.hpp"
+#include "lib/ops/base/ranges.hpp"
 
 namespace isonnx::passes {
 namespace {

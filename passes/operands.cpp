@@ -4,8 +4,8 @@
 #include <cstring>
 #include <isonnx/sparse.hpp>
 
-#include "lib/ops/arguments.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/evaluate.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -83,8 +83,7 @@ bool is_finite(const Tensor& tensor) {
 
 Tensor compute(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes) {
   ops::StandaloneHost host(std::numeric_limits<std::size_t>::max());
-  const ComputeContext context(host, {}, {}, {});
-  return ops::Eager(context)(op_type, inputs, std::move(attributes));
+  return ops::evaluate(host, op_type, inputs, std::move(attributes));
 }
 
 Tensor converted(const Tensor& tensor, DataType type) {

@@ -1,7 +1,7 @@
 #include <isonnx/optimize.hpp>
 
-#include "kernels/float_environment.hpp"
-#include "lib/ops/analysis.hpp"
+#include "kernels/threads/float_environment.hpp"
+#include "lib/analysis/analysis.hpp"
 #include "lib/ops/control/body_outputs.hpp"
 #include "passes/catalog.hpp"
 #include "passes/named_values.hpp"

@@ -12,14 +12,18 @@ target_link_libraries(isonnx_test_support PUBLIC isonnx::testing TBB::tbb)
 # Unit tests reach what a shared library hides, so they get its objects. The command and the examples use the library.
 if(BUILD_SHARED_LIBS)
   target_sources(isonnx_test_support INTERFACE
-    $<TARGET_OBJECTS:isonnx> $<TARGET_OBJECTS:isonnx_kernels> $<TARGET_OBJECTS:isonnx_io> ${isonnx_isa_objects})
-  target_link_libraries(isonnx_test_support INTERFACE $<LINK_ONLY:protobuf::libprotobuf-lite>)
+    $<TARGET_OBJECTS:isonnx> $<TARGET_OBJECTS:isonnx_kernels> $<TARGET_OBJECTS:isonnx_io> ${isonnx_isa_objects}
+    ${isonnx_text_objects})
+  target_link_libraries(isonnx_test_support INTERFACE $<LINK_ONLY:protobuf::libprotobuf-lite> ${isonnx_text_libraries})
 endif()
 
 # Each folder that holds *_test.cpp files is one program: ops/tensor gives test_ops_tensor.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 if(NOT TARGET isonnx_tool)
   list(FILTER test_sources EXCLUDE REGEX "^tools/")
+endif()
+if(NOT ISONNX_TEXT_OPERATORS)
+  list(FILTER test_sources EXCLUDE REGEX "^ops/text/")
 endif()
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)

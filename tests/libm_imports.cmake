@@ -1,5 +1,5 @@
 # The library may import from the C library's mathematics only what IEEE 754 defines to the last bit. The rounding of
-# the rest varies between machines; kernels/functions.hpp has ours.
+# the rest varies between machines; kernels/formula/functions.hpp has ours.
 execute_process(COMMAND ${NM} --undefined-only --print-file-name ${FILES} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 if(NOT listing MATCHES " U memcpy")
   message(FATAL_ERROR "Found no imports in ${FILES}")

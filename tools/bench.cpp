@@ -38,7 +38,7 @@ void take_turns(const Session& session, const Inputs& inputs) {
     std::vector<double> times;
     for (double total = 0; times.size() < 3 || total < 1000 * seconds; total += times.back())
       times.push_back(timed_run(session, inputs));
-    print(Json(Json::Object{{"median_ms", median(times)}, {"min_ms", std::ranges::min(times)}}).dump());
+    print(json_text(JsonObject{{"median_ms", median(times)}, {"min_ms", std::ranges::min(times)}}));
   }
   if (!std::cin.eof()) fail(ErrorCode::invalid_argument, "--paced: each line of input must be a number of seconds");
 }
@@ -72,8 +72,8 @@ class Bench {
     if (profile && !trace_.empty()) profile->write_trace(trace_);
     if (common_.json) {
       if (profile && profile_)
-        for (Json::Member& member : profile->json()) figures_.push_back(std::move(member));
-      print(Json(figures_).dump());
+        for (auto& member : profile->json()) figures_.push_back(std::move(member));
+      print(json_text(figures_));
       return success;
     }
     if (profile && profile_) {
@@ -138,7 +138,7 @@ class Bench {
   InputFlags inputs_;
   SessionFlags session_;
   CommonFlags common_;
-  Json::Object figures_;
+  JsonObject figures_;
   Table table_{"ll"};
 };
 

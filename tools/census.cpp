@@ -38,8 +38,8 @@ void Census::add(const Graph& graph) {
   }
 }
 
-Json::Object Census::json() const {
-  Json::Object counts;
+JsonObject Census::json() const {
+  JsonObject counts;
   for (const auto& [name, count] : operators) counts.push_back({name, count});
   return {{"nodes", nodes}, {"initializers", initializers}, {"tensor_bytes", tensor_bytes}, {"operators", counts}};
 }

@@ -12,7 +12,7 @@ namespace isonnx::tool {
 struct Census {
   explicit Census(const Model& model);
 
-  Json::Object json() const;
+  JsonObject json() const;
 
   /// By name, with the domain in front unless that is the standard one.
   std::map<std::string, std::size_t> operators;

@@ -3,51 +3,41 @@
 #include "tools/command_line.hpp"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
 #include <isonnx/error.hpp>
 
 namespace isonnx::tool {
 namespace {
 
-template <class Number>
-Number parse_number(const Option& option, const std::string& text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_nan = std::isnan(static_cast<double>(number));
-  if (error != std::errc() || end != text.data() + text.size() || text.starts_with('-') || is_nan)
-    fail(ErrorCode::invalid_argument, option.name, " takes a number that is not negative, got '", text, "'");
-  return number;
-}
-
-void store(const Option& option, const std::vector<std::string>& values) {
-  const std::string& last = values.back();
-  if (option.value.find('|') != std::string::npos &&
-      (last.find('|') != std::string::npos || ("|" + option.value + "|").find("|" + last + "|") == std::string::npos))
-    fail(ErrorCode::invalid_argument, option.name, " takes ", option.value, ", got '", last, "'");
-  if (const auto* text = std::get_if<std::string*>(&option.target)) **text = last;
-  if (const auto* list = std::get_if<std::vector<std::string>*>(&option.target)) **list = values;
-  if (const auto* count = std::get_if<std::uint64_t*>(&option.target))
-    **count = parse_number<std::uint64_t>(option, last);
-  if (const auto* real = std::get_if<std::optional<double>*>(&option.target))
-    **real = parse_number<double>(option, last);
-}
+// In decimal, and not NaN: CLI11 alone would read 010 as 8.
+const CLI::Validator not_negative(
+    [](std::string& text) {
+      if (text.size() > 1 && text.find_first_not_of("0123456789") == std::string::npos)
+        text.erase(0, std::min(text.find_first_not_of('0'), text.size() - 1));
+      double number = -1;
+      const bool fits = CLI::detail::lexical_cast(text, number) && number >= 0 && !text.starts_with('-');
+      return fits ? std::string() : "it takes a number that is not negative, got '" + text + "'";
+    },
+    "");
 
 void add_option(CLI::App& app, const Option& option) {
-  if (const auto* flag = std::get_if<bool*>(&option.target)) {
-    app.add_flag_callback(option.name, [flag] { **flag = true; }, option.help);
-    return;
-  }
-  const CLI::callback_t callback = [&option](const CLI::results_t& values) {
-    store(option, values);
-    return true;
+  const auto add = [&]<class Target>(Target* target) {
+    if constexpr (std::is_same_v<Target, bool>) {
+      app.add_flag(option.name, *target, option.help);
+    } else {
+      CLI::Option* added = app.add_option(option.name, *target, option.help);
+      added->type_name(option.value)->required(option.is_required);
+      if constexpr (std::is_same_v<Target, std::vector<std::string>>) {
+        added->allow_extra_args(!option.name.starts_with('-'));
+        if (option.value.find(',') != std::string::npos) added->delimiter(',');
+      } else {
+        added->take_last();
+        if (!std::is_same_v<Target, std::string>) added->transform(not_negative);
+      }
+      if (option.value.find('|') != std::string::npos)
+        added->check(CLI::IsMember(CLI::detail::split(option.value, '|')).description(""));
+    }
   };
-  CLI::Option* added = app.add_option(option.name, callback, option.help);
-  added->type_name(option.value)->required(option.is_required);
-  const bool is_list = std::holds_alternative<std::vector<std::string>*>(option.target);
-  added->multi_option_policy(is_list ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-  if (is_list && !option.name.starts_with('-')) added->expected(1, -1)->allow_extra_args();
-  if (option.value.find(',') != std::string::npos) added->delimiter(',');
+  std::visit(add, option.target);
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ Model Files::model(const std::string& word, const Limits& limits) {
 }
 
 Session Files::session(const std::string& word, const SessionOptions& options) {
-  Model loaded = model(word, options.limits);
+  Model loaded =
+      load(path_of(word), {.limits = options.limits, .read = &read, .shares_transposes = options.level != Level::none});
   try {
     return Session(std::move(loaded), options);
   } catch (const Error& error) {

@@ -42,8 +42,8 @@ class Fuzz {
     make_folders(folder_);
     for (std::uint64_t i = 0; i < graphs_; ++i)
       save(random_graph(seed_ + i), std::filesystem::path(folder_) / join_text(seed_ + i, ".onnx"));
-    const Json summary = Json::Object{{"graphs", graphs_}};
-    print(json_ ? summary.dump() : join_text("wrote ", graphs_, " graphs"));
+    const Json summary = JsonObject{{"graphs", graphs_}};
+    print(json_ ? json_text(summary) : join_text("wrote ", graphs_, " graphs"));
     return success;
   }
 
@@ -60,17 +60,16 @@ class Fuzz {
   }
 
   static void print_json(const RandomCheck& check) {
-    Json::Object fired;
+    JsonObject fired;
     for (const auto& [name, count] : check.fired) fired.push_back({name, count});
-    Json::Array faults;
+    JsonArray faults;
     for (const RandomCheck::Fault& fault : check.faults)
-      faults.emplace_back(Json::Object{{"seed", join_text(fault.seed)},
-                                       {"level", to_string(fault.level)},
-                                       {"subject", fault.subject},
-                                       {"verdict", verdict_json(fault.verdict)}});
-    print(Json(Json::Object{
-                   {"graphs", check.graphs}, {"comparisons", check.comparisons}, {"fired", fired}, {"faults", faults}})
-              .dump());
+      faults.emplace_back(JsonObject{{"seed", join_text(fault.seed)},
+                                     {"level", to_string(fault.level)},
+                                     {"subject", fault.subject},
+                                     {"verdict", verdict_json(fault.verdict)}});
+    print(json_text(JsonObject{
+        {"graphs", check.graphs}, {"comparisons", check.comparisons}, {"fired", fired}, {"faults", faults}}));
   }
 
   std::uint64_t graphs_ = 1000;

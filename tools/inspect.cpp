@@ -35,55 +35,55 @@ struct Findings {
 };
 
 Json ports_json(const std::vector<Value*>& ports) {
-  Json::Array list;
+  JsonArray list;
   for (const Value* port : ports) {
     const ValueType& type = port->declared;
     Json shape;
     if (type.shape) {
-      Json::Array dims;
+      JsonArray dims;
       for (const DeclaredDim& dim : *type.shape)
         dims.push_back(dim.is_fixed() ? Json(dim.size.value_or(0)) : dim.name.empty() ? Json() : Json(dim.name));
       shape = dims;
     }
     list.emplace_back(
-        Json::Object{{"name", port->name},
-                     {"type", type.kind == ValueType::Kind::tensor ? join_text(type.type) : to_string(type)},
-                     {"shape", shape},
-                     {"has_default", port->is_graph_input() && port->initializer}});
+        JsonObject{{"name", port->name},
+                   {"type", type.kind == ValueType::Kind::tensor ? join_text(type.type) : to_string(type)},
+                   {"shape", shape},
+                   {"has_default", port->is_graph_input() && port->initializer}});
   }
   return list;
 }
 
 Json batch_dependent_json(const std::vector<BatchDependence>& nodes) {
-  Json::Array list;
+  JsonArray list;
   for (const BatchDependence& node : nodes)
-    list.emplace_back(Json::Object{{"name", node.name},
-                                   {"op_type", node.op_type},
-                                   {"domain", node.domain},
-                                   {"place", node.place},
-                                   {"reason", node.reason}});
+    list.emplace_back(JsonObject{{"name", node.name},
+                                 {"op_type", node.op_type},
+                                 {"domain", node.domain},
+                                 {"place", node.place},
+                                 {"reason", node.reason}});
   return list;
 }
 
 void print_json(const Model& model, const Census& census, const Findings& findings) {
-  Json::Object opsets;
+  JsonObject opsets;
   for (const OpsetImport& opset : model.opsets) opsets.push_back({std::string(domain_name(opset)), opset.version});
-  Json::Object metadata;
+  JsonObject metadata;
   for (const auto& [key, value] : model.annotations.metadata) metadata.push_back({key, value});
-  Json::Object object = {{"ir_version", model.ir_version},
-                         {"producer_name", model.producer_name},
-                         {"producer_version", model.producer_version},
-                         {"opsets", opsets},
-                         {"metadata", metadata},
-                         {"inputs", ports_json(model.graph->inputs())},
-                         {"outputs", ports_json(model.graph->outputs())},
-                         {"functions", model.functions.size()},
-                         {"unsupported", Json::Array(findings.unsupported.begin(), findings.unsupported.end())},
-                         {"fault", findings.fault.empty() ? Json() : Json(findings.fault)},
-                         {"batch_dependent", batch_dependent_json(findings.batch_dependent)},
-                         {"notes", Json::Array(findings.notes.begin(), findings.notes.end())}};
-  for (Json::Member& member : census.json()) object.push_back(std::move(member));
-  print(Json(object).dump());
+  JsonObject object = {{"ir_version", model.ir_version},
+                       {"producer_name", model.producer_name},
+                       {"producer_version", model.producer_version},
+                       {"opsets", opsets},
+                       {"metadata", metadata},
+                       {"inputs", ports_json(model.graph->inputs())},
+                       {"outputs", ports_json(model.graph->outputs())},
+                       {"functions", model.functions.size()},
+                       {"unsupported", JsonArray(findings.unsupported.begin(), findings.unsupported.end())},
+                       {"fault", findings.fault.empty() ? Json() : Json(findings.fault)},
+                       {"batch_dependent", batch_dependent_json(findings.batch_dependent)},
+                       {"notes", JsonArray(findings.notes.begin(), findings.notes.end())}};
+  for (auto& member : census.json()) object.push_back(std::move(member));
+  print(json_text(object));
 }
 
 void print_text(const Model& model, const Census& census, const Findings& findings) {

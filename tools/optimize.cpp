@@ -34,18 +34,18 @@ Counts count_by_pass(const std::vector<Report::Entry>& entries) {
 }
 
 Json counts_json(const Counts& counts) {
-  Json::Object object;
+  JsonObject object;
   for (const auto& [name, count] : counts) object.push_back({name, count});
   return object;
 }
 
 Json entries_json(const std::vector<Report::Entry>& entries) {
-  Json::Array list;
+  JsonArray list;
   for (const Report::Entry& entry : entries)
-    list.emplace_back(Json::Object{{"pass", entry.pass},
-                                   {"place", entry.place},
-                                   {"reason", entry.reason},
-                                   {"needs_relaxed", entry.needs_relaxed}});
+    list.emplace_back(JsonObject{{"pass", entry.pass},
+                                 {"place", entry.place},
+                                 {"reason", entry.reason},
+                                 {"needs_relaxed", entry.needs_relaxed}});
   return list;
 }
 
@@ -109,21 +109,21 @@ struct Summary {
 
   void print_json(bool explain) const {
     const auto side = [](const Census& census, std::uint64_t file_bytes) {
-      Json::Object object = census.json();
+      JsonObject object = census.json();
       object.push_back({"file_bytes", file_bytes});
       return object;
     };
-    Json::Object object = {{"before", side(before, file_before)},
-                           {"after", side(after, file_after)},
-                           {"applied", counts_json(count_by_pass(report.applied))},
-                           {"declined", counts_json(count_by_pass(report.declined))},
-                           {"relaxed_would_add", counts_json(relaxed_rewrites)}};
+    JsonObject object = {{"before", side(before, file_before)},
+                         {"after", side(after, file_after)},
+                         {"applied", counts_json(count_by_pass(report.applied))},
+                         {"declined", counts_json(count_by_pass(report.declined))},
+                         {"relaxed_would_add", counts_json(relaxed_rewrites)}};
     if (verdict) object.push_back({"verification", verdict_json(*verdict)});
     if (explain) {
       object.push_back({"rewrites", entries_json(report.applied)});
       object.push_back({"refusals", entries_json(report.declined)});
     }
-    print(Json(object).dump());
+    print(json_text(object));
   }
 };
 
@@ -215,8 +215,8 @@ class Optimize {
 
   Status refuse(const Verdict& verdict, Progress& progress) const {
     progress.clear();
-    const Json summary = Json::Object{{"verification", verdict_json(verdict)}};
-    print_lines(common_.json ? summary.dump() : to_string(verdict));
+    const Json summary = JsonObject{{"verification", verdict_json(verdict)}};
+    print_lines(common_.json ? json_text(summary) : to_string(verdict));
     print_notice(out_ + " was not written");
     verify_.save(verdict, files_.read);
     return comparison_failed;
@@ -242,17 +242,17 @@ class Optimize {
   }
 
   Status list() const {
-    Json::Array list;
+    JsonArray list;
     Table table("lll");
     const auto add = [&](const Pass& pass, std::string_view level) {
-      list.emplace_back(Json::Object{{"name", pass.name}, {"level", level}, {"summary", pass.summary}});
+      list.emplace_back(JsonObject{{"name", pass.name}, {"level", level}, {"summary", pass.summary}});
       table.row(pass.name, level, pass.summary);
     };
     for (const Pass& pass : builtin_passes()) add(pass, to_string(pass.level));
     for (const Pass& pass : result_changing_passes()) add(pass, "by name");
     for (const Pass& pass : interface_passes()) add(pass, "by name");
     if (common_.json) {
-      print(Json(Json::Object{{"passes", list}}).dump());
+      print(json_text(JsonObject{{"passes", list}}));
     } else {
       table.print();
     }

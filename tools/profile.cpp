@@ -59,11 +59,11 @@ void Profile::print() const {
   double all_us = 1e-9;
   for (const ProfileEntry& step : steps_) all_us += step.duration_us;
   const auto share = [&](double duration_us) { return fixed(100 * duration_us / all_us, 1) + "%"; };
-  Table table("rlrrrll");
-  table.row("step", "operator", "us", "share", "GFLOP/s", "output", "name");
+  Table table("rlrrrlll");
+  table.row("step", "operator", "us", "share", "GFLOP/s", "schedule", "output", "name");
   for (std::size_t number = 0; const ProfileEntry& step : steps_)
     table.row(number++, step.op_type, fixed(step.duration_us, 1), share(step.duration_us),
-              rate_text(step.flops, step.duration_us), step.output, step.name);
+              rate_text(step.flops, step.duration_us), step.schedule, step.output, step.name);
   table.print();
   tool::print();
   table = Table("lrrrr");
@@ -74,37 +74,38 @@ void Profile::print() const {
   table.print();
 }
 
-Json::Object Profile::json() const {
-  Json::Array steps;
+JsonObject Profile::json() const {
+  JsonArray steps;
   for (const ProfileEntry& step : steps_)
-    steps.emplace_back(Json::Object{{"operator", step.op_type},
-                                    {"name", step.name},
-                                    {"output", step.output},
-                                    {"us", step.duration_us},
-                                    {"gflops", gflops(step.flops, step.duration_us)}});
-  Json::Array operators;
+    steps.emplace_back(JsonObject{{"operator", step.op_type},
+                                  {"name", step.name},
+                                  {"output", step.output},
+                                  {"schedule", step.schedule},
+                                  {"us", step.duration_us},
+                                  {"gflops", gflops(step.flops, step.duration_us)}});
+  JsonArray operators;
   for (const Total& total : by_operator())
-    operators.emplace_back(Json::Object{{"operator", total.op_type},
-                                        {"steps", total.steps},
-                                        {"us", total.duration_us},
-                                        {"gflops", gflops(total.flops, total.duration_us)}});
+    operators.emplace_back(JsonObject{{"operator", total.op_type},
+                                      {"steps", total.steps},
+                                      {"us", total.duration_us},
+                                      {"gflops", gflops(total.flops, total.duration_us)}});
   return {{"steps", steps}, {"operators", operators}};
 }
 
 void Profile::write_trace(const std::filesystem::path& path) const {
-  Json::Array events;
+  JsonArray events;
   for (const ProfileEntry& step : last_run_) {
-    Json::Object details = {
+    JsonObject details = {
         {"name", step.name}, {"output", step.output}, {"gflops", gflops(step.flops, step.duration_us)}};
-    events.emplace_back(Json::Object{{"name", step.op_type},
-                                     {"ph", "X"},
-                                     {"pid", 1},
-                                     {"tid", 1},
-                                     {"ts", step.start_us},
-                                     {"dur", step.duration_us},
-                                     {"args", details}});
+    events.emplace_back(JsonObject{{"name", step.op_type},
+                                   {"ph", "X"},
+                                   {"pid", 1},
+                                   {"tid", 1},
+                                   {"ts", step.start_us},
+                                   {"dur", step.duration_us},
+                                   {"args", details}});
   }
-  write_file(path, Json(Json::Object{{"traceEvents", events}}).dump());
+  write_file(path, json_text(JsonObject{{"traceEvents", events}}));
 }
 
 }  // namespace isonnx::tool

@@ -15,7 +15,7 @@ class Profile {
   /// Prints a table of the steps, and one of the operators.
   void print() const;
   /// Those tables, as the members "steps" and "operators".
-  Json::Object json() const;
+  JsonObject json() const;
   /// Writes the last run as a trace that Perfetto and Chrome's about:tracing open.
   void write_trace(const std::filesystem::path& path) const;
 

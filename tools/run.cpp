@@ -30,16 +30,16 @@ Json element_json(const Tensor& tensor, std::int64_t position) {
   return element_text(tensor, position);
 }
 
-Json::Object tensor_json(const Tensor& tensor) {
-  Json::Array values;
+JsonObject tensor_json(const Tensor& tensor) {
+  JsonArray values;
   for (std::int64_t i = 0; i < shown_count(tensor); ++i) values.push_back(element_json(tensor, i));
   return {{"type", to_string(tensor.type())},
-          {"shape", Json::Array(tensor.shape().begin(), tensor.shape().end())},
+          {"shape", JsonArray(tensor.shape().begin(), tensor.shape().end())},
           {"first_values", values}};
 }
 
 // The values are a row for each map.
-Json::Object maps_json(const Maps& maps) {
+JsonObject maps_json(const Maps& maps) {
   return {{"type", maps.is_sequence() ? "sequence of maps" : "map"},
           {"keys", tensor_json(maps.keys())},
           {"values", tensor_json(maps.values())}};
@@ -61,17 +61,18 @@ void print_maps(const Maps& maps) {
 
 Json output_json(const NamedDatum& output) {
   const Datum& datum = output.datum;
-  Json::Object object = {{"type", datum.is_sequence() ? "sequence" : "nothing"}};
+  JsonObject object = {{"type", datum.is_sequence() ? "sequence" : "nothing"}};
   if (datum.is_tensor()) object = tensor_json(datum.tensor());
   if (datum.is_maps()) object = maps_json(datum.maps());
   if (datum.is_sequence()) {
-    Json::Array tensors;
+    JsonArray tensors;
     for (const Tensor& tensor : datum.tensors()) tensors.emplace_back(tensor_json(tensor));
     object.push_back({"tensors", tensors});
   }
-  object.insert(object.begin(), {"name", output.name});
-  object.push_back({"digest", digest(datum)});
-  return object;
+  Json named = {{"name", output.name}};
+  named.update(object);
+  named["digest"] = digest(datum);
+  return named;
 }
 
 void print_output(const NamedDatum& output) {
@@ -110,9 +111,9 @@ class Run {
     progress.clear();
     if (!folder_.empty()) write(outputs, session.outputs());
     if (common_.json) {
-      Json::Array list;
+      JsonArray list;
       for (const NamedDatum& output : outputs) list.push_back(output_json(output));
-      print(Json(Json::Object{{"seeded_inputs", inputs_.has_made_up()}, {"outputs", list}}).dump());
+      print(json_text(JsonObject{{"seeded_inputs", inputs_.has_made_up()}, {"outputs", list}}));
     } else {
       for (const NamedDatum& output : outputs) print_output(output);
     }

@@ -81,7 +81,7 @@ class Test {
     const std::vector<fs::path> cases = chosen_cases();
     std::size_t passed = 0;
     std::size_t left_out = 0;
-    Json::Array failures;
+    JsonArray failures;
     Progress progress;
     for (std::size_t number = 0; const fs::path& folder : cases) {
       const std::string name = folder.filename().string();
@@ -92,17 +92,14 @@ class Test {
         continue;
       }
       const std::string reason = failure.value_or("it passes, but is listed as a known failure");
-      failures.emplace_back(Json::Object{{"case", name}, {"reason", reason}});
+      failures.emplace_back(JsonObject{{"case", name}, {"reason", reason}});
       progress.clear();
       if (!common_.json) print("FAIL ", name, ": ", reason);
     }
     progress.clear();
     if (common_.json) {
-      print(Json(Json::Object{{"passed", passed},
-                              {"failed", failures.size()},
-                              {"known_failures", left_out},
-                              {"failures", failures}})
-                .dump());
+      print(json_text(JsonObject{
+          {"passed", passed}, {"failed", failures.size()}, {"known_failures", left_out}, {"failures", failures}}));
     } else {
       if (left_out > 0) print(left_out, " known failures left out");
       print(passed, " passed, ", failures.size(), " failed");

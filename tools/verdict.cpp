@@ -26,14 +26,14 @@ std::vector<InputKind> parse_kinds(const std::vector<std::string>& words) {
 // The errors are null where they have no finite size.
 Json difference_json(const Difference& difference) {
   const auto error = [&](double size) { return difference.count > 0 && std::isfinite(size) ? Json(size) : Json(); };
-  return Json::Object{{"message", difference.message},
-                      {"elements", difference.count},
-                      {"absolute", error(difference.absolute)},
-                      {"relative", error(difference.relative)},
-                      {"ulps", difference.count > 0 && difference.ulps <= INT64_MAX ? Json(difference.ulps) : Json()}};
+  return JsonObject{{"message", difference.message},
+                    {"elements", difference.count},
+                    {"absolute", error(difference.absolute)},
+                    {"relative", error(difference.relative)},
+                    {"ulps", difference.count > 0 && difference.ulps <= INT64_MAX ? Json(difference.ulps) : Json()}};
 }
 
-Json texts_json(const std::vector<std::string>& texts) { return Json::Array(texts.begin(), texts.end()); }
+Json texts_json(const std::vector<std::string>& texts) { return JsonArray(texts.begin(), texts.end()); }
 
 std::size_t node_count(const Model& model) { return model.graph->nodes().size(); }
 
@@ -68,10 +68,10 @@ void VerifyFlags::save(const Verdict& verdict, const ReadFiles& read) const {
 }
 
 Json verdict_json(const Verdict& verdict) {
-  Json::Object object = {{"verdict", verdict.differs() ? "differs" : "no difference found"},
-                         {"trials", verdict.trials},
-                         {"invalid_trials", verdict.invalid_trials},
-                         {"settings", texts_json(verdict.settings)}};
+  JsonObject object = {{"verdict", verdict.differs() ? "differs" : "no difference found"},
+                       {"trials", verdict.trials},
+                       {"invalid_trials", verdict.invalid_trials},
+                       {"settings", texts_json(verdict.settings)}};
   if (!verdict.differs()) return object;
   const Counterexample& found = *verdict.counterexample;
   object.push_back({"input_kind", kind_words[static_cast<int>(found.kind)]});
@@ -79,17 +79,16 @@ Json verdict_json(const Verdict& verdict) {
   object.push_back({"output", found.output.empty() ? Json() : Json(found.output)});
   object.push_back({"difference", difference_json(found.difference)});
   if (const auto& first = found.divergence)
-    object.push_back({"first", Json::Object{{"value_a", first->value_a},
-                                            {"value_b", first->value_b},
-                                            {"nodes_a", texts_json(first->nodes_a)},
-                                            {"nodes_b", texts_json(first->nodes_b)},
-                                            {"difference", difference_json(first->difference)}}});
+    object.push_back({"first", JsonObject{{"value_a", first->value_a},
+                                          {"value_b", first->value_b},
+                                          {"nodes_a", texts_json(first->nodes_a)},
+                                          {"nodes_b", texts_json(first->nodes_b)},
+                                          {"difference", difference_json(first->difference)}}});
   if (const auto& rewrite = found.rewrite)
     object.push_back(
-        {"rewrite",
-         Json::Object{{"number", found.rewrite_number}, {"pass", rewrite->pass}, {"place", rewrite->place}}});
+        {"rewrite", JsonObject{{"number", found.rewrite_number}, {"pass", rewrite->pass}, {"place", rewrite->place}}});
   if (const auto& repro = found.repro)
-    object.push_back({"repro", Json::Object{{"nodes_a", node_count(repro->a)}, {"nodes_b", node_count(repro->b)}}});
+    object.push_back({"repro", JsonObject{{"nodes_a", node_count(repro->a)}, {"nodes_b", node_count(repro->b)}}});
   return object;
 }
 

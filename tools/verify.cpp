@@ -41,7 +41,7 @@ class Verify {
 
     const Verdict verdict = b_.empty() ? verify_determinism(a, options) : verify(a, files.model(b_, limits), options);
     progress.clear();
-    print_lines(common_.json ? verdict_json(verdict).dump() : to_string(verdict));
+    print_lines(common_.json ? json_text(verdict_json(verdict)) : to_string(verdict));
     verify_.save(verdict, files.read);
     return verdict.differs() ? comparison_failed : success;
   }

@@ -17,6 +17,9 @@ struct LoadOptions {
   std::filesystem::path external_data_folder{};
   /// If given, gets every file that is opened.
   ReadFiles* read = nullptr;
+  /// Makes a Transpose node of each large initializer that is the transpose of another, as exporters write a tied
+  /// embedding. It is then never in memory twice, and a `Session` above `Level::none` packs it once.
+  bool shares_transposes = false;
 };
 
 /// Reads an ONNX file or a pipe, and the external data that it names. Nothing that happens to the files later affects

@@ -3,6 +3,7 @@
 #include <functional>
 #include <isonnx/graph.hpp>
 #include <isonnx/operator_context.hpp>
+#include <isonnx/value_rules.hpp>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,10 @@
 #include <vector>
 
 namespace isonnx {
+
+namespace ops {
+class Traits;
+}
 
 /// An operator with the parameters of one node. Its constructor reads the node's attributes, by the rules of the
 /// node's opset, and keeps no reference to it. Errors need not name the node: the caller adds that.
@@ -28,6 +33,10 @@ class ISONNX_API Operator {
   virtual void prepare(PrepareContext& /*context*/) {}
   /// The floating-point operations of the compute step just made, for profiles; zero where that says little.
   virtual double flops(const ComputeContext& /*context*/) const { return 0; }
+
+ private:
+  friend class ops::Traits;
+  virtual const ops::Traits* traits() const { return nullptr; }
 };
 
 /// How many inputs or outputs an operator takes. The first `least` inputs may not be omitted.
@@ -59,6 +68,16 @@ struct OperatorDefinition {
   /// For an operator whose result for one sample can depend on the rest of the batch, or on the sample's place in it:
   /// says how it does at this node, as in "draws random numbers", or gives an empty text where it does not.
   std::string_view (*batch_dependence)(const Node&) = nullptr;
+  /// For each input. If it takes any number of inputs, the last entry holds for the rest.
+  std::vector<InputUse> uses{};
+  /// An operator with `moved` inputs needs neither rule: its outputs follow from those inputs.
+  RangeRule range = nullptr;
+  ElementRule elements = nullptr;
+
+  InputUse use_of(std::size_t input) const {
+    if (input < uses.size()) return uses[input];
+    return inputs.most == Arity::any && !uses.empty() ? uses.back() : InputUse::computed;
+  }
 };
 
 /// The `batch_dependence` of an operator that quantizes an input by that input's own range.

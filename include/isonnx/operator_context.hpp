@@ -12,6 +12,7 @@ namespace isonnx {
 namespace kernels {
 class Device;
 }
+struct DeviceAccess;
 
 /// What an operator's shape function reads and writes. Ahead of a run the facts may be symbolic or missing; in a run
 /// every dimension is a number. An input's contents may be unknown even then, as shapes are inferred some steps ahead;
@@ -88,8 +89,6 @@ class ISONNX_API Host {
   virtual Tensor allocate_output(std::size_t /*index*/, DataType type, const Shape& shape) {
     return allocate(type, shape);
   }
-  /// The kernels and threads to compute with.
-  virtual const kernels::Device& device() = 0;
   /// Runs a graph attribute of the node. `iteration` tells the runs of one step apart, for random operators.
   virtual std::vector<Datum> run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
                                           std::uint64_t iteration) = 0;
@@ -98,6 +97,10 @@ class ISONNX_API Host {
   virtual std::uint64_t random_key(std::optional<std::uint64_t> seed) = 0;
   /// Throws if the run has been cancelled or is past its deadline.
   virtual void check_cancelled() = 0;
+
+ private:
+  friend struct DeviceAccess;
+  virtual const kernels::Device& device() = 0;
 };
 
 /// The type and shape that inference found for an output.
@@ -118,7 +121,6 @@ class ISONNX_API ComputeContext {
       : host_(host), inputs_(inputs), specs_(specs), outputs_(outputs) {}
 
   Host& host() const { return host_; }
-  const kernels::Device& device() const { return host_.device(); }
 
   std::size_t input_count() const { return inputs_.size(); }
   bool has_input(std::size_t index) const { return index < inputs_.size() && inputs_[index]; }
@@ -174,7 +176,6 @@ class PrepareContext {
   PrepareContext(const kernels::Device& device, std::span<const Tensor* const> constants)
       : device_(device), constants_(constants), released_(constants.size()) {}
 
-  const kernels::Device& device() const { return device_; }
   /// An input's contents; null if it is omitted or not constant.
   const Tensor* constant(std::size_t index) const { return index < constants_.size() ? constants_[index] : nullptr; }
 
@@ -183,6 +184,7 @@ class PrepareContext {
   bool is_released(std::size_t index) const { return released_[index]; }
 
  private:
+  friend struct DeviceAccess;
   const kernels::Device& device_;
   std::span<const Tensor* const> constants_;
   std::vector<bool> released_;

@@ -7,6 +7,7 @@
 #include <isonnx/model.hpp>
 #include <isonnx/options.hpp>
 #include <isonnx/report.hpp>
+#include <isonnx/state.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,6 +32,8 @@ struct SessionOptions {
   /// while the session is created.
   const OperatorRegistry* operators = nullptr;
   Limits limits{};
+  /// Outputs that become inputs of the next run. A `State` carries them, and the session lists neither as its own.
+  std::vector<Tie> ties{};
 };
 
 /// An input or output with its name.
@@ -55,6 +58,9 @@ struct ProfileEntry {
   double duration_us = 0;
   /// Zero where it is not counted.
   double flops = 0;
+  /// How the step ran for these shapes, such as "blocks" or "bands". Parts that ran one after the other are joined by
+  /// "+".
+  std::string schedule{};
 };
 
 /// What can differ from run to run.
@@ -72,6 +78,8 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   /// Receives an entry for each step of the main graph.
   std::vector<ProfileEntry>* profile = nullptr;
+  /// The stream that the run carries on. Without one, it is the first run of a stream that then ends.
+  State* state = nullptr;
 };
 
 /// The results of a run, in the order of the model's outputs or of `RunOptions::outputs`. They outlive the session.
@@ -122,6 +130,10 @@ class ISONNX_API Session {
 
   /// Runs the model. Any number of threads may call this at once, and a run that throws leaves the session sound.
   Outputs run(const Inputs& inputs, const RunOptions& options = {}) const;
+
+  /// The start of a stream of runs. A tied input that is not set begins as its default, or else as zeros: with no
+  /// entries along the axis that the model appends to, a named size as in the other inputs, and any other size 1.
+  State new_state() const;
 
   /// The model's inputs, those with defaults included.
   const std::vector<Port>& inputs() const;

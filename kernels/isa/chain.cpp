@@ -1,6 +1,7 @@
-#include "kernels/chain.hpp"
+#include "kernels/formula/chain.hpp"
 
 #include "kernels/simd/functions.hpp"
+#include "kernels/simd/halves.hpp"
 #include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/vector.hpp"
 
@@ -78,6 +79,7 @@ ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge
     case Opcode::tanh: return each(x, [](Floats a, int) ISONNX_LAMBDA { return tanh(a); });
     case Opcode::erf: return each(x, [](Floats a, int) ISONNX_LAMBDA { return erf(a); });
     case Opcode::sigmoid: return each(x, [](Floats a, int) ISONNX_LAMBDA { return sigmoid(a); });
+    case Opcode::as_bfloat16: return each(x, [](Floats a, int) ISONNX_LAMBDA { return Bfloat16::rounded(a); });
     case Opcode::neg: return each(x, [](Floats a, int) ISONNX_LAMBDA { return -a; });
     case Opcode::abs: return each(x, [](Floats a, int) ISONNX_LAMBDA { return abs(a); });
     case Opcode::sqrt: return each(x, [](Floats a, int) ISONNX_LAMBDA { return sqrt(a); });
@@ -120,6 +122,7 @@ ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_e
     case Opcode::max: return with([](F a, F b) { return maximum(a, b); });
     case Opcode::min: return with([](F a, F b) { return minimum(a, b); });
     case Opcode::relu: return each(x, [](F a, int) ISONNX_LAMBDA { return at_least(a, 0.0F); });
+    case Opcode::as_float16: return each(x, [](F a, int) ISONNX_LAMBDA { return Float16::rounded(a); });
     case Opcode::fma:
       return each(x, [&](F a, int i) ISONNX_LAMBDA {
         return fma(a, group.read(link.operands[0], i), group.read(link.operands[1], i));

@@ -1,6 +1,7 @@
-#include "kernels/convert.hpp"
+#include "kernels/quantized/convert.hpp"
 
-#include "kernels/simd/vector.hpp"
+#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/halves.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -26,12 +27,51 @@ void float_to_int32(const float* source, std::int32_t* target, int64_t count) {
   for (int lane = 0; i + lane < count; ++lane) target[i + lane] = rest[lane];
 }
 
+struct Truth {
+  using Element = std::uint8_t;
+  ISONNX_INLINE static Floats load_wide(const Element* source) {
+    return select(is_equal(to_floats(load_bytes(source)), 0.0F), 0.0F, 1.0F);
+  }
+};
+
+template <class Type>
+void widen_from(const void* elements, float* target, int64_t count) {
+  const auto* source = static_cast<const typename Type::Element*>(elements);
+  int64_t i = 0;
+  for (; i + width <= count; i += width) store(target + i, Type::load_wide(source + i));
+  if (i == count) return;
+  typename Type::Element rest[width] = {};
+  for (int lane = 0; lane < width && i + lane < count; ++lane) rest[lane] = source[i + lane];
+  store_first(target + i, Type::load_wide(rest), static_cast<int>(count - i));
+}
+
+void widen(DataType type, const void* source, float* target, int64_t count) {
+  if (type == DataType::float16) return widen_from<Float16>(source, target, count);
+  if (type == DataType::bfloat16) return widen_from<Bfloat16>(source, target, count);
+  widen_from<Truth>(source, target, count);
+}
+
+template <class Type>
+void narrow_to(const float* source, void* elements, int64_t count) {
+  auto* target = static_cast<typename Type::Element*>(elements);
+  int64_t i = 0;
+  for (; i + width <= count; i += width) Type::store_narrow(target + i, load(source + i));
+  if (i == count) return;
+  typename Type::Element rest[width];
+  Type::store_narrow(rest, load_first(source + i, static_cast<int>(count - i)));
+  for (int lane = 0; lane < width && i + lane < count; ++lane) target[i + lane] = rest[lane];
+}
+
+void narrow(DataType type, const float* source, void* target, int64_t count) {
+  type == DataType::float16 ? narrow_to<Float16>(source, target, count) : narrow_to<Bfloat16>(source, target, count);
+}
+
 }  // namespace
 }  // namespace simd
 
 template <>
 const ConvertKernels& kernel_table<ConvertKernels, simd::isa>() {
-  static constexpr ConvertKernels table = {simd::int32_to_float, simd::float_to_int32};
+  static constexpr ConvertKernels table = {simd::int32_to_float, simd::float_to_int32, simd::widen, simd::narrow};
   return table;
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/product_kernels.hpp"
+#include "kernels/product/float_kernels.hpp"
 #include "kernels/simd/register_epilogue.hpp"
 #include "kernels/simd/vector.hpp"
 

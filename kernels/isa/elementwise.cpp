@@ -1,6 +1,7 @@
-#include "kernels/elementwise.hpp"
+#include "kernels/formula/elementwise.hpp"
 
 #include "kernels/simd/functions.hpp"
+#include "kernels/simd/halves.hpp"
 #include "kernels/simd/rounded_functions.hpp"
 #include "kernels/simd/row_reductions.hpp"
 #include "kernels/simd/vector.hpp"
@@ -115,6 +116,8 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::ceil: return map<1>(in, out, [](F x) { return ceil(x); });
     case Opcode::round: return map<1>(in, out, [](F x) { return round(x); });
     case Opcode::relu: return map<1>(in, out, [](F x) { return at_least(x, 0.0F); });
+    case Opcode::as_float16: return map<1>(in, out, [](F x) { return Float16::rounded(x); });
+    case Opcode::as_bfloat16: return map<1>(in, out, [](F x) { return Bfloat16::rounded(x); });
     case Opcode::is_nan: return map<1>(in, out, [](F x) { return truth(is_nan(x)); });
     case Opcode::exp: return map<1>(in, out, [](F x) { return exp(x); });
     case Opcode::log: return map<1>(in, out, [](F x) { return log(x); });

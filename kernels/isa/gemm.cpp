@@ -1,14 +1,10 @@
-#include "kernels/product_kernels.hpp"
-#include "kernels/simd/register_epilogue.hpp"
-#include "kernels/simd/shuffles.hpp"
+#include "kernels/product/float_kernels.hpp"
+#include "kernels/simd/panel_reading.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
 namespace {
-
-// A tile's sums, one row of B and one element of A must fit the vector registers.
-constexpr int panel_vectors = isa == Isa::avx512 || isa == Isa::neon ? 4 : 2;
 
 constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
 
@@ -95,47 +91,12 @@ void multiply_panel(const PanelProduct& product) {
   multiply_tiles<rows, vectors>(product, 0, ahead);
 }
 
-// For a source whose columns are contiguous: turns squares of one vector by one vector.
-void pack_transposed(const float* source, int64_t column_stride, int64_t depth, int64_t columns, float* target,
-                     int64_t target_stride) {
-  for (int64_t column = 0; column < columns; column += width) {
-    for (int64_t k = 0; k < depth; k += width) {
-      Floats square[width];
-      const auto count = static_cast<int>(lesser(width, depth - k));
-      ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
-        square[j] = column + j < columns ? load_first(source + (column + j) * column_stride + k, count) : 0.0F;
-      }
-      transpose(square);
-      ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
-        if (i < count) store(target + (k + i) * target_stride + column, square[i]);
-      }
-    }
-  }
-}
-
-void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t columns, float* target,
-          int64_t target_stride) {
-  if (row_stride == 1 && column_stride != 1)
-    return pack_transposed(source, column_stride, depth, columns, target, target_stride);
-  for (int64_t k = 0; k < depth; ++k, source += row_stride, target += target_stride) {
-    for (int64_t column = 0; column < columns; column += width) {
-      if (column_stride == 1) {
-        store(target + column, load_up_to(source + column, columns - column));
-        continue;
-      }
-      store(target + column, Floats(0.0F));
-      for (int64_t j = column; j < lesser(columns, column + width); ++j) target[j] = source[j * column_stride];
-    }
-  }
-}
-
 }  // namespace
 }  // namespace simd
 
 template <>
 const GemmKernels& kernel_table<GemmKernels, simd::isa>() {
-  static constexpr GemmKernels table = {simd::width, int64_t{simd::panel_vectors} * simd::width,
-                                        simd::multiply_panel<simd::panel_vectors>, simd::pack};
+  static constexpr GemmKernels table = {simd::multiply_panel<simd::panel_vectors>};
   return table;
 }
 

@@ -1,5 +1,4 @@
-#include "kernels/integer_product.hpp"
-
+#include "kernels/product/integer_kernels.hpp"
 #include "kernels/simd/bytes.hpp"
 
 namespace isonnx::kernels {
@@ -41,7 +40,7 @@ struct Lookahead {
 };
 
 template <class Way, int rows, int vectors>
-void multiply_tile(const ByteRows& left, int64_t first_row, const WeightPanel& panel, const SumTile& sums,
+void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& panel, const SumTile& sums,
                    Lookahead& lookahead) {
   Ints totals[rows][vectors];
   const std::uint8_t* starts[rows];
@@ -94,7 +93,7 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const WeightPanel& p
 }
 
 template <class Way, int vectors = panel_vectors>
-void multiply(const ByteRows& left, const WeightPanel& panel, const SumTile& sums) {
+void multiply(const ByteRows& left, const IntegerPanel& panel, const SumTile& sums) {
   if constexpr (vectors > 1)
     if (sums.columns <= (vectors - 1) * width) return multiply<Way, vectors - 1>(left, panel, sums);
   const int64_t tiles = sums.rows / Way::tile_rows + (sums.rows % Way::tile_rows + 1) / 2;
@@ -110,7 +109,7 @@ void multiply(const ByteRows& left, const WeightPanel& panel, const SumTile& sum
 
 template <int rows>
 ISONNX_INLINE void multiply_depthwise_tile(const ByteRows& left, int64_t first_row, int64_t column,
-                                           const WeightPanel& panel, const SumTile& sums) {
+                                           const IntegerPanel& panel, const SumTile& sums) {
   const int64_t panel_width = (sums.columns + width - 1) / width * width;
   const auto* weights = static_cast<const std::int32_t*>(panel.weights) + column;
   Ints totals[rows];
@@ -126,7 +125,7 @@ ISONNX_INLINE void multiply_depthwise_tile(const ByteRows& left, int64_t first_r
   for (int r = 0; r < rows; ++r) store(sums.data + (first_row + r) * sums.row_stride + column, totals[r]);
 }
 
-void multiply_depthwise(const ByteRows& rows, const WeightPanel& panel, const SumTile& tile) {
+void multiply_depthwise(const ByteRows& rows, const IntegerPanel& panel, const SumTile& tile) {
   const ByteRows left = rows;
   const SumTile sums = tile;
   for (int64_t column = 0; column < sums.columns; column += width) {

@@ -1,4 +1,4 @@
-#include "kernels/pool.hpp"
+#include "kernels/conv/pool.hpp"
 
 #include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/register_tile.hpp"

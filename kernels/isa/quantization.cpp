@@ -1,4 +1,4 @@
-#include "kernels/quantization.hpp"
+#include "kernels/quantized/quantization.hpp"
 
 #include "kernels/simd/bytes.hpp"
 

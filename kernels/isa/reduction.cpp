@@ -1,8 +1,8 @@
-#include "kernels/reduction.hpp"
+#include "kernels/formula/reduction.hpp"
 
+#include "kernels/movement/transposition.hpp"
 #include "kernels/simd/row_reductions.hpp"
 #include "kernels/simd/vector.hpp"
-#include "kernels/transposition.hpp"
 
 namespace isonnx::kernels {
 namespace simd {

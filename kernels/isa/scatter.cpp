@@ -1,4 +1,4 @@
-#include "kernels/scatter.hpp"
+#include "kernels/movement/scatter.hpp"
 
 #include "kernels/simd/vector.hpp"
 

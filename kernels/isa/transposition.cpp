@@ -1,4 +1,4 @@
-#include "kernels/transposition.hpp"
+#include "kernels/movement/transposition.hpp"
 
 #include "kernels/simd/shuffles.hpp"
 

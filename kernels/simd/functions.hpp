@@ -1,7 +1,7 @@
 #pragma once
 
 // Exp, Log, Tanh, Erf and Sigmoid in float32, without branches or tables. benchmarks/fit_polynomials.py fits the
-// coefficients, and kernels/function_errors.hpp states the errors. Changing a step here changes output bits.
+// coefficients, and kernels/formula/function_errors.hpp states the errors. Changing a step here changes output bits.
 
 #include "kernels/simd/vector.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/product_kernels.hpp"
+#include "kernels/product/float_kernels.hpp"
 #include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/vector.hpp"
 

@@ -2,9 +2,9 @@
 
 // Reductions of a contiguous row, in the orders of docs/numerics.md.
 
+#include "kernels/formula/sum_order.hpp"
 #include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/vector.hpp"
-#include "kernels/sum_order.hpp"
 
 namespace isonnx::kernels::simd {
 namespace {

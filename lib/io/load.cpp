@@ -140,7 +140,8 @@ void embed_external_data(proto::GraphProto& graph, TensorReader& tensors) {
 
 class ModelReader {
  public:
-  ModelReader(TensorReader& tensors, const Limits& limits) : tensors_(tensors), limits_(limits) {}
+  ModelReader(TensorReader& tensors, const LoadOptions& options)
+      : tensors_(tensors), limits_(options.limits), shares_transposes_(options.shares_transposes) {}
 
   Model read(proto::ModelProto& proto) {
     model_.ir_version = proto.ir_version();
@@ -268,9 +269,34 @@ class ModelReader {
       about.clear_name();
       value->annotations.opaque = as_passenger<proto::ValueInfoProto>(about);
     };
-    for (proto::TensorProto& each : *proto.mutable_initializer()) read_initializer(each, each);
+    std::vector<Value*> tables;
+    for (proto::TensorProto& each : *proto.mutable_initializer()) {
+      if (share_transpose(each, tables, graph, scope)) continue;
+      const std::string name = each.name();
+      read_initializer(each, each);
+      if (Value* value = scope.find_local(name); shares_transposes_ && tables.size() < 4 && is_large_table(*value))
+        tables.push_back(value);
+    }
     for (proto::SparseTensorProto& each : *proto.mutable_sparse_initializer())
       read_initializer(each, *each.mutable_values());
+  }
+
+  static bool is_large_table(const Value& value) {
+    const Tensor* table = value.constant();
+    return table && table->rank() == 2 && (table->type() == DataType::float32 || is_half(table->type())) &&
+           table->byte_size() >= std::size_t{4} << 20;
+  }
+
+  bool share_transpose(const proto::TensorProto& proto, const std::vector<Value*>& tables, Graph& graph, Scope& scope) {
+    for (Value* table : tables) {
+      if (scope.find_local(proto.name()) || !tensors_.holds_transpose(proto, table->initializer)) continue;
+      Node& transpose = graph.add_node("Transpose");
+      transpose.opset = version_of("");
+      transpose.set_input(0, table);
+      scope.define(transpose.add_output(proto.name()));
+      return true;
+    }
+    return false;
   }
 
   void read_nodes(NodeProtos& nodes, Graph& graph, Scope& scope) {
@@ -343,6 +369,7 @@ class ModelReader {
 
   TensorReader& tensors_;
   const Limits& limits_;
+  bool shares_transposes_;
   Model model_;
   Versions model_versions_;
   Versions function_versions_;
@@ -350,7 +377,8 @@ class ModelReader {
   std::size_t node_count_ = 0;
 };
 
-Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
+Model read_model(Source& source, ExternalFiles& files, const LoadOptions& options) {
+  const Limits& limits = options.limits;
   ArenaMessage<proto::ModelProto> message;
   proto::ModelProto& proto = *message;
   parse_skeleton(source, Message::model, limits, proto);
@@ -362,7 +390,7 @@ Model read_model(Source& source, ExternalFiles& files, const Limits& limits) {
              : kind);
   }
   TensorReader tensors(source, files, limits);
-  Model model = ModelReader(tensors, limits).read(proto);
+  Model model = ModelReader(tensors, options).read(proto);
   source.require_unchanged();
   return model;
 }
@@ -374,7 +402,7 @@ Model load(const std::filesystem::path& path, const LoadOptions& options) {
   return io::naming_file(path, [&] {
     io::Source source(path, options.read, options.limits);
     io::ExternalFiles files(options.external_data_folder, path, options.read);
-    return io::read_model(source, files, options.limits);
+    return io::read_model(source, files, options);
   });
 }
 
@@ -382,7 +410,7 @@ Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return io::naming_file("the model in memory", [&] {
     io::Source source(bytes);
     io::ExternalFiles files(options.external_data_folder, {}, options.read);
-    return io::read_model(source, files, options.limits);
+    return io::read_model(source, files, options);
   });
 }
 

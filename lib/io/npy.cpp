@@ -5,6 +5,7 @@
 #include <isonnx/io.hpp>
 
 #include "lib/io/staged_file.hpp"
+#include "lib/io/utf8.hpp"
 
 namespace isonnx {
 namespace io {
@@ -96,33 +97,22 @@ void to_row_major(const std::byte* source, std::byte* target, const Shape& shape
 }
 
 void append_utf8(std::string& text, std::uint32_t letter) {
-  if (letter > 0x10ffff) fail(ErrorCode::invalid_input, "the array holds ", letter, ", which is no Unicode character");
   // Python writes a byte that is no UTF-8 as a lone surrogate.
   if (letter >= 0xdc80 && letter <= 0xdcff) return text.push_back(static_cast<char>(letter));
-  const int tail = (letter >= 0x80) + (letter >= 0x800) + (letter >= 0x10000);
-  text += static_cast<char>(tail == 0 ? letter : 0xff80U >> tail | letter >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (letter >> (6 * i) & 0x3f));
+  if (!append_character(text, letter))
+    fail(ErrorCode::invalid_input, "the array holds ", letter, ", which is no Unicode character");
 }
 
 std::u32string decode_utf8(std::string_view text) {
   std::u32string letters;
-  for (const unsigned char byte : text) {
-    if ((byte & 0xc0) == 0x80 && !letters.empty()) {
-      letters.back() = std::min<char32_t>(letters.back() << 6 | (byte & 0x3fU), 0x10ffff);
-    } else {
-      letters += static_cast<char32_t>(byte & (byte < 0xc0 ? 0xff : byte < 0xe0 ? 0x1f : byte < 0xf0 ? 0x0f : 0x07));
-    }
-  }
+  while (const std::optional<char32_t> letter = take_character(text)) letters += *letter;
   return letters;
 }
 
 bool is_utf8(std::string_view text) {
-  std::string encoded;
-  for (const char32_t letter : decode_utf8(text)) {
-    if (letter >= 0xd800 && letter <= 0xdfff) return false;
-    append_utf8(encoded, letter);
+  while (take_character(text)) {
   }
-  return encoded == text;
+  return text.empty();
 }
 
 Tensor to_strings(const std::byte* bytes, const Shape& shape, const Element& element) {

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "kernels/memory/own_pages.hpp"
+
 namespace isonnx::io {
 namespace {
 
@@ -50,10 +52,8 @@ Descriptor drain(const Descriptor& pipe, std::size_t most_bytes) {
 }
 
 Tensor on_fresh_pages(DataType type, const Shape& shape) {
-  const std::size_t bytes = Tensor::byte_size(type, shape);
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return Tensor::zeros(type, shape);
-  return {type, shape, pages, std::shared_ptr<const void>(pages, [bytes](void* mapping) { munmap(mapping, bytes); })};
+  const Tensor tensor = kernels::on_own_pages(type, shape);
+  return tensor ? tensor : Tensor::zeros(type, shape);
 }
 
 }  // namespace

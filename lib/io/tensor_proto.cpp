@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "kernels/movement/strided_copy.hpp"
 #include "lib/io/file_kind.hpp"
 
 namespace isonnx::io {
@@ -162,6 +163,25 @@ Tensor TensorReader::take(TensorProto& proto) {
                                                                  : read_typed(proto, type, shape);
   drop_contents(proto);
   return tensor;
+}
+
+bool TensorReader::holds_transpose(const TensorProto& proto, const Tensor& matrix) {
+  const std::int64_t rows = matrix.shape()[1];
+  const std::int64_t columns = matrix.shape()[0];
+  Extent extent;
+  if (proto.has_raw_data()) std::memcpy(&extent, proto.raw_data().data(), sizeof extent);
+  if (proto.data_type() != static_cast<std::int32_t>(matrix.type()) || extent.length != matrix.byte_size() ||
+      !std::ranges::equal(proto.dims(), Shape{rows, columns}) || proto.data_location() == TensorProto::EXTERNAL)
+    return false;
+  const std::size_t size = element_size(matrix.type());
+  std::vector<std::byte> band;
+  for (std::int64_t row = 0, count = 1; row < rows; row += count, count = std::min<std::int64_t>(16, rows - row)) {
+    band.resize(count * columns * size);
+    source_.read(extent.offset + row * columns * size, band.size(), band.data());
+    if (!kernels::is_transpose(band.data(), columns, matrix.bytes() + row * size, rows, size, count, columns))
+      return false;
+  }
+  return true;
 }
 
 Tensor TensorReader::read_external(const TensorProto& proto, DataType type, const Shape& shape) {

@@ -21,6 +21,8 @@ class TensorReader {
 
   /// Takes type, shape and data out of `proto`. Its name and annotations stay.
   Tensor take(proto::TensorProto& proto);
+  /// Whether `proto` holds the transpose of `matrix` as raw data in the model's file. It reads little if it does not.
+  bool holds_transpose(const proto::TensorProto& proto, const Tensor& matrix);
   /// The dense form, which has a `sparse_form`.
   Tensor take(proto::SparseTensorProto& proto);
   /// Puts the data of an external tensor into `proto` itself.

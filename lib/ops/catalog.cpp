@@ -81,6 +81,7 @@ OperatorRegistry define_all() {
   // reduce/
   define_arg(registry);
   define_batch_normalization(registry);
+  define_group_normalization(registry);
   define_layer_normalization(registry);
   define_loss(registry);
   define_normalizations(registry);
@@ -104,10 +105,12 @@ OperatorRegistry define_all() {
   define_slice(registry);
   define_transpose(registry);
 
+#if defined(ISONNX_TEXT_OPERATORS)
   // text/
   define_strings(registry);
   define_tf_idf(registry);
   define_tokenizer(registry);
+#endif
 
   return registry;
 }

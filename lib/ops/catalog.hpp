@@ -80,6 +80,7 @@ void define_recurrent(OperatorRegistry& registry);
 // reduce/
 void define_arg(OperatorRegistry& registry);
 void define_batch_normalization(OperatorRegistry& registry);
+void define_group_normalization(OperatorRegistry& registry);
 void define_layer_normalization(OperatorRegistry& registry);
 void define_loss(OperatorRegistry& registry);
 void define_normalizations(OperatorRegistry& registry);

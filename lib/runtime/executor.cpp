@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "lib/ops/evaluate.hpp"
-
 namespace isonnx::runtime {
 namespace {
 
@@ -60,7 +58,7 @@ Executor::Executor(const Plan& plan, Isa isa, kernels::ThreadPool& pool, std::ui
 }
 
 void Executor::bind(const Program& program) {
-  for (const Step& step : program.steps) {
+  for (const PlannedStep& step : program.steps) {
     StepState& state = states_[step.number];
     state.facts.resize(step.inputs.size());
     for (std::size_t i = 0; const Slot slot : step.inputs) {
@@ -138,7 +136,7 @@ std::vector<bool> Executor::steps_needed_for(std::span<const Request> requests) 
 void Executor::run_main(std::span<const Request> requests) {
   const std::vector<bool> is_needed = options_->outputs.empty() ? std::vector<bool>() : steps_needed_for(requests);
   const Clock::time_point start = options_->profile ? Clock::now() : Clock::time_point();
-  for (const Step& step : plan_.main.steps) {
+  for (const PlannedStep& step : plan_.main.steps) {
     if (!is_needed.empty() && !is_needed[step.number]) {
       for (const Slot slot : step.last_reads) slots_[slot].reset();
     } else if (options_->profile) {
@@ -151,7 +149,7 @@ void Executor::run_main(std::span<const Request> requests) {
   }
 }
 
-void Executor::run_step(const Step& step, ProfileEntry* entry) {
+void Executor::run_step(const PlannedStep& step, ProfileEntry* entry) {
   check_cancelled();
   const Clock::time_point start = entry ? Clock::now() : Clock::time_point();
   StepState& state = states_[step.number];
@@ -160,7 +158,7 @@ void Executor::run_step(const Step& step, ProfileEntry* entry) {
   step_ = &step;
   try {
     if (!step.definition.is_dynamic) update_specs(step, state);
-    ops::run_compute(*step.op, step.definition, context, outputs);
+    state.specialization.run(step, context, outputs);
     for (std::size_t i = 0; step.definition.is_dynamic && i < outputs.size(); ++i)
       if (outputs[i].is_tensor()) check_rank(outputs[i].tensor().rank(), rank_limit_);
   } catch (const Error& error) {
@@ -173,13 +171,14 @@ void Executor::run_step(const Step& step, ProfileEntry* entry) {
     entry->op_type = step.definition.name;
     entry->name = step.name;
     entry->output = outputs.empty() ? "" : to_string(outputs[0]);
-    entry->flops = step.op->flops(context);
+    entry->flops = state.specialization.flops(step, context);
+    entry->schedule = state.specialization.schedules();
   }
   for (const Slot slot : step.last_reads) slots_[slot].reset();
 }
 
 // The shape function runs only when something that it looked at has changed.
-void Executor::update_specs(const Step& step, StepState& state) {
+void Executor::update_specs(const PlannedStep& step, StepState& state) {
   const auto is_current = [&](std::size_t i) { return is_unchanged(state.facts[i], state.inputs[i]->tensor()); };
   if (state.is_inferred && std::ranges::all_of(state.variable_inputs, is_current)) return;
 
@@ -201,8 +200,8 @@ void Executor::update_specs(const Step& step, StepState& state) {
 
 // A new shape mostly reaches the following steps too. Their shape functions cost far less in one go than each after a
 // product has emptied the caches. This goes on for as long as shapes alone decide; each step still checks its inputs.
-void Executor::infer_ahead(const Step& current) {
-  for (const Step* step = states_[current.number].next; step; step = states_[step->number].next) {
+void Executor::infer_ahead(const PlannedStep& current) {
+  for (const PlannedStep* step = states_[current.number].next; step; step = states_[step->number].next) {
     StepState& state = states_[step->number];
     const auto is_foreseen = [&](std::size_t i) {
       const Slot slot = step->inputs[i];
@@ -229,12 +228,12 @@ void Executor::infer_ahead(const Step& current) {
 }
 
 // Returns `InferContext::contents_read`.
-std::uint64_t Executor::infer(const Step& step, StepState& state) const {
+std::uint64_t Executor::infer(const PlannedStep& step, StepState& state) const {
   Facts only;
   std::vector<Facts> several(state.specs.size() == 1 ? 0 : state.specs.size());
   const std::span<Facts> outputs(several.empty() ? &only : several.data(), state.specs.size());
   InferContext context(state.input_facts, outputs);
-  step.op->infer(context);
+  state.specialization.infer(step, context);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     check_rank(outputs[i].rank().value_or(0), rank_limit_);
     state.specs[i].type = outputs[i].type;
@@ -294,7 +293,7 @@ Datum Executor::take_result(const Request& request) {
 
 std::vector<Datum> Executor::run_subgraph(std::string_view attribute, std::span<const Datum> inputs,
                                           std::uint64_t iteration) {
-  const Step* owner = step_;
+  const PlannedStep* owner = step_;
   const auto program = std::ranges::find(owner->subprograms, attribute, &Program::attribute);
   if (program == owner->subprograms.end()) fail(ErrorCode::invalid_model, "attribute '", attribute, "' is missing");
   if (inputs.size() != program->inputs.size())
@@ -306,7 +305,7 @@ std::vector<Datum> Executor::run_subgraph(std::string_view attribute, std::span<
   const std::uint64_t outer_key = iteration_key_;
   if (iteration != 0) iteration_key_ = mix(mix(outer_key, owner->node_id), iteration);
   for (std::size_t i = 0; i < inputs.size(); ++i) slots_[program->inputs[i]] = inputs[i];
-  for (const Step& step : program->steps) run_step(step, nullptr);
+  for (const PlannedStep& step : program->steps) run_step(step, nullptr);
   std::vector<Datum> results;
   results.reserve(program->outputs.size());
   for (const Slot slot : program->outputs) results.push_back(slots_[slot]);

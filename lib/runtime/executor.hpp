@@ -3,9 +3,10 @@
 #include <isonnx/interrupt.hpp>
 #include <isonnx/session.hpp>
 
-#include "kernels/scratch_stack.hpp"
+#include "kernels/memory/scratch_stack.hpp"
 #include "lib/runtime/arena.hpp"
 #include "lib/runtime/plan.hpp"
+#include "lib/steps/specialization.hpp"
 
 namespace isonnx::runtime {
 
@@ -41,17 +42,18 @@ class Executor final : private Host {
     std::vector<const Facts*> input_facts;
     std::vector<OutputSpec> specs;
     bool is_inferred = false;
+    steps::Specialization specialization;
     /// The step after it in its program, if any.
-    const Step* next = nullptr;
+    const PlannedStep* next = nullptr;
   };
 
   void bind(const Program& program);
   std::vector<bool> steps_needed_for(std::span<const Request> requests) const;
   void run_main(std::span<const Request> requests);
-  void run_step(const Step& step, ProfileEntry* entry);
-  void update_specs(const Step& step, StepState& state);
-  void infer_ahead(const Step& current);
-  std::uint64_t infer(const Step& step, StepState& state) const;
+  void run_step(const PlannedStep& step, ProfileEntry* entry);
+  void update_specs(const PlannedStep& step, StepState& state);
+  void infer_ahead(const PlannedStep& current);
+  std::uint64_t infer(const PlannedStep& step, StepState& state) const;
   Tensor reusable_input(DataType type, const Shape& shape) const;
   Datum take_result(const Request& request);
   Tensor detach(const Tensor& tensor);
@@ -82,7 +84,7 @@ class Executor final : private Host {
   InterruptScope* interrupt_ = nullptr;
   /// For each slot, the request that it answers, if any.
   std::vector<const Request*> request_of_;
-  const Step* step_ = nullptr;
+  const PlannedStep* step_ = nullptr;
   std::uint64_t iteration_key_ = 0;
 };
 

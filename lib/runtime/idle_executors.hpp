@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/fork.hpp"
+#include "kernels/threads/fork.hpp"
 #include "lib/runtime/executor.hpp"
 
 namespace isonnx::runtime {

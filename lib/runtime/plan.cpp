@@ -2,14 +2,14 @@
 
 #include <isonnx/detail/hash_tables.hpp>
 
-#include "kernels/weight_memory.hpp"
+#include "kernels/memory/weight_memory.hpp"
 
 namespace isonnx::runtime {
 namespace {
 
 class Planner {
  public:
-  Planner(LoweredOperators& lowered, const OperatorRegistry& operators, const kernels::Device& device)
+  Planner(lower::LoweredSteps& lowered, const OperatorRegistry& operators, const kernels::Device& device)
       : lowered_(lowered), operators_(operators), device_(device) {}
 
   Plan run(Graph& graph) {
@@ -57,14 +57,14 @@ class Planner {
     return program;
   }
 
-  Step translate(Node& node) {
-    Step step;
+  PlannedStep translate(Node& node) {
+    PlannedStep step;
+    steps::Step& work = step;
     if (const auto found = lowered_.find(&node); found != lowered_.end()) {
-      step.op = std::move(found->second.op);
-      step.definition = std::move(found->second.definition);
+      work = std::move(found->second);
     } else {
-      step.op = operators_.instantiate(node);
-      step.definition = *operators_.find(node);
+      std::unique_ptr<Operator> op = operators_.instantiate(node);
+      work = steps::Step::of({.op = std::move(op)}, *operators_.find(node));
     }
     step.number = plan_.step_count++;
     step.node_id = node.id;
@@ -84,12 +84,12 @@ class Planner {
   }
 
   // In place of a constant that it has released, an operator gets a tensor of that type and shape without elements.
-  void bind_inputs(const Node& node, Step& step) {
+  void bind_inputs(const Node& node, PlannedStep& step) {
     std::vector<const Tensor*> constants;
     for (const Value* input : node.inputs()) constants.push_back(input ? input->constant() : nullptr);
     PrepareContext context(device_, constants);
     const auto is_half_tensor = [](const Tensor* constant) { return constant && is_half(constant->type()); };
-    if (!step.definition.widens_halves || std::ranges::none_of(constants, is_half_tensor)) step.op->prepare(context);
+    if (!step.definition.widens_halves || std::ranges::none_of(constants, is_half_tensor)) steps::create(step, context);
     for (std::size_t i = 0; i < constants.size(); ++i) {
       const bool is_hollow = constants[i] && context.is_released(i);
       step.inputs.push_back(is_hollow ? add_slot(nullptr, Tensor(constants[i]->type(), constants[i]->shape(), nullptr))
@@ -114,7 +114,7 @@ class Planner {
     for (const Slot slot : program.inputs) visit(slot, program.leftovers);
   }
 
-  LoweredOperators& lowered_;
+  lower::LoweredSteps& lowered_;
   const OperatorRegistry& operators_;
   const kernels::Device& device_;
   Plan plan_;
@@ -124,7 +124,7 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(Graph& graph, LoweredOperators& lowered, const OperatorRegistry& operators,
+Plan make_plan(Graph& graph, lower::LoweredSteps& lowered, const OperatorRegistry& operators,
                const kernels::Device& device) {
   const kernels::WeightSlabs slabs;
   return Planner(lowered, operators, device).run(graph);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/device.hpp"
+#include "lib/lower/lowering.hpp"
 
 namespace isonnx::runtime {
 
@@ -14,7 +15,7 @@ namespace isonnx::runtime {
 using Slot = std::size_t;
 inline constexpr Slot no_slot = static_cast<Slot>(-1);
 
-struct Step;
+struct PlannedStep;
 
 /// A graph as a list of steps.
 struct Program {
@@ -22,15 +23,13 @@ struct Program {
   std::string attribute;
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
-  std::vector<Step> steps;
+  std::vector<PlannedStep> steps;
   /// The inputs and results that are still held when the last step has run.
   std::vector<Slot> leftovers;
 };
 
-/// An operator, and where its inputs and outputs are.
-struct Step {
-  std::unique_ptr<Operator> op;
-  OperatorDefinition definition;
+/// A step, and where its inputs and outputs are.
+struct PlannedStep : steps::Step {
   /// Its number among all steps of the plan.
   std::size_t number = 0;
   std::uint64_t node_id = 0;
@@ -59,16 +58,9 @@ struct Plan {
   std::size_t step_count = 0;
 };
 
-/// An operator that lowering made for a node. The definition's name says what it stands for.
-struct LoweredOperator {
-  std::unique_ptr<Operator> op;
-  OperatorDefinition definition;
-};
-using LoweredOperators = detail::HashMap<const Node*, LoweredOperator>;
-
-/// Turns a graph into a plan, and takes its lowered operators and its constants, so that each is freed once its readers
+/// Turns a graph into a plan, and takes its lowered steps and its constants, so that each is freed once its readers
 /// have packed it. Nodes that are not in `lowered` get their operators from the registry.
-Plan make_plan(Graph& graph, LoweredOperators& lowered, const OperatorRegistry& operators,
+Plan make_plan(Graph& graph, lower::LoweredSteps& lowered, const OperatorRegistry& operators,
                const kernels::Device& device);
 
 }  // namespace isonnx::runtime

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/declared_type.hpp"
+#include "lib/ops/base/declared_type.hpp"
 
 namespace isonnx::runtime {
 namespace {

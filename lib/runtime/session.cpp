@@ -5,11 +5,12 @@
 #include <isonnx/optimize.hpp>
 #include <isonnx/session.hpp>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/threads/float_environment.hpp"
+#include "lib/lower/stages.hpp"
 #include "lib/ops/control/body_outputs.hpp"
 #include "lib/runtime/idle_executors.hpp"
-#include "lib/runtime/lowering.hpp"
 #include "lib/runtime/ports.hpp"
+#include "lib/runtime/ties.hpp"
 #include "passes/catalog.hpp"
 #include "passes/composites.hpp"
 #include "passes/functions.hpp"
@@ -98,33 +99,43 @@ class Session::Engine {
       fail(ErrorCode::unsupported, "the model uses operators that are not supported: ", missing);
     add_outputs(*model.graph, options.extra_outputs);
     passes::inline_functions(model, limits_);
-    inputs = ports_of(model.graph->inputs(), true);
-    outputs = ports_of(model.graph->outputs(), false);
+    graph_inputs_ = ports_of(model.graph->inputs(), true);
+    const std::vector<Port> graph_outputs = ports_of(model.graph->outputs(), false);
     ops::complete_body_outputs(model, operators);
     const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
     passes::expand_composites(model, operators, rewriting);
-    runtime::LoweredOperators lowered;
+    ties = std::make_shared<runtime::Ties>(*model.graph, options.ties, operators);
+    lower::LoweredSteps lowered;
     if (options.level != Level::none) {
-      report = run_passes(model, passes::default_pipeline(), rewriting);
-      runtime::lower(model, operators, rewriting, report, lowered);
+      report = run_passes(model, passes::session_pipeline(), rewriting);
+      lower::lower(model, operators, rewriting, report, lowered, ties->places());
     }
+    set_tied_ports_apart(graph_outputs);
     check_interrupt();
     const kernels::Device device(isa, &pool);
     plan_ = runtime::make_plan(*model.graph, lowered, operators, device);
   }
 
   Outputs run(const Inputs& given, const RunOptions& options) const {
-    const runtime::Arguments arguments(inputs, plan_.defaults, given, limits_);
-    const std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options, given);
+    const Inputs with_state =
+        ties->entries().empty() && !options.state ? Inputs() : ties->complete(given, inputs, options.state);
+    const runtime::Arguments arguments(graph_inputs_, plan_.defaults, with_state.empty() ? given : with_state, limits_);
+    std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options, given);
+    std::vector<NamedDatum> named(requests.size());
+    for (std::size_t i = 0; i < named.size(); ++i) {
+      named[i].name = outputs[requests[i].output].name;
+      requests[i].output = output_places_[requests[i].output];
+    }
+    if (options.state)
+      for (const lower::TiedPorts& tie : ties->places()) requests.push_back({tie.output});
     const std::uint64_t run_number = options.run_number.value_or(runs_.fetch_add(1, std::memory_order_relaxed));
     const kernels::DefaultFloatEnvironment environment;
     std::unique_ptr<runtime::Executor> executor = idle_executors_.take();
     if (!executor) executor = std::make_unique<runtime::Executor>(plan_, isa, pool, seed_, limits_);
     std::vector<Datum> results = executor->run(arguments.values(), requests, options, run_number);
     idle_executors_.put(std::move(executor));
-    std::vector<NamedDatum> named(results.size());
-    for (std::size_t i = 0; i < results.size(); ++i)
-      named[i] = {outputs[requests[i].output].name, std::move(results[i])};
+    if (options.state) ties->carry(std::span(results).subspan(named.size()), *options.state);
+    for (std::size_t i = 0; i < named.size(); ++i) named[i].datum = std::move(results[i]);
     return Outputs(std::move(named));
   }
 
@@ -133,8 +144,28 @@ class Session::Engine {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Report report;
+  std::shared_ptr<runtime::Ties> ties;
 
  private:
+  void set_tied_ports_apart(const std::vector<Port>& graph_outputs) {
+    const std::span<const lower::TiedPorts> places = ties->places();
+    for (std::size_t i = 0; i < graph_inputs_.size(); ++i) {
+      if (std::ranges::count(places, i, &lower::TiedPorts::input) == 0) {
+        inputs.push_back(graph_inputs_[i]);
+      } else {  // the state has checked it, in the model's layout
+        graph_inputs_[i].type = {};
+      }
+    }
+    for (std::size_t i = 0; i < graph_outputs.size(); ++i) {
+      if (std::ranges::count(places, i, &lower::TiedPorts::output) > 0) continue;
+      outputs.push_back(graph_outputs[i]);
+      output_places_.push_back(i);
+    }
+  }
+
+  std::vector<Port> graph_inputs_;
+  /// Where each of `outputs` stands among the graph's.
+  std::vector<std::size_t> output_places_;
   std::uint64_t seed_;
   Limits limits_;
   runtime::Plan plan_;
@@ -148,6 +179,7 @@ Session::Session(Model model, const SessionOptions& options) {
 }
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const { return engine_->run(inputs, options); }
+State Session::new_state() const { return engine_->ties->new_state(); }
 const std::vector<Port>& Session::inputs() const { return engine_->inputs; }
 const std::vector<Port>& Session::outputs() const { return engine_->outputs; }
 Isa Session::isa() const { return engine_->isa; }

@@ -7,7 +7,7 @@ namespace isonnx {
 namespace {
 
 Session open_session(const std::filesystem::path& path, const SessionOptions& options) {
-  Model model = load(path, {.limits = options.limits});
+  Model model = load(path, {.limits = options.limits, .shares_transposes = options.level != Level::none});
   try {
     return Session(std::move(model), options);
   } catch (const Error& error) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "lib/verify/listing.hpp"
 #include "lib/verify/trace.hpp"
 
@@ -13,8 +13,7 @@ using std::int64_t;
 
 Tensor slice_of(const Tensor& tensor, std::size_t axis, int64_t position) {
   ops::StandaloneHost host(tensor.byte_size() + 1024);
-  const ComputeContext context(host, {}, {}, {});
-  return ops::Eager(context)("Gather", {tensor, Tensor::of<int64_t>({position})}, {{"axis", axis}});
+  return ops::evaluate(host, "Gather", {tensor, Tensor::of<int64_t>({position})}, {{"axis", axis}});
 }
 
 }  // namespace

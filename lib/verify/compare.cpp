@@ -2,7 +2,7 @@
 #include <isonnx/compare.hpp>
 #include <isonnx/graph.hpp>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/threads/float_environment.hpp"
 #include "lib/verify/elements.hpp"
 
 namespace isonnx {

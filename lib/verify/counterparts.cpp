@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "lib/ops/ranges.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/verify/listing.hpp"
 
 namespace isonnx::verification {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <isonnx/compare.hpp>
 
-#include "kernels/half.hpp"
-#include "kernels/minifloat.hpp"
+#include "kernels/quantized/half.hpp"
+#include "kernels/quantized/minifloat.hpp"
 
 namespace isonnx {
 namespace verification {

@@ -12,31 +12,12 @@ namespace {
 
 using Kind = InputRole::Kind;
 
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> op_types) {
-  return std::ranges::any_of(op_types, [&](std::string_view op_type) { return node.is(op_type); });
+InputUse use_of(const Use& use) {
+  const OperatorDefinition* definition = builtin_operators().find(*use.node);
+  return definition ? definition->use_of(use.index) : InputUse::computed;
 }
 
-bool sets_a_size(const Use& use) {
-  const Node& node = *use.node;
-  if (is_one_of(node, {"Range", "ConstantOfShape"})) return true;
-  if (node.is("Loop")) return use.index == 0;
-  if (is_one_of(node, {"Pad", "OneHot"})) return use.index == 1;
-  if (node.is("Resize")) return use.index >= (node.opset < 11 ? 1U : 2U);
-  if (is_one_of(node, {"LSTM", "GRU", "RNN"})) return use.index == 4;
-  return use.index > 0 && (node.op_type.starts_with("Reduce") ||
-                           is_one_of(node, {"Reshape", "Expand", "Tile", "TopK", "Slice", "Split", "Squeeze",
-                                            "Unsqueeze", "Upsample", "CumSum", "SequenceAt", "ReverseSequence"}));
-}
-
-bool is_an_index(const Use& use) {
-  return use.index == 1 &&
-         is_one_of(*use.node, {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"});
-}
-
-bool only_moves_elements(const Node& node) {
-  return is_one_of(node, {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile",
-                          "Transpose", "Slice", "Split", "Concat", "Gather"});
-}
+bool sets_a_size(const Use& use) { return use_of(use) == InputUse::size; }
 
 // The sizes of the axes that the node's indices pick from; none if they are not known.
 Shape bounds_at(const Node& node, Analysis& analysis) {
@@ -74,7 +55,7 @@ InputRole role_of_integers(const Value& input, Analysis& analysis) {
       const Node& node = *use.node;
       if (sets_a_size(use)) {
         role.kind = Kind::small;
-      } else if (is_an_index(use)) {
+      } else if (use_of(use) == InputUse::index) {
         note_bounds(role, visit.is_unchanged ? bounds_at(node, analysis) : Shape());
       } else if (node.domain == "isonnx" && node.op_type == "CheckIds") {
         role.may_count_from_the_end = false;
@@ -83,10 +64,10 @@ InputRole role_of_integers(const Value& input, Analysis& analysis) {
         const Tensor* other = node.input(1 - use.index)->constant();
         if (other && other->count() == 1 && is_integer(other->type()))
           role.landmarks.push_back(element_value(*other, 0));
-      } else if (!is_one_of(node, {"Shape", "Size"})) {
+      } else if (use_of(use) != InputUse::measured) {
         for (const Value* output : node.outputs())
           if (output && is_integer(analysis.facts(*output).type) && seen.insert(output).second)
-            pending.push_back({output, visit.is_unchanged && only_moves_elements(node)});
+            pending.push_back({output, visit.is_unchanged && (use_of(use) == InputUse::moved || node.is("Cast"))});
       }
     }
   }

@@ -1,7 +1,7 @@
 #include <isonnx/facts.hpp>
 #include <isonnx/seeded_inputs.hpp>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/threads/float_environment.hpp"
 #include "lib/verify/elements.hpp"
 
 namespace isonnx {

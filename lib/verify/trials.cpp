@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <isonnx/seeded_inputs.hpp>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/threads/float_environment.hpp"
 #include "lib/verify/input_sizes.hpp"
 #include "lib/verify/input_values.hpp"
 

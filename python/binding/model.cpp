@@ -10,15 +10,21 @@ namespace isonnx::python {
 namespace {
 
 Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory,
-                 ReadFiles& read) {
+                 ReadFiles& read, bool shares_transposes) {
   const auto contents = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
   const LibraryCall call;
-  return load(contents, {.limits = {.memory = memory}, .external_data_folder = folder.value_or(""), .read = &read});
+  return load(contents, {.limits = {.memory = memory},
+                         .external_data_folder = folder.value_or(""),
+                         .read = &read,
+                         .shares_transposes = shares_transposes});
 }
 
 Model load_file(const std::filesystem::path& path, const std::optional<std::filesystem::path>& folder,
-                std::size_t memory, ReadFiles& read) {
-  return load(path, {.limits = {.memory = memory}, .external_data_folder = folder.value_or(""), .read = &read});
+                std::size_t memory, ReadFiles& read, bool shares_transposes) {
+  return load(path, {.limits = {.memory = memory},
+                     .external_data_folder = folder.value_or(""),
+                     .read = &read,
+                     .shares_transposes = shares_transposes});
 }
 
 nb::bytes serialize_to_bytes(const Model& model) {
@@ -91,9 +97,9 @@ void bind_model(nb::module_& module) {
 
   nb::class_<Model>(module, "Model")
       .def_static("load_file", load_file, nb::arg("path"), nb::arg("folder").none(), nb::arg("memory"), nb::arg("read"),
-                  WithoutGil())
+                  nb::arg("shares_transposes"), WithoutGil())
       .def_static("load_bytes", load_bytes, nb::arg("data"), nb::arg("folder").none(), nb::arg("memory"),
-                  nb::arg("read"))
+                  nb::arg("read"), nb::arg("shares_transposes"))
       .def("copy", [](const Model& model) { return model; })
       .def("serialize", serialize_to_bytes)
       .def(

@@ -32,6 +32,7 @@ from isonnx._options import (
     SessionOptions,
 )
 from isonnx._session import InferenceSession
+from isonnx._state import State
 from isonnx._verdict import Counterexample, Divergence, Verdict
 from isonnx._verifier import verify
 
@@ -50,6 +51,7 @@ __all__ = [
     "ReportEntry",
     "RunOptions",
     "SessionOptions",
+    "State",
     "Verdict",
     "__version__",
     "disable_telemetry_events",

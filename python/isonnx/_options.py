@@ -62,7 +62,7 @@ class SessionOptions:
     enable_profiling: bool = False
     profile_file_prefix: str = "isonnx_profile"
 
-    # ONNX Runtime lacks the next five.
+    # ONNX Runtime lacks the next six.
     # Also allow the rewrites that change rounding.
     relaxed: bool = False
     # One of `supported_isas()`; by default the fastest.
@@ -73,6 +73,8 @@ class SessionOptions:
     extra_outputs: Sequence[str] = ()
     # The most bytes of tensors that the load or a run may hold. Zero stands for all the memory.
     memory_limit: int = 0
+    # For each output that becomes an input of the next run, that input. A `State` carries them.
+    ties: dict[str, str] = field(default_factory=dict)
 
     # These tune ONNX Runtime's machinery, and have no effect here.
     inter_op_num_threads: int = 0
@@ -128,6 +130,7 @@ class SessionOptions:
             seed=whole_number("seed", self.seed, most=2**64 - 1),
             extra_outputs=names("extra_outputs", self.extra_outputs),
             memory=whole_number("memory_limit", self.memory_limit),
+            ties=list(dict(self.ties).items()),
         )
 
 

@@ -16,6 +16,7 @@ from isonnx._errors import Error, InvalidArgument
 from isonnx._options import Denotation, RunOptions, SessionOptions
 from isonnx._profile import Profile, Step
 from isonnx._source import ModelLike, Source
+from isonnx._state import State
 from isonnx._values import from_datum, to_buffer, to_inputs
 
 
@@ -60,13 +61,16 @@ class InferenceSession:
         run_options: RunOptions | None = None,
         *,
         output_buffers: Mapping[str, NDArray[Any]] | None = None,
+        state: State | None = None,
     ) -> list[Any]:
         """The named outputs, or all: arrays, lists, dicts for maps, None for empty optionals.
 
         An input that is C-contiguous is read in place, and must not change during the run. An
         output named in `output_buffers` is written into that array, which is then returned for it.
+        `state` holds the tied inputs, and takes the outputs that are tied to them.
         """
         _check_own("run_options", run_options, RunOptions)
+        _check_own("state", state, State)
         buffers = output_buffers or {}
         profile = self._profile
         steps: list[Step] = []
@@ -78,10 +82,15 @@ class InferenceSession:
             run_options._number() if run_options else None,
             run_options._cancel if run_options else None,
             steps if profile else None,
+            state._core if state else None,
         )
         if profile:
             profile.add_run(start, steps)
         return [buffers[name] if name in buffers else from_datum(datum) for name, datum in outputs]
+
+    def new_state(self) -> State:
+        """The start of a stream of runs, for a session with `SessionOptions.ties`."""
+        return State(self._session.new_state())
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no default."""
@@ -135,7 +144,9 @@ class InferenceSession:
     def _open(self, saves_optimized: bool, skipped: Sequence[str] = ()) -> None:
         options = self._options
         settings = options._to_core()
-        model = self._source.load(options.memory_limit)
+        model = self._source.load(
+            options.memory_limit, options._level() != "none" and not saves_optimized
+        )
         for name, size in options._dimensions.items():
             model.fix_dimension(str(name), size, isinstance(name, Denotation))
         self._metadata = ModelMetadata(**model.metadata())

@@ -39,10 +39,14 @@ class Source:
             f"a model must be a path, bytes or a ModelProto, got {type(model).__name__}"
         )
 
-    def load(self, memory_limit: int = 0) -> _core.Model:
+    def load(self, memory_limit: int = 0, shares_transposes: bool = False) -> _core.Model:
         if isinstance(self.contents, Path):
-            return _core.Model.load_file(self.contents, self.folder, memory_limit, self.read)
-        return _core.Model.load_bytes(self.contents, self.folder, memory_limit, self.read)
+            return _core.Model.load_file(
+                self.contents, self.folder, memory_limit, self.read, shares_transposes
+            )
+        return _core.Model.load_bytes(
+            self.contents, self.folder, memory_limit, self.read, shares_transposes
+        )
 
     def save(self, model: _core.Model, destination: PathLike, external_data: bool = False) -> None:
         """Writes what was loaded from here. It may replace the model's file, but not its data."""

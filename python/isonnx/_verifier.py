@@ -76,6 +76,7 @@ def verify(
             seed=whole_number("seed", seed, most=2**64 - 1),
             extra_outputs=[],
             memory=0,
+            ties=[],
         ),
     )
     if other is None:

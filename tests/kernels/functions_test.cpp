@@ -1,8 +1,8 @@
 // The float64 primitives, and the float32 functions that are rounded from them.
 
-#include "kernels/functions.hpp"
+#include "kernels/formula/functions.hpp"
 
-#include "kernels/function_errors.hpp"
+#include "kernels/formula/function_errors.hpp"
 #include "tests/kernels/true_functions.hpp"
 #include "tests/support/support.hpp"
 
@@ -132,6 +132,7 @@ TEST(Float64Primitives, EqualTheirNaiveLoopsAndWriteNothingPastTheEnd) {
     const auto opcode = static_cast<Opcode>(code);
     if (kernels::reduces_rows(opcode) || std::ranges::count(true_functions, opcode, &TrueFunction::opcode) > 0)
       continue;
+    if (opcode == Opcode::as_float16 || opcode == Opcode::as_bfloat16) continue;  // for float32 alone
     std::vector<double> expected(a.size(), 7);
     for (std::size_t i = 0; i + 1 < a.size(); ++i) expected[i] = naive_on_doubles(opcode, a[i], b[i], c);
     for (const Isa isa : supported_isas()) {

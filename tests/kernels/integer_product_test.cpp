@@ -2,7 +2,7 @@
 
 #include <isonnx/detail/function_ref.hpp>
 
-#include "kernels/spilled_weights.hpp"
+#include "kernels/product/spilled_weights.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {

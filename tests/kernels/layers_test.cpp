@@ -1,4 +1,4 @@
-#include "kernels/layers.hpp"
+#include "kernels/conv/layers.hpp"
 
 #include <list>
 #include <random>
@@ -21,12 +21,14 @@ class Network {
   /// The output's.
   Shape shape;
   std::vector<kernels::Layer> layers;
+  std::vector<kernels::Epilogue> epilogues;
 
  private:
   int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
 
   void add_layer(const kernels::Device& device) {
     kernels::Layer& layer = layers.emplace_back();
+    kernels::Epilogue& epilogue = epilogues.emplace_back();
     kernels::Window& window = layer.window;
     for (const std::size_t axis : {1, 2}) {
       const int64_t kernel = between(1, 3);
@@ -49,8 +51,13 @@ class Network {
     if (kind < 2) return;
     const int64_t groups = kind == 2 ? shape[3] : 1;
     const Shape weights = {kind == 2 ? groups : between(1, 20), shape[3] / groups, window.kernel[0], window.kernel[1]};
-    layer.filters = &filters_.emplace_back(device, noise(weights, 2).data<float>(), weights, groups);
-    layer.bias = biases_.emplace_back(noise({weights[0]}, 3)).data<float>();
+    const Tensor values = noise(weights, 2);
+    const kernels::WeightShape matrix = kernels::PackedFilters::matrix_shape(weights, groups);
+    layer.filters = kernels::PackedFilters::is_depthwise(weights, groups)
+                        ? &filters_.emplace_back(values.data<float>(), weights, values.clone())
+                        : &filters_.emplace_back(kernels::PackedWeights(
+                              device, {DataType::float32, values.bytes(), 1, matrix.depth}, matrix));
+    epilogue = biases_.emplace_back(noise({weights[0]}, 3)).data<float>();
     shape[3] = weights[0];
   }
 
@@ -69,22 +76,34 @@ TEST(Layers, GiveTheSameBitsInBandsAsWhole) {
     const kernels::Device alone(isa);
     const Network network(alone, seed);
     const int64_t stride = network.shape[3] + 3;
-    const auto run = [&](const kernels::Device& device, int64_t cached, std::vector<int64_t>& allocations) {
-      Tensor output = Tensor::zeros(DataType::float32, {network.shape.count(0, 3), stride});
-      const auto allocate = [&](int64_t count) { return noise({allocations.emplace_back(count)}); };
-      kernels::run_layers(device, network.layers, network.shape[0], network.input.data<float>(),
-                          {output.mutable_data<float>(), stride}, allocate, cached);
-      return output;
+    const auto run = [&](const kernels::Device& device, int64_t cached) {
+      const auto allocate = [](DataType /*type*/, const Shape& shape) { return noise(shape); };
+      const int64_t batch = network.shape[0];
+      Tensor image = network.input;
+      for (std::size_t first = 0, count = 0; first < network.layers.size(); first += count) {
+        const std::span layers = std::span(network.layers).subspan(first);
+        count = kernels::layers_for_bands(layers, batch, device.threads(), cached);
+        const kernels::Layer& last = layers[count - 1];
+        const int64_t channels = count == layers.size() ? stride : last.output_channels();
+        Tensor output = Tensor::zeros(DataType::float32, {batch * last.window.output.count(), channels});
+        const kernels::ImageTarget target = {output.mutable_data<float>(), channels};
+        if (count == 1) {
+          kernels::run_layer(device, last, network.epilogues[first], batch, image.data<float>(), target);
+        } else {
+          kernels::run_in_bands(device, layers.first(count), std::span(network.epilogues).subspan(first), batch,
+                                image.data<float>(), target, allocate, cached);
+        }
+        in_bands += count > 1 && device.threads() == 1;
+        image = output;
+      }
+      return image;
     };
-    std::vector<int64_t> whole;
-    const Tensor expected = run(alone, INT32_MAX, whole);
+    const Tensor expected = run(alone, INT32_MAX);
     for (int64_t pixel = 1; pixel <= expected.shape()[0]; ++pixel)
       ASSERT_EQ(expected.data<float>()[pixel * stride - 1], 0);
     for (const int64_t cached : {1, 300}) {
-      std::vector<int64_t> banded;
-      EXPECT_THAT(run(alone, cached, banded), Is(expected)) << "seed " << seed;
-      in_bands += banded != whole;
-      EXPECT_THAT(run(kernels::Device(isa, &pool), cached, banded), Is(expected)) << "seed " << seed;
+      EXPECT_THAT(run(alone, cached), Is(expected)) << "seed " << seed;
+      EXPECT_THAT(run(kernels::Device(isa, &pool), cached), Is(expected)) << "seed " << seed;
     }
   }
   EXPECT_GT(in_bands, 150);

@@ -3,9 +3,9 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/convert.hpp"
-#include "kernels/elementwise.hpp"
-#include "kernels/function_errors.hpp"
+#include "kernels/formula/elementwise.hpp"
+#include "kernels/formula/function_errors.hpp"
+#include "kernels/quantized/convert.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {

@@ -9,7 +9,7 @@
 #include <random>
 #include <vector>
 
-#include "kernels/elementwise.hpp"
+#include "kernels/formula/elementwise.hpp"
 
 namespace isonnx::test {
 

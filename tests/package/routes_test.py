@@ -125,7 +125,16 @@ def test_subproject_of_a_parent_with_fast_math(route, expected, tmp_path):
 
 
 def test_conda_forge_dependencies(expected, tmp_path):
-    packages = ["libprotobuf", "tbb-devel", "cli11", "nlohmann_json", "libzip", "gxx_linux-64"]
+    packages = [
+        "libprotobuf",
+        "tbb-devel",
+        "re2",
+        "libutf8proc",
+        "cli11",
+        "nlohmann_json",
+        "libzip",
+        "gxx_linux-64",
+    ]
     conda = conda_environment(tmp_path / "conda", *packages)
     compiler = {"CMAKE_CXX_COMPILER": conda / "bin/x86_64-conda-linux-gnu-g++"}
     variables = UNOPTIMIZED | compiler | {"CMAKE_PREFIX_PATH": conda, "ISONNX_BUILD_TESTS": "OFF"}

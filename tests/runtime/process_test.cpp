@@ -12,7 +12,7 @@
 #include <latch>
 #include <thread>
 
-#include "kernels/cgroup.hpp"
+#include "kernels/threads/cgroup.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -8,7 +8,7 @@ namespace isonnx::test {
 /// Applies a standard operator once. It is for working out expected values, where `run_op` would be slow.
 inline Tensor calculate(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes = {}) {
   ops::StandaloneHost host(std::size_t{1} << 30);
-  return ops::Eager(ComputeContext(host, {}, {}, {}))(op_type, inputs, std::move(attributes));
+  return ops::evaluate(host, op_type, inputs, std::move(attributes));
 }
 
 /// The elements from `begin` up to `end` along an axis.

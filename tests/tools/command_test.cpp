@@ -55,7 +55,7 @@ TEST_F(Command, ExitsWith2OnBadUsageOrInput) {
       {"fly", "fly"},
       {"run", "MODEL"},
       {"run gone.onnx", "gone.onnx"},
-      {"run a/model.onnx --level fast", "none|exact|relaxed"},
+      {"run a/model.onnx --level fast", "{none,exact,relaxed}"},
       {"run a/model.onnx --threads=-1", "not negative"},
       {"run a/model.onnx --shape x=1y2", "1x3x224x224"},
       {"run a/model.onnx --input z=double.npy", "[x]"},

@@ -4,6 +4,7 @@
 #include <isonnx/verify.hpp>
 
 #include "kernels/device.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/support.hpp"
 
@@ -324,7 +325,7 @@ TEST(VerifyDeterminism, NamesAnOperatorThatDependsOnTheThreadCount) {
   struct Wavering : Operator {
     void infer(InferContext& context) const override { context.set_output(0, context.input(0)); }
     void compute(ComputeContext& context) const override {
-      std::fill_n(context.output().mutable_data<float>(), context.input(0).count(), context.device().threads());
+      std::fill_n(context.output().mutable_data<float>(), context.input(0).count(), device_of(context).threads());
     }
   };
   OperatorRegistry operators = builtin_operators();

@@ -3,8 +3,11 @@
 
 #include "lib/ops/attention/heads.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/math/tensor_math.hpp"
+#include "lib/ops/tensor/concat.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -18,10 +21,11 @@ std::optional<int64_t> window_size(const Node& node, std::string_view attribute)
   return size < 0 ? std::nullopt : std::optional(size);
 }
 
-class Attention : public Operator {
+class Attention : public CachingOperator {
  public:
   explicit Attention(const Node& node)
-      : query_heads_(node.get<int64_t>("q_num_heads", 0)),
+      : CachingOperator({{past_input, 1, 2}, {past_input + 1, 2, 2}}),
+        query_heads_(node.get<int64_t>("q_num_heads", 0)),
         key_heads_(node.get<int64_t>("kv_num_heads", 0)),
         is_causal_(node.get<int64_t>("is_causal", 0) != 0),
         pads_every_short_mask_(node.opset >= 24),
@@ -69,16 +73,15 @@ class Attention : public Operator {
 
   void compute(ComputeContext& context) const override {
     const Tensor query = split_heads(context, context.input(0), query_heads_);
-    const Tensor key = append_to_cache(context, past_input, split_heads(context, context.input(1), key_heads_));
-    const Tensor value = append_to_cache(context, past_input + 1, split_heads(context, context.input(2), key_heads_));
+    const Tensor fresh = split_heads(context, context.input(1), key_heads_);
+    const HeadsView key = append_to_cache(context, 0, fresh);
+    const HeadsView value = append_to_cache(context, 1, split_heads(context, context.input(2), key_heads_));
     DotProductAttention attention = attention_;
     attention.query_scale = attention.key_scale = std::sqrt(scale_.value_or(default_scale(query.shape()[3])));
-    attention.bias = bias(context, query.shape()[2], key.shape()[2]);
+    attention.bias = bias(context, query.shape()[2], key.shape()[2], key.shape()[2] - fresh.shape()[2]);
     attention.merges_heads = context.input(0).rank() == 3;
     const auto [output, scores] = attention(context, query, key, value);
     context.set_output(0, output);
-    if (context.has_output(1)) context.set_output(1, key);
-    if (context.has_output(2)) context.set_output(2, value);
     context.set_output(3, scores);
   }
 
@@ -88,18 +91,23 @@ class Attention : public Operator {
   static constexpr size_t lengths_input = 6;
 
   Tensor bias_of_mask(const ComputeContext& context, int64_t keys) const {
-    const Eager op(context);
-    Tensor mask = context.input(mask_input);
-    if (mask.type() == DataType::boolean) mask = op("Where", {mask, Tensor::scalar(0.0F), Tensor::scalar(hidden)});
-    mask = converted(context, mask, context.input(0).type());
+    const Tensor& mask = context.input(mask_input);
+    const TensorMath f(context, context.input(0).type());
+    Tensor bias = converted(context, mask, f.type());
+    if (mask.type() == DataType::boolean)
+      dispatch(FloatTypes(), f.type(), [&]<class T>() {
+        map_elements<T, T>(context, {&bias}, bias, [](T attends) { return attends != 0 ? T{0} : T{hidden}; });
+      });
     const int64_t covered = mask.rank() > 0 ? mask.shape().back() : keys;
-    if (covered == keys || (covered == 1 && !pads_every_short_mask_)) return mask;
-    return op("Pad", {mask, Tensor::of<int64_t>({0, keys - covered}),
-                      converted(context, Tensor::scalar(hidden), mask.type()), Tensor::of<int64_t>({-1})});
+    if (covered == keys || (covered == 1 && !pads_every_short_mask_)) return bias;
+    Shape rest = mask.shape();
+    rest.back() = keys - covered;
+    return concatenated(context,
+                        {bias, dense_copy(context, f.constant(hidden), 0, Shape::filled(rest.size(), 0), rest)}, -1);
   }
 
   // Hides what `is_causal`, the window and the lengths rule out. No tensor if the node has none of them.
-  Tensor bias_of_places(const ComputeContext& context, int64_t queries, int64_t keys) const {
+  Tensor bias_of_places(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past) const {
     const Tensor* lengths = context.optional_input(lengths_input);
     const bool differs_by_query = is_causal_ || left_window_ || right_window_;
     if (!lengths && !differs_by_query) return {};
@@ -107,7 +115,6 @@ class Attention : public Operator {
     const int64_t* valid = lengths ? lengths->data<int64_t>() : &keys;
     for (const int64_t length : std::span(valid, batch))
       require(length >= 0 && length <= keys, "a number of valid keys must be 0 to ", keys, ", got ", length);
-    const int64_t past = context.has_input(past_input) ? context.input(past_input).shape()[2] : 0;
     // In an external cache, the last query stands at the last valid key.
     const bool is_external = lengths && !context.has_input(past_input);
     const int64_t most_behind = left_window_.value_or(INT64_MAX);
@@ -119,9 +126,9 @@ class Attention : public Operator {
     return mask_bias(context, batch, differs_by_query ? queries : 1, keys, hidden, attends);
   }
 
-  Tensor bias(const ComputeContext& context, int64_t queries, int64_t keys) const {
+  Tensor bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past) const {
     return add_biases(context, context.has_input(mask_input) ? bias_of_mask(context, keys) : Tensor(),
-                      bias_of_places(context, queries, keys));
+                      bias_of_places(context, queries, keys, past));
   }
 
   int64_t query_heads_;

@@ -3,7 +3,7 @@
 #include "lib/ops/attention/heads.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/contrib/contrib.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/tensor/concat.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -20,10 +20,11 @@ Tensor part_of_bias(const ComputeContext& context, size_t input, int64_t first, 
 }
 
 // What the two operators do once they have queries, keys and values.
-class MaskedAttention : public Operator {
+class MaskedAttention : public CachingOperator {
  protected:
-  MaskedAttention(const Node& node, size_t mask_input)
-      : heads_(node.get<int64_t>("num_heads")),
+  MaskedAttention(const Node& node, size_t mask_input, std::vector<CachePorts> caches)
+      : CachingOperator(std::move(caches)),
+        heads_(node.get<int64_t>("num_heads")),
         mask_input_(mask_input),
         scale_(node.get<float>("scale", 0)),
         masked_(node.get<float>("mask_filter_value", -10000)),
@@ -44,7 +45,7 @@ class MaskedAttention : public Operator {
                                      : Dims{query.batch, query.length, keys});
   }
 
-  void attend(ComputeContext& context, const Tensor& query, const Tensor& key, const Tensor& value,
+  void attend(ComputeContext& context, const Tensor& query, const HeadsView& key, const HeadsView& value,
               int64_t past) const {
     const int64_t queries = query.shape()[2];
     const int64_t keys = key.shape()[2];
@@ -86,7 +87,7 @@ class MaskedAttention : public Operator {
 // Attention over projections whose cache is one tensor, with the keys stacked on the values.
 class StackedCacheAttention : public MaskedAttention {
  public:
-  explicit StackedCacheAttention(const Node& node) : MaskedAttention(node, 3) {}
+  explicit StackedCacheAttention(const Node& node) : MaskedAttention(node, 3, {{past_input, 1, 3}}) {}
 
   void infer(InferContext& context) const override {
     require_type(context, 0, is_floating);
@@ -110,19 +111,14 @@ class StackedCacheAttention : public MaskedAttention {
 
   void compute(ComputeContext& context) const override {
     const Tensor query = split_heads(context, context.input(0), heads_);
-    Tensor key = split_heads(context, context.input(1), heads_);
-    Tensor value = split_heads(context, context.input(2), heads_);
-    if (context.has_input(past_input) || context.has_output(1)) {
-      const Eager op(context);
-      Shape shape = {2};
-      shape.append(key.shape());
-      const Tensor cache =
-          append_to_cache(context, past_input, op("Concat", {key, value}, {{"axis", 0}}).reshaped(shape));
-      if (context.has_output(1)) context.set_output(1, cache);
-      key = {cache.type(), cache.shape().slice(1, 5), cache.bytes(), cache.owner()};
-      value = {cache.type(), key.shape(), cache.bytes() + key.byte_size(), cache.owner()};
-    }
-    attend(context, query, key, value, key.shape()[2] - query.shape()[2]);
+    const Tensor key = split_heads(context, context.input(1), heads_);
+    const Tensor value = split_heads(context, context.input(2), heads_);
+    if (!context.has_input(past_input) && !context.has_output(1))
+      return attend(context, query, key, value, key.shape()[2] - query.shape()[2]);
+    Shape shape = {2};
+    shape.append(key.shape());
+    const HeadsView cache = append_to_cache(context, 0, concatenated(context, {key, value}, 0).reshaped(shape));
+    attend(context, query, cache[0], cache[1], cache.shape()[3] - query.shape()[2]);
   }
 
  private:
@@ -171,7 +167,8 @@ void compose_quantized_attention(Composer& c) {
 
 class MultiHeadAttention : public MaskedAttention {
  public:
-  explicit MultiHeadAttention(const Node& node) : MaskedAttention(node, 4) {
+  explicit MultiHeadAttention(const Node& node)
+      : MaskedAttention(node, 4, {{past_input, 1, 2}, {past_input + 1, 2, 2}}) {
     refuse_if(!node.input(1) || !node.input(2), "packing keys and values into one input");
     refuse_if(node.input(8) || node.input(9), "a cache that past and present share");
   }
@@ -203,11 +200,10 @@ class MultiHeadAttention : public MaskedAttention {
       return split_heads(context, add_biases(context, x, part_of_bias(context, bias_input, offset, x.shape()[2])),
                          heads_);
     };
-    const Tensor key = append_to_cache(context, past_input, biased(1));
-    const Tensor value = append_to_cache(context, past_input + 1, biased(2));
-    if (context.has_output(1)) context.set_output(1, key);
-    if (context.has_output(2)) context.set_output(2, value);
-    attend(context, biased(0), key, value, context.has_input(past_input) ? context.input(past_input).shape()[2] : 0);
+    const Tensor fresh = biased(1);
+    const HeadsView key = append_to_cache(context, 0, fresh);
+    const HeadsView value = append_to_cache(context, 1, biased(2));
+    attend(context, biased(0), key, value, key.shape()[2] - fresh.shape()[2]);
   }
 
  private:

@@ -5,24 +5,26 @@
 #include <cstring>
 #include <limits>
 
-#include "kernels/attention.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "kernels/product/attention.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/permutation.hpp"
+#include "lib/ops/math/tensor_math.hpp"
+#include "lib/ops/product/product.hpp"
+#include "lib/ops/reduce/softmax.hpp"
+#include "lib/ops/tensor/concat.hpp"
+#include "lib/ops/tensor/growing.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-Tensor scalar_like(const ComputeContext& context, float value, const Tensor& like) {
-  return converted(context, Tensor::scalar(value), like.type());
-}
-
 Tensor scaled(const ComputeContext& context, const Tensor& x, float scale) {
-  return scale == 1 ? x : Eager(context)("Mul", {x, scalar_like(context, scale, x)});
+  const TensorMath f(context, x.type());
+  return scale == 1 ? x : f(Opcode::mul, x, f.constant(scale));
 }
 
-Tensor swap_middle_axes(const ComputeContext& context, const Tensor& x) {
-  return Eager(context)("Transpose", {x}, {{"perm", {0, 2, 1, 3}}});
-}
+Tensor swap_middle_axes(const ComputeContext& context, const Tensor& x) { return transposed(context, x, {0, 2, 1, 3}); }
 
 Tensor merge_heads(const ComputeContext& context, const Tensor& x) {
   return swap_middle_axes(context, x).reshaped({x.shape()[0], x.shape()[2], x.shape()[1] * x.shape()[3]});
@@ -33,26 +35,27 @@ Tensor multiply_heads(const ComputeContext& context, const Tensor& a, const Tens
   const Shape& shape = a.shape();
   const int64_t groups = b.shape()[1];
   const Tensor stacked = a.reshaped({shape[0], groups, shape[1] / groups * shape[2], shape[3]});
-  return Eager(context)("MatMul", {stacked, b}).reshaped({shape[0], shape[1], shape[2], b.shape()[3]});
+  return multiplied(context, stacked, b).reshaped({shape[0], shape[1], shape[2], b.shape()[3]});
 }
 
-// The steps between the two products, on the scores (operand 0) and the bias (operand 1).
-kernels::Formula weights_formula(float softcap, bool has_bias) {
-  using kernels::Opcode;
-  kernels::Formula f;
-  kernels::Term x = f.operand(0);
-  if (softcap > 0) {
-    const kernels::Term cap = f.constant(softcap);
-    x = f.apply(Opcode::mul, f.apply(Opcode::tanh, f.apply(Opcode::div, x, cap)), cap);
-  }
-  if (has_bias) x = f.apply(Opcode::add, x, f.operand(1));
-  // The two bounds change only a row of -inf, to zeros: any other has a power of 1.
-  const kernels::Term top =
-      f.apply(Opcode::max, f.apply(Opcode::row_max, x), f.constant(std::numeric_limits<float>::lowest()));
-  const kernels::Term powers = f.apply(Opcode::exp, f.apply(Opcode::sub, x, top));
-  f.finish(f.apply(Opcode::div, powers, f.apply(Opcode::max, f.apply(Opcode::row_sum, powers), f.constant(1))));
-  return f;
+template <class Math, class Scores>
+Scores capped(const Math& f, const Scores& x, const Scores& cap) {
+  return f(Opcode::mul, f(Opcode::tanh, f(Opcode::div, x, cap)), cap);
 }
+
+// The steps between the two products, on the scores (operand 0), the bias (1) and the cap (2).
+kernels::Formula weights_formula(bool has_cap, bool has_bias) {
+  kernels::Formula formula;
+  const FormulaMath f = {formula};
+  Term x = formula.operand(0);
+  if (has_cap) x = capped(f, x, formula.operand(2));
+  if (has_bias) x = f(Opcode::add, x, formula.operand(1));
+  formula.finish(softmax_of_rows(f, x, Normalizing::attention));
+  return formula;
+}
+
+const kernels::Formula weights_formulas[2][2] = {{weights_formula(false, false), weights_formula(false, true)},
+                                                 {weights_formula(true, false), weights_formula(true, true)}};
 
 // Zeroes the rows of `target` for the queries that see no key: those whose `scores`, which broadcast to [`queries`...,
 // keys], are all -inf. `queries` is [batch, heads, length]. With `is_merged`, the heads of a query lie side by side.
@@ -94,15 +97,15 @@ bool can_attend_by_blocks(const DotProductAttention& attention, std::initializer
          (attention.softmax_type == DataType::undefined || attention.softmax_type == DataType::float32);
 }
 
-// The same steps on a few rows at a time, so that the scores are never whole. Queries and keys come scaled.
+// The same steps on a few rows at a time, so that the scores are never whole. The queries come scaled.
 Tensor attend_by_blocks(const ComputeContext& context, const DotProductAttention& attention, const Tensor& query,
-                        const Tensor& key, const Tensor& value) {
+                        const HeadsView& key, const HeadsView& value) {
   const Shape& shape = query.shape();
   const int64_t groups = key.shape()[1];
   const int64_t keys = key.shape()[2];
   const int64_t size = value.shape()[3];
   const auto dense = [](const Shape& sizes) { return kernels::StridedShape{sizes, sizes.strides()}; };
-  kernels::StridedShape turned_keys = dense(key.shape());
+  kernels::StridedShape turned_keys = key.layout;
   std::swap(turned_keys.sizes[2], turned_keys.sizes[3]);
   std::swap(turned_keys.strides[2], turned_keys.strides[3]);
   const kernels::BatchedProduct scores(dense({shape[0], groups, shape[1] / groups * shape[2], shape[3]}), turned_keys);
@@ -111,14 +114,16 @@ Tensor attend_by_blocks(const ComputeContext& context, const DotProductAttention
   Tensor output = context.allocate(DataType::float32, writes_merged ? Shape{shape[0], shape[2], shape[1] * size}
                                                                     : Shape{shape[0], shape[1], shape[2], size});
   const Shape merged_strides = {shape[2] * shape[1] * size, size, shape[1] * size, 1};
-  const kernels::BatchedProduct mixing(dense(scores.shape), dense(value.shape()),
-                                       writes_merged ? merged_strides : Shape());
+  const kernels::BatchedProduct mixing(dense(scores.shape), value.layout, writes_merged ? merged_strides : Shape());
 
-  const kernels::Formula formula = weights_formula(attention.softcap, !!attention.bias);
-  const kernels::FormulaOperand operands[] = {{}, {attention.bias.data<float>(), &attention.bias.shape()}};
-  const kernels::FormulaLoop loop(context.device(), formula, operands, {shape[0], shape[1], shape[2], keys}, false);
-  kernels::attend(context.device(), scores, {nullptr, &loop}, mixing, query.data<float>(), key.data<float>(),
-                  value.data<float>(), output.mutable_data<float>());
+  const Shape scalar;
+  const kernels::FormulaOperand operands[] = {
+      {}, {attention.bias.bytes(), attention.bias ? &attention.bias.shape() : nullptr}, {&attention.softcap, &scalar}};
+  const kernels::FormulaLoop loop(device_of(context), weights_formulas[attention.softcap > 0][!!attention.bias],
+                                  operands, {shape[0], shape[1], shape[2], keys}, false);
+  kernels::attend(device_of(context), scores, {nullptr, &loop}, mixing, query.data<float>(),
+                  key.storage.data<float>() + key.offset, value.storage.data<float>() + value.offset,
+                  output.mutable_data<float>(), {}, attention.key_scale);
   return attention.merges_heads && !writes_merged ? merge_heads(context, output) : output;
 }
 
@@ -163,12 +168,33 @@ Tensor split_heads(const ComputeContext& context, const Tensor& x, int64_t heads
   return swap_middle_axes(context, x.reshaped({x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}));
 }
 
-Tensor append_to_cache(const ComputeContext& context, size_t input, const Tensor& fresh) {
-  return context.has_input(input) ? Eager(context)("Concat", {context.input(input), fresh}, {{"axis", -2}}) : fresh;
+HeadsView HeadsView::operator[](int64_t index) const {
+  HeadsView part = *this;
+  part.layout = {layout.sizes.slice(1, layout.sizes.size()), layout.strides.slice(1, layout.sizes.size())};
+  part.offset += index * layout.strides[0];
+  return part;
+}
+
+Tensor HeadsView::dense(const ComputeContext& context) const {
+  if (storage.shape() == shape() && layout.strides == shape().strides()) return storage;
+  return dense_copy(context, storage, offset, layout.strides, shape());
+}
+
+HeadsView CachingOperator::append_to_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const {
+  const auto [input, output, axis] = caches_[cache];
+  if (!grows_in_place_) {
+    const Tensor joined = context.has_input(input) ? concatenated(context, {context.input(input), fresh}, axis) : fresh;
+    if (context.has_output(output)) context.set_output(output, joined);
+    return joined;
+  }
+  HeadsView joined = append_rows(context, output, context.input(input), axis, {&fresh, 1});
+  const Shape perm = inverse(axis_first(axis, fresh.rank()));
+  joined.layout = {permuted(joined.layout.sizes, perm), permuted(joined.layout.strides, perm)};
+  return joined;
 }
 
 Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b) {
-  if (a && b) return Eager(context)("Add", {a, b});
+  if (a && b) return TensorMath(context, a.type())(Opcode::add, a, b);
   return a ? a : b;
 }
 
@@ -192,33 +218,32 @@ Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys,
 }
 
 DotProductAttention::Result DotProductAttention::operator()(const ComputeContext& context, const Tensor& query,
-                                                            const Tensor& key, const Tensor& value) const {
+                                                            const HeadsView& key, const HeadsView& value) const {
   const Shape queries = query.shape().slice(0, 3);
-  if (can_attend_by_blocks(*this, {&query, &key, &value})) {
-    Tensor output =
-        attend_by_blocks(context, *this, scaled(context, query, query_scale), scaled(context, key, key_scale), value);
+  if (can_attend_by_blocks(*this, {&query, &key.storage, &value.storage})) {
+    Tensor output = attend_by_blocks(context, *this, scaled(context, query, query_scale), key, value);
     clear_blind_rows(context, bias, queries, output, merges_heads);
     return {output, {}};
   }
-  const Eager op(context);
+  const TensorMath f(context, query.type());
   Result result;
   Tensor scores = multiply_heads(context, scaled(context, query, query_scale),
-                                 op("Transpose", {scaled(context, key, key_scale)}, {{"perm", {0, 1, 3, 2}}}));
+                                 transposed(context, scaled(context, key.dense(context), key_scale), {0, 1, 3, 2}));
   if (kept_stage == Stage::product) result.scores = scores;
-  if (softcap > 0) {
-    const Tensor cap = scalar_like(context, softcap, scores);
-    scores = op("Mul", {op("Tanh", {op("Div", {scores, cap})}), cap});
-  }
+  if (softcap > 0) scores = capped(f, scores, f.constant(softcap));
   if (kept_stage == Stage::capped) result.scores = scores;
   // A bias of zeros only turns -0 into +0, which Softmax cannot tell apart.
-  if (bias || kept_stage == Stage::biased) scores = op("Add", {scores, bias ? bias : scalar_like(context, 0, scores)});
+  if (bias || kept_stage == Stage::biased) scores = f(Opcode::add, scores, bias ? bias : f.constant(0));
   if (kept_stage == Stage::biased) result.scores = scores;
   if (softmax_type != DataType::undefined) scores = converted(context, scores, softmax_type);
-  Tensor weights = converted(context, op("Softmax", {scores}), query.type());
+  const TensorMath wide(context, is_half(scores.type()) ? DataType::float32 : scores.type());
+  Tensor weights = softmax_of_rows(wide, converted(context, scores, wide.type()), Normalizing::softmax);
+  weights = converted(context, converted(context, weights, scores.type()), query.type());
   for (const Tensor& hiding : {scores, bias}) clear_blind_rows(context, hiding, queries, weights, false);
   if (kept_stage == Stage::normalized) result.scores = weights;
-  result.output =
-      converted(context, multiply_heads(context, converted(context, weights, value.type()), value), query.type());
+  result.output = converted(
+      context, multiply_heads(context, converted(context, weights, value.storage.type()), value.dense(context)),
+      query.type());
   clear_blind_rows(context, bias, queries, result.output, false);
   if (merges_heads) result.output = merge_heads(context, result.output);
   return result;

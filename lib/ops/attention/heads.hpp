@@ -4,8 +4,10 @@
 
 #include <isonnx/operator.hpp>
 
+#include "kernels/product/batched_product.hpp"
+#include "lib/ops/base/shape_checks.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/math/conversion.hpp"
-#include "lib/ops/shape_checks.hpp"
 
 namespace isonnx::ops {
 
@@ -36,8 +38,36 @@ void infer_cached(const InferContext& context, size_t input, HeadDims& key, Head
 /// From [batch, length, heads * size] to [batch, heads, length, size]. A tensor of rank 4 is that already.
 Tensor split_heads(const ComputeContext& context, const Tensor& x, int64_t heads);
 
-/// The cache at `input` followed by `fresh`, or `fresh` alone if there is no cache.
-Tensor append_to_cache(const ComputeContext& context, size_t input, const Tensor& fresh);
+/// Keys or values as [batch, heads, length, size], or a cache of any rank, however it lies in memory.
+struct HeadsView {
+  HeadsView(const Tensor& dense) : storage(dense), layout{dense.shape(), dense.shape().strides()} {}
+
+  const Shape& shape() const { return layout.sizes; }
+  /// One of those that are stacked along the first axis.
+  HeadsView operator[](int64_t index) const;
+  Tensor dense(const ComputeContext& context) const;
+
+  Tensor storage;
+  kernels::StridedShape layout;
+  int64_t offset = 0;
+};
+
+/// An operator that joins new keys and values to those of earlier runs.
+class CachingOperator : public OperatorWithTraits {
+ public:
+  std::vector<CachePorts> caches() const final { return caches_; }
+  void grow_caches_in_place() final { grows_in_place_ = true; }
+
+ protected:
+  explicit CachingOperator(std::vector<CachePorts> caches) : caches_(std::move(caches)) {}
+
+  /// That cache followed by `fresh`, or `fresh` alone if the node has none. It also becomes the cache's output.
+  HeadsView append_to_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const;
+
+ private:
+  std::vector<CachePorts> caches_;
+  bool grows_in_place_ = false;
+};
 
 /// The sum of two biases, either of which may be no tensor.
 Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b);
@@ -75,7 +105,8 @@ struct DotProductAttention {
 
   /// All tensors are split into heads. Consecutive heads of `query` share one of `key` and `value`, if those have
   /// fewer.
-  Result operator()(const ComputeContext& context, const Tensor& query, const Tensor& key, const Tensor& value) const;
+  Result operator()(const ComputeContext& context, const Tensor& query, const HeadsView& key,
+                    const HeadsView& value) const;
 };
 
 /// 1 / sqrt(size) in float32.

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "lib/ops/attention/heads.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 
 namespace isonnx::ops {
 namespace {

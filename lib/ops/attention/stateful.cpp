@@ -4,9 +4,13 @@
 #include <cstring>
 
 #include "lib/ops/attention/heads.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/keyword.hpp"
+#include "lib/ops/math/tensor_math.hpp"
+#include "lib/ops/product/product.hpp"
+#include "lib/ops/tensor/concat.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -69,7 +73,7 @@ class LinearAttention : public Operator {
   }
 
   void compute(ComputeContext& context) const override {
-    const Eager op(context);
+    const TensorMath f(context, context.input(0).type());
     const int64_t batch = context.input(0).shape()[0];
     const int64_t length = context.input(0).shape()[1];
     const int64_t key_size = context.input(1).shape()[2] / key_heads_;
@@ -86,7 +90,7 @@ class LinearAttention : public Operator {
     std::optional<Tokens> decays;
     std::optional<Tokens> rates;
     if (const Tensor* decay = context.optional_input(decay_input))
-      decays.emplace(context, op("Exp", {*decay}), Shape{key_heads_, shared, decay->shape()[2] / state_heads_, 1});
+      decays.emplace(context, f(Opcode::exp, *decay), Shape{key_heads_, shared, decay->shape()[2] / state_heads_, 1});
     if (const Tensor* rate = context.optional_input(rate_input))
       rates.emplace(context, *rate, rate->shape()[2] == 1 ? Shape{1, 1, 1, 1} : Shape{key_heads_, shared, 1, 1});
 
@@ -96,15 +100,16 @@ class LinearAttention : public Operator {
                         : Tensor();
     for (int64_t t = 0; t < length && outputs.count() > 0; ++t) {
       context.host().check_cancelled();
-      if (decays) state = op("Mul", {state, (*decays)[t]});
+      if (decays) state = f(Opcode::mul, state, (*decays)[t]);
       Tensor written = values[t];
-      if (rates) written = op("Mul", {(*rates)[t], op("Sub", {written, op("MatMul", {keys[t], state})})});
-      state = op("Add", {state, op("MatMul", {keys[t].reshaped({batch, key_heads_, 1, key_size, 1}), written})});
+      if (rates) written = f(Opcode::mul, (*rates)[t], f(Opcode::sub, written, multiplied(context, keys[t], state)));
+      state =
+          f(Opcode::add, state, multiplied(context, keys[t].reshaped({batch, key_heads_, 1, key_size, 1}), written));
       if (states) record_state(state, t, states);
-      const Tensor read = op("MatMul", {queries[t], state});
+      const Tensor read = multiplied(context, queries[t], state);
       std::memcpy(outputs.mutable_bytes() + t * read.byte_size(), read.bytes(), read.byte_size());
     }
-    context.set_output(0, op("Mul", {scale, op("Transpose", {outputs}, {{"perm", {1, 0, 2}}})}));
+    context.set_output(0, f(Opcode::mul, scale, transposed(context, outputs, {1, 0, 2})));
     if (context.has_output(1))
       context.set_output(1, converted(context, state, context.output_spec(1).type).reshaped(context.output_shape(1)));
     if (states) context.set_output(states_output, converted(context, states, context.output_spec(states_output).type));
@@ -128,7 +133,7 @@ class LinearAttention : public Operator {
   class Tokens {
    public:
     Tokens(const ComputeContext& context, const Tensor& x, const Shape& each)
-        : all_(Eager(context)("Transpose", {x}, {{"perm", {1, 0, 2}}})), shape_({x.shape()[0]}) {
+        : all_(transposed(context, x, {1, 0, 2})), shape_({x.shape()[0]}) {
       shape_.append(each);
     }
 
@@ -170,18 +175,18 @@ class CausalConvWithState : public Operator {
   }
 
   void compute(ComputeContext& context) const override {
-    const Eager op(context);
+    const TensorMath f(context, context.input(0).type());
     const Tensor& x = context.input(0);
     const Shape state_shape = {x.shape()[0], x.shape()[1], (context.input(1).shape()[2] - 1) * dilation_};
-    const Tensor padded = op("Concat", {initial_state(context, state_input, state_shape), x}, {{"axis", 2}});
+    const Tensor padded = concatenated(context, {initial_state(context, state_input, state_shape), x}, 2);
     if (context.has_output(1))
-      context.set_output(1, op("Slice", {padded, Tensor::of<int64_t>({x.shape()[2]}),
-                                         Tensor::of<int64_t>({padded.shape()[2]}), Tensor::of<int64_t>({2})}));
+      context.set_output(1, dense_copy(context, padded, x.shape()[2], padded.shape().strides(), state_shape));
     if (x.count() == 0) return context.set_output(0, x);
     const Tensor bias = context.has_input(2) ? context.input(2) : Tensor();
-    const Tensor y =
-        op("Conv", {padded, context.input(1), bias}, {{"group", x.shape()[1]}, {"dilations", {dilation_}}});
-    context.set_output(0, has_swish_ ? op("Mul", {y, op("Sigmoid", {y})}) : y);
+    ConvParams depthwise = {{}, x.shape()[1]};
+    depthwise.window.dilations = {dilation_};
+    const Tensor y = compute_inside(context, *make_conv(depthwise), {padded, context.input(1), bias});
+    context.set_output(0, has_swish_ ? f(Opcode::mul, y, f(Opcode::sigmoid, y)) : y);
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <isonnx/model.hpp>
 #include <unordered_map>
 
-#include "lib/ops/shape_checks.hpp"
+#include "lib/ops/base/shape_checks.hpp"
 
 namespace isonnx::ops {
 

@@ -2,7 +2,7 @@
 
 #include <isonnx/cloner.hpp>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 
 namespace isonnx::ops {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/ops/base/shape_checks.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
-#include "lib/ops/shape_checks.hpp"
 
 namespace isonnx::ops {
 namespace {

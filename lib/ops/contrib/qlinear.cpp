@@ -1,8 +1,8 @@
 // The operators from bytes to bytes that ONNX Runtime's static quantizer and layout optimizer write into models.
 
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/contrib/contrib.hpp"
-#include "lib/ops/permutation.hpp"
 
 namespace isonnx::ops {
 namespace {

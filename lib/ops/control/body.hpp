@@ -2,7 +2,7 @@
 
 // The checks that operators with subgraphs share.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

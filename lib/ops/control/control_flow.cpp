@@ -119,7 +119,11 @@ class Loop : public Operator {
 void define_control_flow(OperatorRegistry& registry) {
   constexpr Arity several = {1, Arity::any};
   registry.add<If>({.name = "If", .outputs = several, .is_dynamic = true});
-  registry.add<Loop>({.name = "Loop", .inputs = {0, Arity::any}, .outputs = several, .is_dynamic = true});
+  registry.add<Loop>({.name = "Loop",
+                      .inputs = {0, Arity::any},
+                      .outputs = several,
+                      .is_dynamic = true,
+                      .uses = {InputUse::size, InputUse::computed}});
 }
 
 }  // namespace isonnx::ops

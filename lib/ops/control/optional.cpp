@@ -1,4 +1,4 @@
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/control/merged_facts.hpp"
 

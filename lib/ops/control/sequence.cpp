@@ -6,7 +6,7 @@
 #include "lib/ops/control/merged_facts.hpp"
 #include "lib/ops/control/sequence_edits.hpp"
 #include "lib/ops/control/slices.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/tensor/concat.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -192,7 +192,7 @@ class ConcatFromSequence : public Operator {
     if (adds_axis_)
       for (Tensor& part : parts)
         part = part.reshaped(with_axis(part.shape(), normalize_axis(axis_, part.rank() + 1), int64_t{1}));
-    context.set_output(0, Eager(context)("Concat", parts, {{"axis", axis_}}));
+    context.set_output(0, concatenated(context, parts, axis_));
   }
 
  private:
@@ -258,7 +258,9 @@ void define_sequence(OperatorRegistry& registry) {
   registry.add<SequenceConstruct>(dynamic("SequenceConstruct", several));
   registry.add<SequenceInsert>(dynamic("SequenceInsert", {2, 3}));
   registry.add<SequenceErase>(dynamic("SequenceErase", {1, 2}));
-  registry.add<SequenceAt>(dynamic("SequenceAt", {2}));
+  OperatorDefinition at = dynamic("SequenceAt", {2});
+  at.uses = {InputUse::computed, InputUse::size};
+  registry.add<SequenceAt>(std::move(at));
   registry.add<SequenceLength>(dynamic("SequenceLength", {1}));
   registry.add<SplitToSequence>(dynamic("SplitToSequence", {1, 2}));
   registry.add<ConcatFromSequence>(dynamic("ConcatFromSequence", {1}));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lib/ops/dim.hpp"
-#include "lib/ops/own_text.hpp"
+#include "lib/ops/base/dim.hpp"
+#include "lib/ops/base/own_text.hpp"
 
 namespace isonnx::ops {
 namespace {

@@ -2,7 +2,7 @@
 
 // Taking a tensor apart along an axis, and putting one together.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -5,12 +5,12 @@
 #include <cmath>
 
 #include "kernels/device.hpp"
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
 #include "lib/ops/image/filters.hpp"
-#include "lib/ops/keyword.hpp"
+#include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
@@ -47,10 +47,9 @@ class GridSample : public Operator {
     if (filter_ == Filter::nearest) {
       dispatch_size(x.type(), [&]<class T>() { sample<T>(context, x, context.output()); });
     } else if (is_integer(x.type())) {
-      const Eager op(context);
       Tensor wide = context.allocate(DataType::float64, context.output_shape());
-      sample<double>(context, op("Cast", {x}, {{"to", DataType::float64}}), wide);
-      context.set_output(0, op("Cast", {wide}, {{"to", x.type()}}));
+      sample<double>(context, converted(context, x, DataType::float64), wide);
+      convert_elements(context, wide, context.output());
     } else {
       dispatch(FloatTypes(), x.type(), [&]<class T>() { sample<T>(context, x, context.output()); });
     }

@@ -2,8 +2,9 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/pace.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 
 namespace isonnx::ops {
@@ -98,7 +99,7 @@ class NonMaxSuppression : public Operator {
   int64_t select(Host& host, const float* boxes, std::span<const float> scores, const Thresholds& thresholds,
                  int64_t* chosen) const {
     std::vector<int64_t> candidates;
-    kernels::Pace pace(host.device());
+    kernels::Pace pace(device_of(host));
     pace.for_each(0, std::ssize(scores), 5, [&](int64_t i) {
       if (thresholds.score ? scores[i] > *thresholds.score : !std::isnan(scores[i])) candidates.push_back(i);
     });

@@ -5,11 +5,13 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/odometer.hpp"
-#include "kernels/pace.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/image/filters.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -133,7 +135,7 @@ Taps make_taps(const ComputeContext& context, const Sampling& sampling, const Re
   const auto reach = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) / shrink));
   const Shape shape = {axis.output, 2 * reach};
   Taps taps = {2 * reach, context.allocate(DataType::int64, shape), context.allocate(data_type_of<T>, shape)};
-  kernels::Pace pace(context.device());
+  kernels::Pace pace(device_of(context));
   for (int64_t i = 0; i < axis.output; ++i) {
     pace.spend(50 + 30 * taps.count);
     const double position = sampled_position(sampling, axis, i);
@@ -226,20 +228,18 @@ void interpolate(const ComputeContext& context, const Sampling& sampling, std::s
 }
 
 void interpolate_integers(ComputeContext& context, const Sampling& sampling, std::span<const ResizedAxis> axes) {
-  const Eager op(context);
   const Tensor& x = context.input(0);
   Tensor wide = context.allocate(DataType::float64, context.output_shape());
-  interpolate(context, sampling, axes, op("Cast", {x}, {{"to", DataType::float64}}), wide);
-  context.set_output(0, op("Cast", {op("Round", {wide})}, {{"to", x.type()}}));
+  interpolate(context, sampling, axes, converted(context, x, DataType::float64), wide);
+  convert_elements(context, TensorMath(context, wide.type())(Opcode::round, wide), context.output());
 }
 
 // Overwrites the elements whose position lies outside the input on any axis.
 void extrapolate(ComputeContext& context, const Sampling& sampling, std::span<const ResizedAxis> axes) {
   Tensor& y = context.output();
   const bool has_numbers = is_floating(y.type()) || is_integer(y.type()) || y.type() == DataType::boolean;
-  const Tensor value = has_numbers
-                           ? Eager(context)("Cast", {Tensor::scalar(sampling.extrapolation_value)}, {{"to", y.type()}})
-                           : Tensor::zeros(y.type(), {});
+  const Tensor value = has_numbers ? converted(context, Tensor::scalar(sampling.extrapolation_value), y.type())
+                                   : Tensor::zeros(y.type(), {});
   dispatch_size(y.type(), [&]<class T>() {
     for (const ResizedAxis& axis : axes) {
       const int64_t outer = y.shape().count(0, axis.place);

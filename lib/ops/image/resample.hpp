@@ -4,7 +4,7 @@
 
 #include <isonnx/operator.hpp>
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -2,11 +2,11 @@
 #include <memory>
 #include <numeric>
 
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/fusion.hpp"
 #include "lib/ops/image/resample.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {
@@ -46,7 +46,7 @@ Sampling read_sampling(const Node& node) {
 }
 
 // Also Upsample, which is what Resize was called before opset 10.
-class Resize : public Operator, public ChannelsLastCapable {
+class Resize : public OperatorWithTraits {
  public:
   explicit Resize(const Node& node)
       : sampling_(read_sampling(node)), scales_input_(node.is("Resize") && node.opset >= 11 ? 2 : 1) {
@@ -93,6 +93,7 @@ class Resize : public Operator, public ChannelsLastCapable {
   }
 
   void compute(ComputeContext& context) const override { run(context, false); }
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::possible; }
   void compute_channels_last(ComputeContext& context) const override { run(context, true); }
 
  private:
@@ -196,8 +197,13 @@ class Resize : public Operator, public ChannelsLastCapable {
 }  // namespace
 
 void define_resize(OperatorRegistry& registry) {
-  registry.add<Resize>({.name = "Resize", .since = 10, .inputs = {1, 4}, .widens_halves = true});
-  registry.add<Resize>({.name = "Upsample", .inputs = {1, 2}, .widens_halves = true});
+  registry.add<Resize>({.name = "Resize",
+                        .since = 10,
+                        .inputs = {1, 4},
+                        .widens_halves = true,
+                        .uses = {InputUse::computed, InputUse::size, InputUse::size, InputUse::size}});
+  registry.add<Resize>(
+      {.name = "Upsample", .inputs = {1, 2}, .widens_halves = true, .uses = {InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

@@ -5,9 +5,9 @@
 #include <limits>
 #include <vector>
 
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <numbers>
 
+#include "lib/ops/base/elements.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/unary_function.hpp"
 
@@ -97,7 +99,6 @@ class Gated : public UnaryFunction {
   }
 
   void compute(ComputeContext& context) const override {
-    if (compute_by_formula(*this, context)) return;
     evaluate(context, context.input(0), context.output());
     map_elements<double, double, double>(context, {&context.output(), &context.input(1)}, context.output(),
                                          scalar::multiply);
@@ -135,6 +136,8 @@ void add_function(OperatorRegistry& registry, OperatorDefinition definition,
   registry.add(std::move(definition));
 }
 
+Range range_of_hard_sigmoid(const RangeQuery& q) { return bounds::float_result(q, {0, 1, true, true}); }
+
 }  // namespace
 
 void define_activation(OperatorRegistry& registry) {
@@ -144,7 +147,7 @@ void define_activation(OperatorRegistry& registry) {
   add_function(registry, unary_definition("Celu", 12), with_alpha(celu, 1));
   add_function(registry, unary_definition("Swish", 24), with_alpha(swish, 1));
   add_function(registry, unary_definition("Selu"), selu_of);
-  add_function(registry, unary_definition("HardSigmoid"), hard_sigmoid_of);
+  add_function(registry, with(unary_definition("HardSigmoid"), range_of_hard_sigmoid), hard_sigmoid_of);
   add_function(registry, unary_definition("Gelu", 20), gelu_of);
   registry.add<UnaryFunction>(unary_definition("HardSwish", 14), UnaryFunction(hard_swish));
   registry.add<UnaryFunction>(unary_definition("Softplus"), UnaryFunction(softplus));

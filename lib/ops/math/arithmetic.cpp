@@ -1,6 +1,10 @@
 // Add, Sub, Mul, Div, Mod, Pow, PRelu, and Max, Min, Sum and Mean of any number of inputs.
 
-#include "kernels/convert.hpp"
+#include "kernels/quantized/convert.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dim.hpp"
+#include "lib/ops/base/elements.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/binary_operator.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -49,12 +53,7 @@ class Arithmetic : public BinaryOperator {
   }
 
   void compute(ComputeContext& context) const override {
-    // On few elements, a plain loop is done before a formula is set up.
-    constexpr int64_t few_elements = 256;
     const DataType type = context.input(0).type();
-    if (type == DataType::float32 && context.output_shape().count() > few_elements &&
-        compute_by_formula(*this, context))
-      return;
     if (opcode_ == Opcode::div)
       return dispatch(NumberTypes(), type, [&]<class T>() { map<T>(context, divide, division_cost); });
     dispatch(SignlessTypes(), without_sign(type), [&]<class T>() {
@@ -164,14 +163,13 @@ class Pow : public BinaryOperator {
   }
 
   void compute(ComputeContext& context) const override {
-    if (compute_by_formula(*this, context)) return;
     const DataType base = context.input(0).type();
     const Tensor& exponent = context.input(1);
     if (is_floating(base) || is_floating(exponent.type())) {
       const Tensor reals = lined_up(context, converted(context, exponent, DataType::float64));
       return dispatch(Types<float, double, std::int32_t, int64_t>(), base, [&]<class T>() {
         broadcast_map(context, {&context.input(0), &reals}, context.output(), power_cost,
-                      [&](const ElementRun& run) { raise_to_real_powers<T>(context.device(), run); });
+                      [&](const ElementRun& run) { raise_to_real_powers<T>(device_of(context), run); });
       });
     }
     dispatch(Types<std::int32_t, int64_t>(), base, [&]<class T>() {
@@ -205,7 +203,6 @@ class PRelu : public BinaryOperator {
   }
 
   void compute(ComputeContext& context) const override {
-    if (compute_by_formula(*this, context)) return;
     using Accepted = Types<float, double, std::int32_t, int64_t, std::uint32_t, std::uint64_t>;
     dispatch(Accepted(), context.input(0).type(), [&]<class T>() {
       map<T>(context, [](T x, T slope) { return x < T{0} ? scalar::multiply(slope, x) : x; });
@@ -220,7 +217,7 @@ class PRelu : public BinaryOperator {
 };
 
 // Combines its inputs from the first to the last.
-class Fold : public Operator, public Expressible {
+class Fold : public OperatorWithTraits {
  public:
   explicit Fold(Opcode opcode, bool averages = false) : opcode_(opcode), averages_(averages) {}
 
@@ -232,7 +229,6 @@ class Fold : public Operator, public Expressible {
 
   void compute(ComputeContext& context) const override {
     if (context.input_count() == 1) return context.set_output(0, context.input(0));
-    if (compute_by_formula(*this, context)) return;
     if (opcode_ != Opcode::add) {
       return dispatch(NumberTypes(), context.input(0).type(), [&]<class T>() {
         opcode_ == Opcode::max ? fold<T>(context, scalar::maximum) : fold<T>(context, scalar::minimum);
@@ -271,18 +267,55 @@ OperatorDefinition on_elements(std::string name, Arity inputs, int since = 1) {
   return {.name = std::move(name), .since = since, .inputs = inputs, .widens_halves = true, .works_in_place = true};
 }
 
+Range range_of_add(const RangeQuery& q) { return bounds::result(q, bounds::sum(q.input(0), q.input(1))); }
+Range range_of_sub(const RangeQuery& q) {
+  return bounds::result(q, bounds::sum(q.input(0), bounds::negated(q.input(1))));
+}
+Range range_of_div(const RangeQuery& q) { return bounds::float_result(q, bounds::divided(q.input(0), q.input(1))); }
+
+Range range_of_mul(const RangeQuery& q) {
+  return bounds::result(
+      q, q.node.input(0) == q.node.input(1) ? bounds::squared(q.input()) : bounds::multiplied(q.input(0), q.input(1)));
+}
+
+Range range_of_pow(const RangeQuery& q) {
+  return q.input(1) == bounds::point(2) ? bounds::float_result(q, bounds::squared(q.input())) : range_of(q.type);
+}
+
+template <Range (*Combine)(const Range&, const Range&)>
+Range range_of_fold(const RangeQuery& q) {
+  Range combined = q.input();
+  for (size_t i = 1; i < q.node.inputs().size(); ++i) combined = Combine(combined, q.input(i));
+  return combined;
+}
+
+Dim add_sizes(Sizes x) { return modest(x[0]) + modest(x[1]); }
+Dim subtract_sizes(Sizes x) { return modest(x[0]) - modest(x[1]); }
+Dim multiply_sizes(Sizes x) { return modest(x[0]) * modest(x[1]); }
+Dim largest_size(Sizes x) { return x.size() == 2 ? max(x[0], x[1]) : Dim(); }
+Dim smallest_size(Sizes x) { return x.size() == 2 ? min(x[0], x[1]) : Dim(); }
+bool are_non_negative(Sizes x) { return x[0].is_non_negative() && x[1].is_non_negative(); }
+Dim remainder_of_sizes(Sizes x) { return are_non_negative(x) ? x[0] - floor_div(x[0], x[1]) * x[1] : Dim(); }
+
+// Div rounds toward zero.
+Dim divide_sizes(Sizes x) {
+  return are_non_negative(x) ? floor_div(x[0], x[1]) : exact_quotient(x[0], x[1]).value_or(Dim());
+}
+
 }  // namespace
 
 void define_arithmetic(OperatorRegistry& registry) {
-  registry.add<Arithmetic>(on_elements("Add", {2}), Opcode::add);
-  registry.add<Arithmetic>(on_elements("Sub", {2}), Opcode::sub);
-  registry.add<Arithmetic>(on_elements("Mul", {2}), Opcode::mul);
-  registry.add<Arithmetic>(on_elements("Div", {2}), Opcode::div);
-  registry.add<Mod>(on_elements("Mod", {2}, 10));
-  registry.add<Pow>(on_elements("Pow", {2}));
+  registry.add<Arithmetic>(with(on_elements("Add", {2}), range_of_add, each<add_sizes>), Opcode::add);
+  registry.add<Arithmetic>(with(on_elements("Sub", {2}), range_of_sub, each<subtract_sizes>), Opcode::sub);
+  registry.add<Arithmetic>(with(on_elements("Mul", {2}), range_of_mul, each<multiply_sizes>), Opcode::mul);
+  registry.add<Arithmetic>(with(on_elements("Div", {2}), range_of_div, each<divide_sizes>), Opcode::div);
+  registry.add<Mod>(with(on_elements("Mod", {2}, 10), nullptr, each<remainder_of_sizes>));
+  registry.add<Pow>(with(on_elements("Pow", {2}), range_of_pow));
   registry.add<PRelu>(on_elements("PRelu", {2}));
-  registry.add<Fold>(on_elements("Max", {1, Arity::any}), Opcode::max);
-  registry.add<Fold>(on_elements("Min", {1, Arity::any}), Opcode::min);
+  registry.add<Fold>(with(on_elements("Max", {1, Arity::any}), range_of_fold<bounds::maximum>, each<largest_size>),
+                     Opcode::max);
+  registry.add<Fold>(with(on_elements("Min", {1, Arity::any}), range_of_fold<bounds::minimum>, each<smallest_size>),
+                     Opcode::min);
   registry.add<Fold>(on_elements("Sum", {1, Arity::any}), Opcode::add);
   registry.add<Fold>(on_elements("Mean", {1, Arity::any}), Opcode::add, true);
 }

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "lib/ops/arguments.hpp"
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 
 namespace isonnx::ops {
 
 /// What operators of two broadcasting inputs share. Before opset 7, the second input could line up with any axis of the
 /// first rather than with its end.
-class BinaryOperator : public Operator, public Expressible {
+class BinaryOperator : public OperatorWithTraits {
  public:
   std::optional<Term> express(const FormulaContext& f) const final {
     return axis_ && !f.scalar(1) ? std::nullopt : formula(f);

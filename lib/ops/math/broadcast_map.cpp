@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/dispatch.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
 namespace {

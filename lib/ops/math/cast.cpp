@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "lib/ops/base/elements.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/fusion.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
@@ -24,7 +26,7 @@ DataType target_type(const Node& node) {
   return static_cast<DataType>(found - names + 1);
 }
 
-class Cast : public Operator, public Expressible {
+class Cast : public OperatorWithTraits {
  public:
   explicit Cast(const Node& node) : params_(CastParams::of(node)) {}
 
@@ -44,7 +46,8 @@ class Cast : public Operator, public Expressible {
   }
 
   std::optional<Term> express(const FormulaContext& f) const override {
-    if (params_.to == DataType::float32) return f.input(0);
+    // A formula rounds to its result's type.
+    if (params_.to == DataType::float32 || is_half(params_.to)) return f.input(0);
     if (params_.to != DataType::boolean) return std::nullopt;
     const Term zero = f.constant(0);
     return f(Opcode::equal, f(Opcode::equal, f.input(0), zero), zero);
@@ -104,6 +107,23 @@ class BitCast : public Operator {
   DataType to_;
 };
 
+Range range_of_cast(const RangeQuery& q) {
+  const DataType source = q.facts(0).type;
+  Range x = q.input();
+  if (!is_real_type(q.type))
+    return is_integer(source) || source == DataType::boolean ? bounds::result(q, x) : range_of(q.type);
+  // A narrower float rounds the smallest negatives to -0. A half may be rounded to in one step or in two.
+  x.may_be_negative_zero |= is_floating(source) && x.low < 0;
+  return bounds::result(q, is_half(q.type) ? bounds::loosened(x) : x);
+}
+
+std::optional<Dims> elements_of_cast(const ElementQuery& q) {
+  std::optional<Dims> elements = same_elements(q);
+  if (elements && q.type == DataType::boolean)
+    for (Dim& element : *elements) element = 1 - truth_of_equal(element, 0);
+  return elements;
+}
+
 }  // namespace
 
 DataType type_attribute(const Node& node, std::string_view name, std::optional<DataType> fallback) {
@@ -122,8 +142,9 @@ CastParams CastParams::of(const Node& node) {
 }
 
 void define_cast(OperatorRegistry& registry) {
-  registry.add<Cast>({.name = "Cast"});
-  registry.add<Cast>({.name = "CastLike", .since = 15, .inputs = {2}});
+  registry.add<Cast>({.name = "Cast", .range = range_of_cast, .elements = elements_of_cast});
+  registry.add<Cast>(
+      {.name = "CastLike", .since = 15, .inputs = {2}, .range = range_of_cast, .elements = elements_of_cast});
   registry.add<BitCast>({.name = "BitCast", .since = 26});
 }
 

@@ -1,8 +1,9 @@
 #include "lib/ops/math/clip.hpp"
 
-#include "kernels/convert.hpp"
+#include "kernels/quantized/convert.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/fusion.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/math/scalar_input.hpp"
@@ -20,7 +21,7 @@ std::optional<double> known_bound(const Value* bound, double if_omitted) {
   return is_integer(contents->type()) && std::abs(value) >= 0x1p53 ? std::nullopt : std::optional(value);
 }
 
-class Clip : public Operator, public Expressible {
+class Clip : public OperatorWithTraits {
  public:
   explicit Clip(const Node& node) {
     const ClipParams params = ClipParams::of(node);
@@ -37,7 +38,6 @@ class Clip : public Operator, public Expressible {
   }
 
   void compute(ComputeContext& context) const override {
-    if (compute_by_formula(*this, context)) return;
     dispatch(NumberTypes(), context.input(0).type(), [&]<class T>() {
       const T low = bound<T>(context, 1, low_);
       const T high = bound<T>(context, 2, high_);
@@ -69,6 +69,17 @@ class Clip : public Operator, public Expressible {
   float high_ = infinity;
 };
 
+Range range_of_clip(const RangeQuery& q) {
+  const ClipParams params = ClipParams::of(q.node);
+  Range x = q.input();
+  if (!params.has_bound_inputs)
+    return bounds::float_result(q, bounds::minimum(bounds::maximum(x, bounds::point(params.low.value_or(0))),
+                                                   bounds::point(params.high.value_or(0))));
+  if (q.node.input(1)) x = bounds::maximum(x, q.input(1));
+  if (q.node.input(2)) x = bounds::minimum(x, q.input(2));
+  return x;
+}
+
 }  // namespace
 
 ClipParams ClipParams::of(const Node& node) {
@@ -78,7 +89,8 @@ ClipParams ClipParams::of(const Node& node) {
 }
 
 void define_clip(OperatorRegistry& registry) {
-  registry.add<Clip>({.name = "Clip", .inputs = {1, 3}, .widens_halves = true, .works_in_place = true});
+  registry.add<Clip>(
+      {.name = "Clip", .inputs = {1, 3}, .widens_halves = true, .works_in_place = true, .range = range_of_clip});
 }
 
 }  // namespace isonnx::ops

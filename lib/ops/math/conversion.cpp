@@ -3,9 +3,9 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/convert.hpp"
 #include "kernels/device.hpp"
-#include "kernels/half.hpp"
+#include "kernels/quantized/convert.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
@@ -35,7 +35,7 @@ void map_chunk(const void* source, void* target, int64_t count, Function functio
   map_dense(static_cast<To*>(target), count, function, static_cast<const From*>(source));
 }
 
-void widen(DataType type, const void* source, void* target, int64_t count) {
+void widen(const kernels::ConvertKernels& simd, DataType type, const void* source, void* target, int64_t count) {
   const auto keep = [](auto x) { return x; };
   switch (storage_type(type)) {
     case DataType::boolean: return map_chunk<uint8_t, int32_t>(source, target, count, [](uint8_t x) { return x != 0; });
@@ -45,10 +45,7 @@ void widen(DataType type, const void* source, void* target, int64_t count) {
     case DataType::uint16: return map_chunk<uint16_t, int32_t>(source, target, count, keep);
     case DataType::uint32: return map_chunk<uint32_t, int64_t>(source, target, count, keep);
     case DataType::float16:
-      return map_chunk<uint16_t, float>(source, target, count, [](uint16_t x) { return kernels::float16_to_float(x); });
-    case DataType::bfloat16:
-      return map_chunk<uint16_t, float>(source, target, count,
-                                        [](uint16_t x) { return kernels::bfloat16_to_float(x); });
+    case DataType::bfloat16: return simd.widen(type, source, static_cast<float*>(target), count);
     case DataType::float8e8m0: return map_chunk<uint8_t, float>(source, target, count, kernels::e8m0_to_float);
     default:
       return map_chunk<uint8_t, float>(source, target, count, [format = kernels::MinifloatFormat::of(type)](uint8_t x) {
@@ -74,12 +71,11 @@ float round_to_odd(T value) {
   return round_to_odd(is_negative ? -static_cast<double>(magnitude) : static_cast<double>(magnitude));
 }
 
-void narrow_floats(const float* source, DataType type, void* target, int64_t count, const Float8Rules& rules) {
+void narrow_floats(const kernels::ConvertKernels& simd, const float* source, DataType type, void* target, int64_t count,
+                   const Float8Rules& rules) {
   switch (type) {
     case DataType::float16:
-      return map_chunk<float, uint16_t>(source, target, count, [](float x) { return kernels::float_to_float16(x); });
-    case DataType::bfloat16:
-      return map_chunk<float, uint16_t>(source, target, count, [](float x) { return kernels::float_to_bfloat16(x); });
+    case DataType::bfloat16: return simd.narrow(type, source, target, count);
     case DataType::float8e8m0:
       return map_chunk<float, uint8_t>(
           source, target, count, [&](float x) { return kernels::float_to_e8m0(x, rules.rounding, rules.saturate); });
@@ -115,11 +111,11 @@ void narrow(const kernels::ConvertKernels& simd, const From* source, DataType ty
   }
   if (is_floating(type) && bit_width(type) < 32) {
     if constexpr (std::is_same_v<From, float>) {
-      return narrow_floats(source, type, target, count, rules);
+      return narrow_floats(simd, source, type, target, count, rules);
     } else {
       float odd[chunk_size];
       for (int64_t i = 0; i < count; ++i) odd[i] = round_to_odd(source[i]);
-      return narrow_floats(odd, type, target, count, rules);
+      return narrow_floats(simd, odd, type, target, count, rules);
     }
   }
   if constexpr (std::is_integral_v<From>) {
@@ -140,7 +136,7 @@ void narrow(const kernels::ConvertKernels& simd, const From* source, DataType ty
 void convert_elements(const ComputeContext& context, const Tensor& source, Tensor& target, const Float8Rules& rules) {
   const DataType from = source.type();
   const DataType carrier = carrier_of(from);
-  const auto& simd = context.device().kernels<kernels::ConvertKernels>();
+  const auto& simd = device_of(context).kernels<kernels::ConvertKernels>();
   const int64_t chunks = kernels::divide_up(source.count(), chunk_size);
   context.parallel_for(chunks, chunk_size / 2, [&](int64_t first, int64_t last) {
     alignas(64) std::byte widened[chunk_size * sizeof(int64_t)];
@@ -149,7 +145,7 @@ void convert_elements(const ComputeContext& context, const Tensor& source, Tenso
       const void* values = source.bytes() + at * element_size(from);
       void* results = target.mutable_bytes() + at * element_size(target.type());
       if (from != carrier) {
-        widen(from, values, carrier == target.type() ? results : widened, count);
+        widen(simd, from, values, carrier == target.type() ? results : widened, count);
         if (carrier == target.type()) continue;
         values = widened;
       }

@@ -4,7 +4,7 @@
 
 #include <isonnx/operator.hpp>
 
-#include "kernels/minifloat.hpp"
+#include "kernels/quantized/minifloat.hpp"
 
 namespace isonnx::ops {
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/functions.hpp"
-#include "kernels/pace.hpp"
+#include "kernels/formula/functions.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -38,7 +39,7 @@ class Cumulative : public Operator {
     const int64_t stride = input.shape().count(axis + 1, input.rank());
     dispatch(Types<float, double, std::uint32_t, std::uint64_t>(), without_sign(input.type()), [&]<class T>() {
       context.parallel_for(input.count() / length, 2 * length, [&](int64_t begin, int64_t end) {
-        kernels::Pace pace(context.device());
+        kernels::Pace pace(device_of(context));
         while (begin < end) {
           const int64_t width = std::min(end - begin, stride - begin % stride);
           const int64_t first = (begin / stride * length + (is_reversed_ ? length - 1 : 0)) * stride + begin % stride;
@@ -111,8 +112,16 @@ class LogCumSumExp : public Operator {
 }  // namespace
 
 void define_cumulative(OperatorRegistry& registry) {
-  registry.add<Cumulative<scalar::add, 0>>({.name = "CumSum", .since = 11, .inputs = {2}, .widens_halves = true});
-  registry.add<Cumulative<scalar::multiply, 1>>({.name = "CumProd", .since = 26, .inputs = {2}, .widens_halves = true});
+  registry.add<Cumulative<scalar::add, 0>>({.name = "CumSum",
+                                            .since = 11,
+                                            .inputs = {2},
+                                            .widens_halves = true,
+                                            .uses = {InputUse::computed, InputUse::size}});
+  registry.add<Cumulative<scalar::multiply, 1>>({.name = "CumProd",
+                                                 .since = 26,
+                                                 .inputs = {2},
+                                                 .widens_halves = true,
+                                                 .uses = {InputUse::computed, InputUse::size}});
   registry.add<LogCumSumExp>({.name = "LogCumSumExp", .since = 29});
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops::expression {

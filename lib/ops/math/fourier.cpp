@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/pace.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
@@ -39,13 +40,13 @@ void transform_all(const ComputeContext& context, int64_t count, int64_t length,
                    FunctionRef<void(int64_t, Complex*, Pace&)> load,
                    FunctionRef<void(int64_t, const Complex*, Pace&)> store) {
   kernels::FourierTransform transform(length);
-  const int64_t shares = std::min<int64_t>(count, context.device().threads());
+  const int64_t shares = std::min<int64_t>(count, device_of(context).threads());
   const int64_t share_size = kernels::divide_up(count, shares);
   Tensor tables = context.allocate(DataType::complex128, {transform.table_size()});
   Tensor workspaces = context.allocate(DataType::complex128, {shares, transform.workspace_size()});
-  transform.prepare(context.device(), tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
+  transform.prepare(device_of(context), tables.mutable_data<Complex>(), workspaces.mutable_data<Complex>());
   context.parallel_for(shares, share_size * length * cycles_per_sample, [&](int64_t first, int64_t last) {
-    Pace pace(context.device());
+    Pace pace(device_of(context));
     Complex* values = workspaces.mutable_data<Complex>() + first * transform.workspace_size();
     for (int64_t i = first * share_size; i < std::min(count, last * share_size); ++i) {
       load(i, values, pace);

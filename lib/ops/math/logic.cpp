@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "lib/ops/base/elements.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/binary_operator.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -105,7 +106,7 @@ class Logic : public BinaryOperator {
   Connective connective_;
 };
 
-class Not : public Operator, public Expressible {
+class Not : public OperatorWithTraits {
  public:
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::boolean});
@@ -186,7 +187,7 @@ class BitShift : public BinaryOperator {
 };
 
 // What IsNaN and IsInf share.
-class FloatTest : public Operator, public Expressible {
+class FloatTest : public OperatorWithTraits {
  public:
   void infer(InferContext& context) const override {
     require_type(context, 0, is_floating);
@@ -234,7 +235,7 @@ class IsInf : public FloatTest {
   bool negative_;
 };
 
-class Where : public Operator, public Expressible {
+class Where : public OperatorWithTraits {
  public:
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::boolean});
@@ -257,18 +258,34 @@ OperatorDefinition of_two(std::string name, int since = 1) {
   return {.name = std::move(name), .since = since, .inputs = {2}, .widens_halves = true};
 }
 
+Dim sizes_equal(Sizes x) { return truth_of_equal(x[0], x[1]); }
+Dim size_less(Sizes x) { return truth_of_less(x[0], x[1]); }
+Dim size_greater(Sizes x) { return truth_of_less(x[1], x[0]); }
+Dim size_at_most(Sizes x) { return 1 - size_greater(x); }
+Dim size_at_least(Sizes x) { return 1 - size_less(x); }
+Dim not_true(Sizes x) { return 1 - x[0]; }
+Dim both_true(Sizes x) { return x[0] * x[1]; }
+Dim either_true(Sizes x) { return 1 - (1 - x[0]) * (1 - x[1]); }
+
+Dim chosen_size(Sizes x) {
+  if (x[0] == 1 || x[1] == x[2]) return x[1];
+  return x[0] == 0 ? x[2] : Dim();
+}
+
 }  // namespace
 
 void define_logic(OperatorRegistry& registry) {
-  registry.add<Equal>(of_two("Equal"));
-  registry.add<Comparison>(of_two("Less"), Opcode::less, Order::ascending);
-  registry.add<Comparison>(of_two("Greater"), Opcode::less, Order::descending);
-  registry.add<Comparison>(of_two("LessOrEqual", 12), Opcode::less_equal, Order::ascending);
-  registry.add<Comparison>(of_two("GreaterOrEqual", 12), Opcode::less_equal, Order::descending);
-  registry.add<Logic>(of_two("And"), Connective::both);
-  registry.add<Logic>(of_two("Or"), Connective::either);
+  registry.add<Equal>(with(of_two("Equal"), nullptr, each<sizes_equal>));
+  registry.add<Comparison>(with(of_two("Less"), nullptr, each<size_less>), Opcode::less, Order::ascending);
+  registry.add<Comparison>(with(of_two("Greater"), nullptr, each<size_greater>), Opcode::less, Order::descending);
+  registry.add<Comparison>(with(of_two("LessOrEqual", 12), nullptr, each<size_at_most>), Opcode::less_equal,
+                           Order::ascending);
+  registry.add<Comparison>(with(of_two("GreaterOrEqual", 12), nullptr, each<size_at_least>), Opcode::less_equal,
+                           Order::descending);
+  registry.add<Logic>(with(of_two("And"), nullptr, each<both_true>), Connective::both);
+  registry.add<Logic>(with(of_two("Or"), nullptr, each<either_true>), Connective::either);
   registry.add<Logic>(of_two("Xor"), Connective::exactly_one);
-  registry.add<Not>({.name = "Not"});
+  registry.add<Not>({.name = "Not", .elements = each<not_true>});
   registry.add<Bitwise>(of_two("BitwiseAnd", 18), Connective::both);
   registry.add<Bitwise>(of_two("BitwiseOr", 18), Connective::either);
   registry.add<Bitwise>(of_two("BitwiseXor", 18), Connective::exactly_one);
@@ -276,7 +293,12 @@ void define_logic(OperatorRegistry& registry) {
   registry.add<BitShift>(of_two("BitShift", 11));
   registry.add<IsNaN>({.name = "IsNaN", .since = 9});
   registry.add<IsInf>({.name = "IsInf", .since = 10});
-  registry.add<Where>({.name = "Where", .since = 9, .inputs = {3}, .works_in_place = true});
+  registry.add<Where>({.name = "Where",
+                       .since = 9,
+                       .inputs = {3},
+                       .works_in_place = true,
+                       .uses = {InputUse::computed, InputUse::moved, InputUse::moved},
+                       .elements = each<chosen_size>});
 }
 
 }  // namespace isonnx::ops

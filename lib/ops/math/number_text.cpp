@@ -4,11 +4,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "kernels/convert.hpp"
-#include "kernels/pace.hpp"
+#include "kernels/quantized/convert.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/own_text.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
-#include "lib/ops/own_text.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -74,7 +75,7 @@ Tensor numbers_to_strings(const ComputeContext& context, const Tensor& numbers) 
   Tensor characters = context.allocate(DataType::int8, {wide.count(), longest_number});
   Tensor strings = context.allocate(DataType::string, wide.shape());
   dispatch(TextTypes(), type, [&]<class T>() {
-    kernels::Pace(context.device()).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
+    kernels::Pace(device_of(context)).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
       strings.mutable_data<std::string_view>()[i] =
           print(wide.data<T>()[i], characters.mutable_data<char>() + i * longest_number);
     });
@@ -88,7 +89,7 @@ void strings_to_numbers(const ComputeContext& context, const Tensor& strings, Te
   if (target.type() == DataType::uint64 || target.type() == DataType::float32) type = target.type();
   Tensor wide = context.allocate(type, strings.shape());
   dispatch(TextTypes(), type, [&]<class T>() {
-    kernels::Pace(context.device()).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
+    kernels::Pace(device_of(context)).for_each(0, wide.count(), cycles_per_number, [&](int64_t i) {
       wide.mutable_data<T>()[i] = parse<T>(strings.data<std::string_view>()[i]);
     });
   });

@@ -5,7 +5,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/pace.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/cast.hpp"
@@ -100,7 +101,7 @@ class Random : public Operator {
     // With no more bits than the type holds, a draw from [0, 1) is never rounded up to 1.
     const int bits = significand_bits(context.output_spec().type);
     const auto uniform = [&](int64_t i) { return draws.uniform(i, bits); };
-    const kernels::Device& device = context.device();
+    const kernels::Device& device = device_of(context);
     Tensor result = context.allocate(DataType::float64, context.output_shape());
     expression::fill_by_strips(context, result, is_normal_ ? 40 : 10, [&](int64_t first, int64_t count) {
       return offset_ +
@@ -165,9 +166,9 @@ class Multinomial : public Operator {
     const int64_t classes = logits.shape()[1];
     require(classes > 0, "there are no classes to draw from");
     Tensor totals = context.allocate(DataType::float64, logits.shape());
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     for (int64_t start = 0; start < logits.count(); start += classes)
-      add_up_weights(context.device(), pace, logits.data<double>() + start, totals.mutable_data<double>() + start,
+      add_up_weights(device_of(context), pace, logits.data<double>() + start, totals.mutable_data<double>() + start,
                      classes);
     const Draws draws(context, seed_);
     const auto pick = [&](int64_t i) {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "lib/ops/dispatch.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
 

@@ -2,7 +2,7 @@
 
 // Inputs that hold a single parameter, such as a length or an axis.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

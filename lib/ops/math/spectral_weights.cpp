@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/functions.hpp"
+#include "kernels/formula/functions.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/cast.hpp"
 #include "lib/ops/math/expression.hpp"
@@ -40,7 +41,7 @@ class CosineWindow : public Operator {
     constexpr int64_t cost = 40;
     expression::fill_by_strips(context, window, cost, [&](int64_t first, int64_t count) {
       const auto angle =
-          2 * std::numbers::pi * expression::Strip(context.device(), first, count, std::identity()) / period;
+          2 * std::numbers::pi * expression::Strip(device_of(context), first, count, std::identity()) / period;
       return a2_ * cos(2 * angle) - a1_ * cos(angle) + a0_;
     });
     set_converted_output(context, window);

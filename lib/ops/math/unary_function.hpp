@@ -11,7 +11,7 @@ struct Coefficients {
 };
 
 /// A real function of each element of one input.
-class UnaryFunction : public Operator, public Expressible {
+class UnaryFunction : public OperatorWithTraits {
  public:
   /// A generic lambda `function(x, coefficients)` of the operations in expression.hpp: a formula on float32.
   template <class Function>

@@ -1,12 +1,12 @@
 // Operators between tensors and maps.
 
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/own_text.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/ml/key_index.hpp"
 #include "lib/ops/ml/scores.hpp"
-#include "lib/ops/own_text.hpp"
 
 namespace isonnx::ops {
 namespace {

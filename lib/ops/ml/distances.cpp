@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
 
 namespace isonnx::ops {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "lib/ops/dispatch.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

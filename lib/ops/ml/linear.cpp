@@ -1,5 +1,6 @@
 #include "lib/ops/ml/linear.hpp"
 
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/ml/scores.hpp"
@@ -19,16 +20,16 @@ Weights Projection::pack(const kernels::Device& device, Host* host) const {
 void Projection::apply(const ComputeContext& context, const float* x, int64_t count, const float* bias,
                        float* products) const {
   if (count == 0) return;
-  const Weights unprepared = packed_ ? Weights() : pack(context.device(), &context.host());
+  const Weights unprepared = packed_ ? Weights() : pack(device_of(context), &context.host());
   (packed_ ? packed_ : unprepared)
-      .multiply(context.device(), count, Block<const float>{x, features()}, bias, Block<float>{products, rows_});
+      .multiply(device_of(context), count, Block<const float>{x, features()}, bias, Block<float>{products, rows_});
 }
 
 namespace {
 
 class LinearModel : public Operator {
  public:
-  void prepare(PrepareContext& context) override { coefficients_.prepare(context.device()); }
+  void prepare(PrepareContext& context) override { coefficients_.prepare(device_of(context)); }
 
  protected:
   void read_model(const Node& node, int64_t targets) {

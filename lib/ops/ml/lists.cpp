@@ -1,7 +1,7 @@
 #include "lib/ops/ml/lists.hpp"
 
-#include "kernels/half.hpp"
-#include "lib/ops/dispatch.hpp"
+#include "kernels/quantized/half.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
 namespace {

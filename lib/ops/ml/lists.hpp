@@ -2,7 +2,7 @@
 
 // The operators of ai.onnx.ml keep their parameters in lists, often under one name for each element type.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -3,10 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/functions.hpp"
-#include "lib/ops/block.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
+#include "kernels/formula/functions.hpp"
+#include "lib/ops/base/block.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -79,11 +80,11 @@ void transform_scores(const ComputeContext& context, PostTransform transform, Te
     context.parallel_for(scores.shape()[0], cost, [&](int64_t begin, int64_t end) {
       const std::span<T> rows(scores.mutable_data<T>() + begin * width, scores.mutable_data<T>() + end * width);
       if (transform == PostTransform::logistic) {
-        apply_in_place(context.device(), Opcode::sigmoid, rows);
+        apply_in_place(device_of(context), Opcode::sigmoid, rows);
       } else if (transform == PostTransform::probit) {
         for (T& score : rows) score = static_cast<T>(probit(score));
       } else {
-        softmax_of_rows(context.device(), rows, static_cast<size_t>(width), transform == PostTransform::softmax_zero);
+        softmax_of_rows(device_of(context), rows, static_cast<size_t>(width), transform == PostTransform::softmax_zero);
       }
     });
   });

@@ -1,10 +1,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/functions.hpp"
-#include "kernels/scratch.hpp"
+#include "kernels/formula/functions.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/ml/distances.hpp"
 #include "lib/ops/ml/linear.hpp"
@@ -56,7 +57,7 @@ class SupportVectors {
       context.parallel_for(present, cost + own_cost, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
           const std::span<float> values(block.mutable_data<float>() + row * count(), static_cast<size_t>(count()));
-          finish(context.device(), x + row * features(), values);
+          finish(device_of(context), x + row * features(), values);
           use(first + row, values.data());
         }
       });
@@ -107,7 +108,7 @@ class SvmRegressor : public Operator {
     require_length("rho", rho_.size(), 1);
   }
 
-  void prepare(PrepareContext& context) override { vectors_.prepare(context.device()); }
+  void prepare(PrepareContext& context) override { vectors_.prepare(device_of(context)); }
 
   void infer(InferContext& context) const override {
     require_features(context);
@@ -196,7 +197,7 @@ class SvmClassifier : public Operator {
     if (!slopes_.empty()) require_length("prob_a", slopes_.size(), rho_.size());
   }
 
-  void prepare(PrepareContext& context) override { vectors_.prepare(context.device()); }
+  void prepare(PrepareContext& context) override { vectors_.prepare(device_of(context)); }
 
   void infer(InferContext& context) const override {
     require_features(context);

@@ -1,9 +1,10 @@
 #include <cmath>
 #include <mutex>
 
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/ml/scores.hpp"
 #include "lib/ops/ml/trees.hpp"
@@ -60,7 +61,7 @@ class Ensemble : public Operator {
     const bool is_double = context.input(0).type() == DataType::float64;
     const Tensor x = converted(context, context.input(0), is_double ? DataType::float64 : DataType::float32);
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
-      kernels::tally_votes(context.device(), forest<T>(), x.data<T>(), rows, x.shape().back(), totals, targets);
+      kernels::tally_votes(device_of(context), forest<T>(), x.data<T>(), rows, x.shape().back(), totals, targets);
     });
     for (int64_t row = 0; row < rows; ++row) {
       for (size_t target = 0; target < static_cast<size_t>(targets); ++target, ++totals) {

@@ -1,5 +1,6 @@
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/fusion.hpp"
 #include "lib/ops/pool/norm_order.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
@@ -7,7 +8,7 @@ namespace isonnx::ops {
 namespace {
 
 // A plane is a contiguous line in one layout and a strided one in the other. Its sum has one order in both.
-class GlobalPool : public Operator, public ChannelsLastCapable {
+class GlobalPool : public OperatorWithTraits {
  public:
   void infer(InferContext& context) const override {
     require_type(context, 0, is_real_type);
@@ -23,6 +24,7 @@ class GlobalPool : public Operator, public ChannelsLastCapable {
     pool(context, lines_over(context.input(0).shape(), 2, context.input(0).rank()));
   }
 
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::possible; }
   void compute_channels_last(ComputeContext& context) const override {
     pool(context, channels_last_planes(context.input(0).shape()));
   }
@@ -58,7 +60,8 @@ class GlobalLpPool : public GlobalPool {
 }  // namespace
 
 void define_global_pool(OperatorRegistry& registry) {
-  registry.add<GlobalReduction>({.name = "GlobalAveragePool", .widens_halves = true}, Reduction::mean);
+  registry.add<GlobalReduction>({.name = "GlobalAveragePool", .widens_halves = true, .range = bounds::of_total},
+                                Reduction::mean);
   registry.add<GlobalReduction>({.name = "GlobalMaxPool", .widens_halves = true}, Reduction::max);
   registry.add<GlobalLpPool>({.name = "GlobalLpPool", .widens_halves = true});
 }

@@ -1,12 +1,13 @@
 #include <algorithm>
 
-#include "kernels/pace.hpp"
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/window.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
-#include "lib/ops/window.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -44,10 +45,10 @@ class MaxUnpool : public Operator {
     const Tensor& x = context.input(0);
     Tensor& y = context.output();
     const int64_t positions = y.count();
-    kernels::fill(context.device(), nullptr, y.mutable_bytes(), element_size(y.type()), positions);
+    kernels::fill(device_of(context), nullptr, y.mutable_bytes(), element_size(y.type()), positions);
     dispatch_size(x.type(), [&]<class T>() {
       const T* values = x.data<T>();
-      kernels::Pace pace(context.device());
+      kernels::Pace pace(device_of(context));
       for (const int64_t index : context.input(1).values<int64_t>()) {
         pace.spend(20);
         require(index >= 0 && index < positions, "index ", index, " is out of range for the shape ", y.shape());

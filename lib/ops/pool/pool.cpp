@@ -1,11 +1,13 @@
 #include "lib/ops/pool/pool.hpp"
 
+#include "kernels/conv/pool.hpp"
 #include "kernels/device.hpp"
-#include "kernels/pool.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/source.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/fusion.hpp"
-#include "lib/ops/layer_operator.hpp"
 #include "lib/ops/pool/norm_order.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
@@ -80,7 +82,7 @@ int64_t column_major_offset(int64_t offset, const Shape& shape) {
 }
 
 // MaxPool and AveragePool, and the sums of LpPool.
-class Pool : public Operator, public ChannelsLastCapable, public LayerOperator {
+class Pool : public OperatorWithTraits {
  public:
   Pool(const Node& node, Pooling pooling)
       : params_(PoolParams::of(node)),
@@ -101,15 +103,17 @@ class Pool : public Operator, public ChannelsLastCapable, public LayerOperator {
 
   void compute(ComputeContext& context) const override { pool(context, context.input(0), false); }
 
-  bool can_run_channels_last(const InferContext& /*context*/) const override { return has_kernel(); }
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return possible_if(has_kernel()); }
   void compute_channels_last(ComputeContext& context) const override { pool(context, context.input(0), true); }
 
-  bool is_layer() const override { return pooling_ != Pooling::sum; }
-
-  std::optional<kernels::Layer> layer(const Shape& image, std::span<const Datum* const> /*parameters*/) const override {
-    return kernels::Layer{.window = params_.resolve(image.slice(1, 3), params_.kernel),
-                          .input_channels = image.back(),
-                          .pooling = pooling_};
+  SourceKind source_kind() const override { return pooling_ == Pooling::sum ? SourceKind::none : SourceKind::pool; }
+  std::unique_ptr<Source> source(const ComputeContext& context, bool is_channels_last) const override {
+    const Shape& image = context.input(0).shape();
+    if (!is_channels_last || pooling_ == Pooling::sum || image.count() == 0) return nullptr;
+    const kernels::Layer layer = {.window = params_.resolve(image.slice(1, image.size() - 1), params_.kernel),
+                                  .input_channels = image.back(),
+                                  .pooling = pooling_};
+    return std::make_unique<Source>(Source{WindowSource{layer}});
   }
 
  protected:
@@ -123,10 +127,10 @@ class Pool : public Operator, public ChannelsLastCapable, public LayerOperator {
     // With an empty input, every window holds padding alone, so the layout makes no difference.
     const bool fits_kernel = x.type() == DataType::float32 && has_kernel() && !indices && x.count() > 0;
     if (fits_kernel && is_channels_last) {
-      kernels::pool_channels_last(context.device(), pooling_, window, x.shape()[0], x.shape().back(), x.data<float>(),
+      kernels::pool_channels_last(device_of(context), pooling_, window, x.shape()[0], x.shape().back(), x.data<float>(),
                                   y.mutable_data<float>(), x.shape().back());
     } else if (fits_kernel) {
-      kernels::pool_channels_first(context.device(), pooling_, window, planes, x.data<float>(),
+      kernels::pool_channels_first(device_of(context), pooling_, window, planes, x.data<float>(),
                                    y.mutable_data<float>());
     } else if (pooling_ == Pooling::max) {
       take_maxima(context, window, planes, x, y, indices);
@@ -189,6 +193,20 @@ class LpPool : public Pool {
   double p_;
 };
 
+// A window without data gives -inf. That takes padding, and with it dilation, wide pads or an empty input.
+Range range_of_max_pool(const RangeQuery& q) {
+  const PoolParams pool = PoolParams::of(q.node);
+  const std::optional<Dims> shape = q.facts(0).shape;
+  for (size_t axis = 0; pool.is_padded() && axis < pool.kernel.size(); ++axis) {
+    const int64_t before = pool.pad_begin(axis);
+    const int64_t after = pool.pad_end(axis);
+    const bool has_data = (shape && shape->size() > axis + 2 && ((*shape)[axis + 2] - 1).is_non_negative()) ||
+                          (!pool.ceil_mode && before + after < pool.kernel[axis]);
+    if (!has_data || pool.dilation(axis) > 1 || std::max(before, after) >= pool.kernel[axis]) return range_of(q.type);
+  }
+  return q.input();
+}
+
 }  // namespace
 
 PoolParams PoolParams::of(const Node& node) {
@@ -208,8 +226,9 @@ PoolParams PoolParams::of(const Node& node) {
 }
 
 void define_pool(OperatorRegistry& registry) {
-  registry.add<Pool>({.name = "MaxPool", .outputs = {1, 2}, .widens_halves = true}, Pooling::max);
-  registry.add<Pool>({.name = "AveragePool", .widens_halves = true}, Pooling::mean);
+  registry.add<Pool>({.name = "MaxPool", .outputs = {1, 2}, .widens_halves = true, .range = range_of_max_pool},
+                     Pooling::max);
+  registry.add<Pool>({.name = "AveragePool", .widens_halves = true, .range = bounds::of_total}, Pooling::mean);
   registry.add<LpPool>({.name = "LpPool", .widens_halves = true});
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/ops/window.hpp"
+#include "lib/ops/base/window.hpp"
 
 namespace isonnx::ops {
 

@@ -1,18 +1,19 @@
-#include "kernels/convolution.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/conv/convolution.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/layer_operator.hpp"
-#include "lib/ops/permutation.hpp"
 #include "lib/ops/product/product.hpp"
+#include "lib/ops/product/weights.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-class Conv : public ProductOperator, public LayerOperator {
+class Conv : public OperatorWithTraits {
  public:
-  explicit Conv(const Node& node) : Conv(ConvParams::of(node), false) {}
-  Conv(ConvParams params, bool is_channels_last) : params_(std::move(params)), is_channels_last_(is_channels_last) {}
+  explicit Conv(const Node& node) : params_(ConvParams::of(node)) {}
+  explicit Conv(ConvParams params) : params_(std::move(params)) {}
 
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::float32, DataType::float64, DataType::float16, DataType::bfloat16});
@@ -23,36 +24,42 @@ class Conv : public ProductOperator, public LayerOperator {
     if (context.has_shape(2) && !weights.empty())
       unify(context.shape(2)[0], weights[0], "the numbers of biases and filters");
     const Dims input = context.has_shape(0) ? context.shape(0) : Dims(weights.size());
-    if (!is_channels_last_) return context.set_output(0, type, params_.output_shape(input, weights));
-    const Dims output = params_.output_shape(permuted(input, to_channels_first(input.size())), weights);
-    context.set_output(0, type, permuted(output, to_channels_last(output.size())));
+    context.set_output(0, type, params_.output_shape(input, weights));
   }
 
+  bool view_weights(const Shape& shape, WeightView& view) const override {
+    if (shape.size() < 3 || shape[0] % params_.groups != 0 || PackedFilters::is_depthwise(shape, params_.groups))
+      return false;
+    view = {PackedFilters::matrix_shape(shape, params_.groups), true};
+    return true;
+  }
+  void adopt(const kernels::PackedWeights& weights) override { filters_ = PackedFilters(weights); }
+
   void prepare(PrepareContext& context) override {
-    const Tensor* weights = context.constant(1);
-    if (!weights || weights->type() != DataType::float32 || weights->rank() < 3 || weights->count() == 0 ||
-        weights->shape()[0] % params_.groups != 0)
-      return;
-    filters_ = kernels::PackedFilters(context.device(), weights->data<float>(), weights->shape(), params_.groups);
+    const Tensor* weights = packable_constant(context, 1, 3, 4);
+    if (!weights || !PackedFilters::is_depthwise(weights->shape(), params_.groups)) return;
+    filters_ = {weights->data<float>(), weights->shape(), Tensor::allocate(DataType::float32, weights->shape())};
     context.release(1);
   }
 
-  void compute_with(ComputeContext& context, const Tail* tail) const override {
+  void compute(ComputeContext& context) const override {
     const Tensor& input = context.input(0);
-    if (context.output_shape().count() == 0) {
-      context.output();  // allocates the empty output
-    } else if (input.type() == DataType::float64) {
-      compute_float64(context);
-    } else if (is_channels_last_) {
-      convolve(context, input, context.output(), tail);
-    } else {
-      const Eager op(context);
-      const Shape perm = to_channels_last(input.rank());
-      Tensor output = context.allocate(DataType::float32, permuted(context.output_shape(), perm));
-      convolve(context, op("Transpose", {input}, {{"perm", perm}}), output, nullptr);
-      context.set_output(0, op("Transpose", {output}, {{"perm", inverse(perm)}}));
-      apply_tail(context, tail);
-    }
+    if (context.output_shape().count() == 0) return static_cast<void>(context.output());
+    if (input.type() == DataType::float64) return compute_float64(context);
+    through_channels_last(context, [&](const Tensor& image, Tensor& output) { convolve(context, image, output); });
+  }
+
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::preferred; }
+  void compute_channels_last(ComputeContext& context) const override {
+    if (context.output().count() > 0) convolve(context, context.input(0), context.output());
+  }
+
+  SourceKind source_kind() const override { return SourceKind::convolution; }
+  std::unique_ptr<Source> source(const ComputeContext& context, bool is_channels_last) const override {
+    const Shape& image = context.input(0).shape();
+    if (!is_channels_last || !filters_ || image.count() == 0) return nullptr;
+    const kernels::Layer layer = {window_over(image, context.input(1).shape()), image.back(), &filters_};
+    return std::make_unique<Source>(Source{WindowSource{layer}, context.has_input(2)});
   }
 
   double flops(const ComputeContext& context) const override {
@@ -61,32 +68,28 @@ class Conv : public ProductOperator, public LayerOperator {
            static_cast<double>(weights.count(1, weights.size()));
   }
 
-  bool is_layer() const override { return is_channels_last_; }
+ private:
+  using PackedFilters = kernels::PackedFilters;
 
-  std::optional<kernels::Layer> layer(const Shape& image, std::span<const Datum* const> parameters) const override {
-    if (!filters_) return std::nullopt;
-    const Shape& weights = parameters[0]->tensor().shape();
-    const bool has_bias = parameters.size() > 1 && parameters[1];
-    return kernels::Layer{.window = params_.window.resolve(image.slice(1, 3), weights.slice(2, 4)),
-                          .input_channels = image.back(),
-                          .filters = &filters_,
-                          .bias = has_bias ? parameters[1]->tensor().data<float>() : nullptr};
+  kernels::Window window_over(const Shape& image, const Shape& weights) const {
+    return params_.window.resolve(image.slice(1, image.size() - 1), weights.slice(2, weights.size()));
   }
 
- private:
-  void convolve(ComputeContext& context, const Tensor& input, Tensor& output, const Tail* tail) const {
+  PackedFilters pack_briefly(const ComputeContext& context, Tensor& memory) const {
     const Tensor& weights = context.input(1);
-    const kernels::Window window =
-        params_.window.resolve(input.shape().slice(1, input.rank() - 1), weights.shape().slice(2, weights.rank()));
-    const BoundTail bound(context, context.has_input(2) ? context.input(2).data<float>() : nullptr, tail);
-    const auto run = [&](const kernels::PackedFilters& filters) {
-      filters.convolve(context.device(), window, input.shape()[0], input.data<float>(), output.mutable_data<float>(),
-                       filters.filters(), bound.epilogue());
-    };
-    if (filters_) return run(filters_);
-    const int64_t size = kernels::PackedFilters::storage_size(context.device(), weights.shape(), params_.groups);
-    Tensor storage = context.allocate(DataType::float32, {size});
-    run({context.device(), weights.data<float>(), weights.shape(), params_.groups, storage.mutable_data<float>()});
+    if (PackedFilters::is_depthwise(weights.shape(), params_.groups))
+      return {weights.data<float>(), weights.shape(), context.allocate(DataType::float32, weights.shape())};
+    const kernels::WeightShape shape = PackedFilters::matrix_shape(weights.shape(), params_.groups);
+    return PackedFilters(
+        pack_for_step(context.host(), {DataType::float32, weights.bytes(), 1, shape.depth}, shape, memory));
+  }
+
+  void convolve(const ComputeContext& context, const Tensor& image, Tensor& output) const {
+    Tensor memory;
+    const PackedFilters filters = filters_ ? filters_ : pack_briefly(context, memory);
+    filters.convolve(device_of(context), window_over(image.shape(), context.input(1).shape()), image.shape()[0],
+                     image.data<float>(), output.mutable_data<float>(), filters.filters(),
+                     context.has_input(2) ? context.input(2).data<float>() : nullptr);
   }
 
   void compute_float64(ComputeContext& context) const {
@@ -94,15 +97,14 @@ class Conv : public ProductOperator, public LayerOperator {
     const Tensor& weights = context.input(1);
     const kernels::Window window =
         params_.window.resolve(input.shape().slice(2, input.rank()), weights.shape().slice(2, weights.rank()));
-    kernels::convolve_plain(context.device(), window, input.shape()[0], params_.groups, input.data<double>(),
+    kernels::convolve_plain(device_of(context), window, input.shape()[0], params_.groups, input.data<double>(),
                             weights.data<double>(), weights.shape(),
                             context.has_input(2) ? context.input(2).data<double>() : nullptr,
                             context.output().mutable_data<double>());
   }
 
   ConvParams params_;
-  bool is_channels_last_;
-  kernels::PackedFilters filters_;
+  PackedFilters filters_;
 };
 
 }  // namespace
@@ -131,12 +133,10 @@ Dims ConvParams::output_shape(const Dims& input, const Dims& weights) const {
   return output;
 }
 
-std::unique_ptr<ProductOperator> make_channels_last_conv(const ConvParams& params) {
-  return std::make_unique<Conv>(params, true);
-}
+std::unique_ptr<Operator> make_conv(const ConvParams& params) { return std::make_unique<Conv>(params); }
 
 void define_conv(OperatorRegistry& registry) {
-  registry.add<Conv>({.name = "Conv", .inputs = {2, 3}, .widens_halves = true});
+  registry.add<Conv>({.name = "Conv", .inputs = {2, 3}, .widens_halves = true, .range = bounds::of_product});
 }
 
 }  // namespace isonnx::ops

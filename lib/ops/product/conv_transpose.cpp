@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "kernels/odometer.hpp"
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/shape_checks.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
-#include "lib/ops/permutation.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/product/weights.hpp"
-#include "lib/ops/shape_checks.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -52,7 +52,7 @@ class Spreading {
     const int64_t band_length = slabs >= window_.input[0] ? window_.output[0] : slabs * stride;
     const int64_t bands = kernels::divide_up(window_.output[0], band_length);
     const int64_t jobs = x_.shape()[0] * bands;
-    const int64_t threads = context_.device().threads();
+    const int64_t threads = device_of(context_).threads();
     const int64_t shares = jobs % threads == 0 || jobs > 4 * threads ? threads : 1;
     const int64_t most_slabs = std::min(window_.input[0], slabs + std::min(overlap, window_.input[0]) + 1);
     Tensor buffers = context_.allocate(x_.type(), {shares, most_slabs, slab_size});
@@ -81,7 +81,7 @@ class Spreading {
     const IndexRange slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
     const int64_t depth = x_.shape().back();
     const T* x = x_.data<T>() + (image * window_.input[0] + slabs.begin) * slab_pixels_ * depth;
-    weights_.multiply(context_.device(), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth}, nullptr,
+    weights_.multiply(device_of(context_), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth}, nullptr,
                       Block<T>{products, products_per_pixel_});
 
     const Shape lines = window_.output.slice(0, last_);
@@ -136,7 +136,8 @@ class Spreading {
 
   void add(Block<T> target, Block<const T> source, int64_t rows, int64_t columns) const {
     if (columns >= 8) {
-      const BlockArithmetic<T> op = {context_.device().template kernels<kernels::ElementwiseKernels>(), rows, columns};
+      const BlockArithmetic<T> op = {device_of(context_).template kernels<kernels::ElementwiseKernels>(), rows,
+                                     columns};
       return op(target, Opcode::add, target, source);
     }
     for (int64_t column = 0; column < columns; ++column)
@@ -157,7 +158,7 @@ class Spreading {
   int64_t slab_pixels_;
 };
 
-class ConvTranspose : public Operator, public ChannelsLastCapable {
+class ConvTranspose : public OperatorWithTraits {
  public:
   explicit ConvTranspose(const Node& node)
       : params_(ConvParams::of(node)),
@@ -197,19 +198,16 @@ class ConvTranspose : public Operator, public ChannelsLastCapable {
   void prepare(PrepareContext& context) override {
     const Tensor* w = packable_constant(context, 1, 3, Arity::any);
     if (!w || w->shape()[0] % params_.groups != 0) return;
-    packed_ = pack(context.device(), *w, nullptr);
+    packed_ = pack(device_of(context), *w, nullptr);
     context.release(1);
   }
 
   void compute(ComputeContext& context) const override {
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
-    const Eager op(context);
-    const Shape perm = to_channels_last(context.input(0).rank());
-    Tensor y = context.allocate(context.input(0).type(), permuted(context.output_shape(), perm));
-    spread(context, op("Transpose", {context.input(0)}, {{"perm", perm}}), y);
-    context.set_output(0, op("Transpose", {y}, {{"perm", inverse(perm)}}));
+    through_channels_last(context, [&](const Tensor& x, Tensor& y) { spread(context, x, y); });
   }
 
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::preferred; }
   void compute_channels_last(ComputeContext& context) const override {
     if (context.output().count() > 0) spread(context, context.input(0), context.output());
   }
@@ -276,7 +274,7 @@ class ConvTranspose : public Operator, public ChannelsLastCapable {
       return dispatch(FloatTypes(), x.type(), [&]<class T>() { add_bias_to_zeros<T>(context.optional_input(2), y); });
     const Tensor& w = context.input(1);
     const kernels::Window window = resolve(x.shape(), w.shape(), y.shape());
-    const Weights fresh = packed_ ? Weights() : pack(context.device(), w, &context.host());
+    const Weights fresh = packed_ ? Weights() : pack(device_of(context), w, &context.host());
     dispatch(FloatTypes(), x.type(),
              [&]<class T>() { Spreading<T>(context, window, packed_ ? packed_ : fresh, params_.groups, x, y).run(); });
   }

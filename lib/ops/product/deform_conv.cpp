@@ -1,12 +1,14 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/odometer.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/shape_checks.hpp"
+#include "lib/ops/base/window.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/shape_checks.hpp"
-#include "lib/ops/window.hpp"
+#include "lib/ops/math/tensor_math.hpp"
+#include "lib/ops/product/product.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -93,7 +95,6 @@ class DeformConv : public Operator {
 
   // The samples are laid out as Conv's operands are: taps in row-major order, with the group's channels innermost.
   void compute(ComputeContext& context) const override {
-    const Eager op(context);
     const Tensor& x = context.input(0);
     const Tensor& w = context.input(1);
     const Shape& shape = context.output_shape();
@@ -103,11 +104,10 @@ class DeformConv : public Operator {
     Tensor samples = context.allocate(x.type(), {shape[0], groups_, depth, window.output.count()});
     if (depth > 0) dispatch(FloatTypes(), x.type(), [&]<class T>() { sample<T>(context, window, samples); });
 
-    const Tensor filters =
-        op("Transpose", {w.reshaped({shape[1], w.shape()[1], window.kernel.count()})}, {{"perm", {0, 2, 1}}});
-    Tensor y = op("MatMul", {filters.reshaped({groups_, shape[1] / groups_, depth}), samples});
+    const Tensor filters = transposed(context, w.reshaped({shape[1], w.shape()[1], window.kernel.count()}), {0, 2, 1});
+    Tensor y = multiplied(context, filters.reshaped({groups_, shape[1] / groups_, depth}), samples);
     if (const Tensor* bias = context.optional_input(bias_input))
-      y = op("Add", {y, bias->reshaped({groups_, shape[1] / groups_, 1})});
+      y = TensorMath(context, y.type())(Opcode::add, y, bias->reshaped({groups_, shape[1] / groups_, 1}));
     context.set_output(0, y.reshaped(shape));
   }
 

@@ -3,11 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "kernels/strided_copy.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/product/product.hpp"
+#include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -79,7 +82,7 @@ struct Operand {
     for (size_t axis = 0; axis < labels.size(); ++axis)
       if (tensor.shape()[axis] > 1)
         strides[std::ranges::find(wanted, labels[axis]) - wanted.begin()] += own_strides[axis];
-    kernels::strided_copy(context.device(), tensor.bytes(), strides, result.mutable_bytes(),
+    kernels::strided_copy(device_of(context), tensor.bytes(), strides, result.mutable_bytes(),
                           element_size(tensor.type()), result.shape());
     return result;
   }
@@ -103,7 +106,9 @@ Operand summed(const ComputeContext& context, const Operand& x, const Labels& ne
   const Labels dropped = filtered(x.labels, [&](int64_t label) { return !contains(needed, label); });
   if (dropped.empty()) return x;
   const Tensor rows = x.arranged(context, joined(kept, dropped)).reshaped({x.count(kept), x.count(dropped)});
-  return {Eager(context)("ReduceSum", {rows, Tensor::of<int64_t>({1})}).reshaped(x.sizes(kept)), kept};
+  Tensor sums = context.allocate(rows.type(), x.sizes(kept));
+  reduce_lines(context, Reduction::sum, rows, lines_over(rows.shape(), 1, 2), sums);
+  return {sums, kept};
 }
 
 // One MatMul, which sums over the shared axes that are not `needed`.
@@ -116,7 +121,7 @@ Operand contracted(const ComputeContext& context, const Operand& a, const Operan
   const auto matrices = [&](const Operand& x, const Labels& down, const Labels& across) {
     return x.arranged(context, joined(batch, down, across)).reshaped({x.count(batch), x.count(down), x.count(across)});
   };
-  const Tensor product = Eager(context)("MatMul", {matrices(a, rows, depth), matrices(b, depth, columns)});
+  const Tensor product = multiplied(context, matrices(a, rows, depth), matrices(b, depth, columns));
   return {product.reshaped(joined(a.sizes(batch), a.sizes(rows), b.sizes(columns))), joined(batch, rows, columns)};
 }
 
@@ -175,12 +180,11 @@ class Einsum : public Operator {
     // MatMul takes no narrow integers. Sums and products that wrap round keep their low bits in a wider type.
     const DataType type = context.input(0).type();
     const bool is_narrow = element_size(type) < 4;
-    const Eager op(context);
     std::vector<Operand> operands;
     std::map<int64_t, size_t> last_use;
     size_t ellipsis_rank = 0;
     for (size_t i = 0; i < terms_.size(); ++i) {
-      const Tensor x = is_narrow ? op("Cast", {context.input(i)}, {{"to", DataType::int32}}) : context.input(i);
+      const Tensor x = is_narrow ? converted(context, context.input(i), DataType::int32) : context.input(i);
       operands.push_back(without_unit_axes(x, operand_labels(i, x.rank(), ellipsis_rank)));
       for (const int64_t label : operands[i].labels) last_use[label] = i;
     }
@@ -200,7 +204,7 @@ class Einsum : public Operator {
       total = contracted(context, total, summed(context, operands[i], joined(needed, total.labels)), needed);
     }
     const Tensor y = total.arranged(context, result).reshaped(context.output_shape());
-    context.set_output(0, is_narrow ? op("Cast", {y}, {{"to", type}}) : y);
+    context.set_output(0, converted(context, y, type));
   }
 
  private:

@@ -2,11 +2,15 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/pace.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
+#include "lib/ops/math/tensor_math.hpp"
+#include "lib/ops/product/product.hpp"
+#include "lib/ops/tensor/gather.hpp"
 #include "lib/ops/tensor/indices.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -49,7 +53,7 @@ class GroupedMatMul : public Operator {
     const std::span<int64_t> rows(order.mutable_data<int64_t>(), groups.size());
     const auto group_of = [&](int64_t row) { return groups[static_cast<size_t>(row)]; };
     std::iota(rows.begin(), rows.end(), 0);
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     std::ranges::sort(rows, pace.counting(30, std::less()), group_of);
     for (auto first = rows.begin(), last = first; first != rows.end(); first = last) {
       context.host().check_cancelled();
@@ -67,15 +71,20 @@ class GroupedMatMul : public Operator {
 
   // Fills these rows of the output, seen as a matrix.
   void multiply_group(ComputeContext& context, int64_t group, std::span<const int64_t> rows) const {
-    const Eager op(context);
     Tensor& output = context.output();
     Tensor tokens = context.allocate(DataType::int64, {std::ssize(rows)});
     std::ranges::transform(rows, tokens.mutable_data<int64_t>(), [&](int64_t row) { return row / output.shape()[1]; });
     const auto of_group = [&](size_t input) {
-      return context.has_input(input) ? op("Gather", {context.input(input), Tensor::scalar(group)}) : Tensor();
+      const Tensor& all = context.input(input);
+      const Shape shape = all.shape().slice(1, all.rank());
+      return Tensor(all.type(), shape, all.bytes() + group * Tensor::byte_size(all.type(), shape));
     };
-    const Tensor products = op("Gemm", {op("Gather", {context.input(0), tokens}), of_group(1), of_group(bias_input)},
-                               {{"transB", is_transposed_}});
+    Tensor chosen = context.allocate(output.type(), {tokens.count(), context.input(0).shape()[1]});
+    gather_along(context, context.input(0), 0, tokens.values<int64_t>(), chosen);
+    Tensor products =
+        multiplied(context, chosen, is_transposed_ ? transposed(context, of_group(1), {1, 0}) : of_group(1));
+    if (context.has_input(bias_input))
+      products = TensorMath(context, output.type())(Opcode::add, products, of_group(bias_input));
     const size_t row_bytes = products.byte_size() / rows.size();
     for (size_t i = 0; i < rows.size(); ++i)
       std::memcpy(output.mutable_bytes() + static_cast<size_t>(rows[i]) * row_bytes, products.bytes() + i * row_bytes,
@@ -88,7 +97,7 @@ class GroupedMatMul : public Operator {
 }  // namespace
 
 void define_grouped_matmul(OperatorRegistry& registry) {
-  registry.add<GroupedMatMul>({.name = "GroupedMatMul", .since = 29, .inputs = {3, 4}});
+  registry.add<GroupedMatMul>({.name = "GroupedMatMul", .since = 29, .inputs = {3, 4}, .widens_halves = true});
 }
 
 }  // namespace isonnx::ops

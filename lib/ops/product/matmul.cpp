@@ -1,9 +1,14 @@
-#include "kernels/batched_product.hpp"
-#include "kernels/plain_product.hpp"
+#include "kernels/product/batched_product.hpp"
+#include "kernels/product/plain_product.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/permutation.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/permutation.hpp"
+#include "lib/ops/math/broadcast_map.hpp"
+#include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
@@ -25,22 +30,36 @@ StridedShape view_of(const Shape& shape, const Shape& perm) {
   return {permuted(shape, perm), permuted(shape.strides(), perm)};
 }
 
-// Packs and releases input 1 if it is a constant float32 matrix. Otherwise the result is empty.
-kernels::PackedMatrix pack_constant(PrepareContext& context, const Shape& perm) {
-  const Tensor* b = context.constant(1);
-  if (!b || b->type() != DataType::float32 || b->rank() != 2 || b->count() == 0 || perm.size() > 2) return {};
-  const StridedShape view = view_of(b->shape(), perm);
-  context.release(1);
-  return {context.device(), {b->data<float>(), view.strides[0], view.strides[1]}, {view.sizes[0], view.sizes[1]}};
-}
+// What MatMul and Gemm share: input 1 may be constant weights.
+class MatrixProduct : public OperatorWithTraits {
+ public:
+  SourceKind source_kind() const final { return SourceKind::product; }
+  void adopt(const kernels::PackedWeights& weights) final { packed_ = weights; }
 
-void multiply(ComputeContext& context, const BatchedProduct& product, const kernels::PackedMatrix& packed,
-              const kernels::Epilogue& epilogue, Tensor& output) {
+ protected:
+  static bool view_matrix(const Shape& shape, const Shape& perm, WeightView& view) {
+    if (shape.size() != 2 || (!perm.empty() && perm.size() != 2)) return false;
+    const Shape sizes = permuted(shape, perm);
+    view = {{sizes[0], sizes[1]}, perm == Shape{1, 0}};
+    return true;
+  }
+
+  std::unique_ptr<Source> source_of(const BatchedProduct& product, bool has_bias) const {
+    return std::make_unique<Source>(Source{MatrixSource{product, packed_ ? &packed_ : nullptr}, has_bias});
+  }
+
+  void multiply(ComputeContext& context, const BatchedProduct& product, Tensor& output) const;
+
+ private:
+  kernels::PackedWeights packed_;
+};
+
+void MatrixProduct::multiply(ComputeContext& context, const BatchedProduct& product, Tensor& output) const {
   const Tensor& a = context.input(0);
   const Tensor& b = context.input(1);
   if (a.type() == DataType::float32) {
-    if (packed) return product.run(context.device(), a.data<float>(), packed, output.mutable_data<float>(), epilogue);
-    return product.run(context.device(), a.data<float>(), b.data<float>(), output.mutable_data<float>(), epilogue);
+    if (packed_) return product.run(device_of(context), a.data<float>(), packed_, output.mutable_data<float>(), {});
+    return product.run(device_of(context), a.data<float>(), b.data<float>(), output.mutable_data<float>(), {});
   }
   dispatch(ProductTypes(), a.type(), [&]<class T>() {
     context.parallel_for(
@@ -56,7 +75,7 @@ void multiply(ComputeContext& context, const BatchedProduct& product, const kern
   });
 }
 
-class MatMul : public ProductOperator {
+class MatMul : public MatrixProduct {
  public:
   explicit MatMul(MatMulViews views = {}) : views_(std::move(views)) {}
 
@@ -67,16 +86,15 @@ class MatMul : public ProductOperator {
     context.set_output(0, type, permuted(shape, views_.result));
   }
 
-  void prepare(PrepareContext& context) override { packed_ = pack_constant(context, views_.b); }
+  bool view_weights(const Shape& shape, WeightView& view) const override { return view_matrix(shape, views_.b, view); }
 
-  void compute_with(ComputeContext& context, const Tail* tail) const override {
-    Tensor& output = context.output();
-    if (output.count() == 0) return;
-    const BatchedProduct product = views_.geometry(context.input(0).shape(), context.input(1).shape(), output.shape());
-    // Times a vector, the output's last axis is not the product's columns.
-    const bool is_fused = context.input(1).rank() > 1;
-    multiply(context, product, packed_, BoundTail(context, nullptr, is_fused ? tail : nullptr).epilogue(), output);
-    if (!is_fused) apply_tail(context, tail);
+  void compute(ComputeContext& context) const override {
+    if (context.output().count() > 0) multiply(context, geometry(context), context.output());
+  }
+
+  // Times a vector, the output's last axis is not the product's columns.
+  std::unique_ptr<Source> source(const ComputeContext& context, bool /*is_channels_last*/) const override {
+    return context.input(1).rank() > 1 ? source_of(geometry(context), false) : nullptr;
   }
 
   double flops(const ComputeContext& context) const override {
@@ -87,11 +105,16 @@ class MatMul : public ProductOperator {
   const MatMulViews* matmul_views() const override { return &views_; }
 
  private:
+  BatchedProduct geometry(const ComputeContext& context) const {
+    const Shape result =
+        views_.result.empty() ? Shape() : permuted(context.output_shape().strides(), inverse(views_.result));
+    return {view_of(context.input(0).shape(), views_.a), view_of(context.input(1).shape(), views_.b), result};
+  }
+
   MatMulViews views_;
-  kernels::PackedMatrix packed_;
 };
 
-class Gemm : public ProductOperator {
+class Gemm : public MatrixProduct {
  public:
   explicit Gemm(const Node& node)
       : params_(GemmParams::of(node)), b_view_(params_.transposes_b ? Shape{1, 0} : Shape()) {}
@@ -114,31 +137,28 @@ class Gemm : public ProductOperator {
     context.set_output(0, type, shape);
   }
 
-  void prepare(PrepareContext& context) override { packed_ = pack_constant(context, b_view_); }
+  bool view_weights(const Shape& shape, WeightView& view) const override { return view_matrix(shape, b_view_, view); }
 
-  void compute_with(ComputeContext& context, const Tail* tail) const override {
+  void compute(ComputeContext& context) const override {
     Tensor& output = context.output();
     if (output.count() == 0) return;
-    const BatchedProduct product(view_of(context.input(0).shape(), a_view(context.input(0).rank())),
-                                 view_of(context.input(1).shape(), b_view_));
-    const Tensor* c = params_.beta == 0 ? nullptr : context.optional_input(2);
-    const bool is_bias =
-        c && params_.beta == 1 && c->count() == product.columns && c->rank() > 0 && c->shape().back() == c->count();
-    if (output.type() == DataType::float32 && params_.alpha == 1 && (!c || is_bias))
-      return multiply(context, product, packed_, BoundTail(context, c ? c->data<float>() : nullptr, tail).epilogue(),
-                      output);
+    multiply(context, geometry(context), output);
+    if (params_.alpha != 1) scale(context, output, params_.alpha, output);
+    if (!adds_c(context)) return;
+    Tensor c = context.input(2);
+    if (params_.beta != 1) scale(context, context.input(2), params_.beta, c = context.allocate(c.type(), c.shape()));
+    dispatch(Types<float, double, std::uint32_t, std::uint64_t>(), without_sign(c.type()),
+             [&]<class T>() { map_elements<T, T, T>(context, {&output, &c}, output, scalar::add); });
+  }
 
-    multiply(context, product, packed_, {}, output);
-    const Eager op(context);
-    const auto scaled = [&](const Tensor& x, float factor) {
-      if (factor == 1) return x;
-      const DataType wide = is_integer(x.type()) ? DataType::float64 : x.type();
-      const auto cast = [&](const Tensor& from, DataType to) { return op("Cast", {from}, {{"to", to}}); };
-      return cast(op("Mul", {cast(x, wide), cast(Tensor::scalar(factor), wide)}), x.type());
-    };
-    const Tensor total = scaled(output, params_.alpha);
-    context.set_output(0, c ? op("Add", {total, scaled(*c, params_.beta)}) : total);
-    apply_tail(context, tail);
+  std::unique_ptr<Source> source(const ComputeContext& context, bool /*is_channels_last*/) const override {
+    const bool has_bias = adds_c(context);
+    if (has_bias) {
+      const Tensor& c = context.input(2);
+      const int64_t columns = context.output_shape().back();
+      if (params_.beta != 1 || c.count() != columns || c.rank() == 0 || c.shape().back() != columns) return nullptr;
+    }
+    return params_.alpha == 1 ? source_of(geometry(context), has_bias) : nullptr;
   }
 
   double flops(const ComputeContext& context) const override {
@@ -153,24 +173,28 @@ class Gemm : public ProductOperator {
     return view;
   }
 
+  // Integers are scaled in float64, and converted back as by Cast.
+  static void scale(const ComputeContext& context, const Tensor& x, float factor, Tensor& result) {
+    Tensor wide = is_integer(x.type()) ? converted(context, x, DataType::float64) : result;
+    dispatch(FloatTypes(), wide.type(), [&]<class T>() {
+      map_elements<T, T>(context, {is_integer(x.type()) ? &wide : &x}, wide,
+                         [=](T value) { return value * T{factor}; });
+    });
+    if (is_integer(x.type())) convert_elements(context, wide, result);
+  }
+
+  bool adds_c(const ComputeContext& context) const { return params_.beta != 0 && context.has_input(2); }
+
+  BatchedProduct geometry(const ComputeContext& context) const {
+    const Shape& a = context.input(0).shape();
+    return {view_of(a, a_view(a.size())), view_of(context.input(1).shape(), b_view_)};
+  }
+
   GemmParams params_;
   Shape b_view_;
-  kernels::PackedMatrix packed_;
 };
 
 }  // namespace
-
-void apply_tail(ComputeContext& context, const Tail* tail) {
-  if (!tail) return;
-  Tensor& output = context.output();
-  std::vector<kernels::FormulaOperand> operands(tail->operands.begin(), tail->operands.end());
-  operands[0] = {output.data<float>(), &output.shape()};
-  kernels::evaluate(context.device(), tail->formula, operands, output.shape(), output.mutable_data<float>());
-}
-
-BatchedProduct MatMulViews::geometry(const Shape& left, const Shape& right, const Shape& output) const {
-  return {view_of(left, a), view_of(right, b), result.empty() ? Shape() : permuted(output.strides(), inverse(result))};
-}
 
 GemmParams GemmParams::of(const Node& node) {
   if (!reaches_opset(node, 7)) node.accept_attribute("broadcast");  // C broadcasts in any case
@@ -188,10 +212,14 @@ Dims matmul_shape(const Dims& a, const Dims& b) {
   return shape;
 }
 
-std::unique_ptr<ProductOperator> make_matmul(const MatMulViews& views) { return std::make_unique<MatMul>(views); }
+Tensor multiplied(const ComputeContext& context, const Tensor& a, const Tensor& b) {
+  return compute_inside(context, MatMul(), {a, b});
+}
+
+std::unique_ptr<Operator> make_matmul(const MatMulViews& views) { return std::make_unique<MatMul>(views); }
 
 void define_matmul(OperatorRegistry& registry) {
-  registry.add<MatMul>({.name = "MatMul", .inputs = {2}, .widens_halves = true});
+  registry.add<MatMul>({.name = "MatMul", .inputs = {2}, .widens_halves = true, .range = bounds::of_product});
   registry.add<Gemm>({.name = "Gemm", .inputs = {2, 3}, .widens_halves = true});
 }
 

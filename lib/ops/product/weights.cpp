@@ -1,9 +1,16 @@
 #include "lib/ops/product/weights.hpp"
 
-#include "kernels/plain_product.hpp"
-#include "lib/ops/dispatch.hpp"
+#include "kernels/product/plain_product.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
+
+kernels::PackedWeights pack_for_step(Host& host, const kernels::StoredWeights& source,
+                                     const kernels::WeightShape& shape, Tensor& memory) {
+  memory = host.allocate(DataType::uint8, {kernels::PackedWeights::storage_bytes(device_of(host), source, shape)});
+  return {device_of(host), source, shape, memory.mutable_bytes()};
+}
 
 Weights::Weights(const kernels::Device& device, const Tensor& source, const Layout& layout, Host* host)
     : layout_(layout) {
@@ -13,11 +20,10 @@ Weights::Weights(const kernels::Device& device, const Tensor& source, const Layo
     return;
   }
   if (source.type() != DataType::float32) reject_type(source.type());
-  if (host) memory_ = host->allocate(DataType::float32, {kernels::PackedMatrix::storage_size(device, layout.shape)});
-  packed_ = {device,
-             {source.data<float>() + layout_.offset, layout_.row_stride, layout_.column_stride},
-             layout.shape,
-             memory_.mutable_data<float>()};
+  const kernels::StoredWeights stored = {DataType::float32, source.data<float>() + layout_.offset, layout_.row_stride,
+                                         layout_.column_stride};
+  packed_ =
+      host ? pack_for_step(*host, stored, layout.shape, memory_) : kernels::PackedWeights(device, stored, layout.shape);
 }
 
 void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const float> a, const float* bias,
@@ -47,7 +53,7 @@ Tensor Weights::multiply(const ComputeContext& context, const Tensor& a, const T
   Tensor c = context.allocate(a.type(), shape);
   if (c.count() == 0) return c;
   dispatch(FloatTypes(), a.type(), [&]<class T>() {
-    multiply(context.device(), c.count() / shape.back(), Block<const T>{a.data<T>(), a.shape().back()},
+    multiply(device_of(context), c.count() / shape.back(), Block<const T>{a.data<T>(), a.shape().back()},
              bias ? bias->data<T>() : nullptr, Block<T>{c.mutable_data<T>(), shape.back()});
   });
   return c;

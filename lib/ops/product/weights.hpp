@@ -2,10 +2,14 @@
 
 #include <isonnx/operator.hpp>
 
-#include "kernels/gemm.hpp"
-#include "lib/ops/block.hpp"
+#include "kernels/product/gemm.hpp"
+#include "lib/ops/base/block.hpp"
 
 namespace isonnx::ops {
+
+/// Packs weights that are no constants into `memory`, which it takes from the host.
+kernels::PackedWeights pack_for_step(Host& host, const kernels::StoredWeights& source,
+                                     const kernels::WeightShape& shape, Tensor& memory);
 
 /// A float32 or float64 matrix inside a tensor, made ready to be the right operand of many products.
 class Weights {
@@ -38,7 +42,7 @@ class Weights {
  private:
   Layout layout_{};
   Tensor memory_;
-  kernels::PackedMatrix packed_;
+  kernels::PackedWeights packed_;
 };
 
 /// A constant input that is worth packing once: float32, not empty, and of `least_rank` to `most_rank` axes. Else null.

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "kernels/odometer.hpp"
-#include "kernels/scratch.hpp"
-#include "kernels/strided_copy.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
-#include "lib/ops/permutation.hpp"
-#include "lib/ops/quantized/integer_weights.hpp"
+#include "lib/ops/product/weights.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -60,11 +60,11 @@ DataType check_types(const InferContext& context, const Operands& at) {
   return context.type(at.y_zero_point);
 }
 
-// Writes blocks of sums into a matrix: as they are, or for the QLinear operators requantized.
+// Writes blocks of sums into a matrix: as they are, as float32, or for the QLinear operators requantized.
 class SumWriter {
  public:
   SumWriter(const ComputeContext& context, const Operands& at, Tensor& output, int64_t columns)
-      : kernels_(context.device().kernels<QuantizationKernels>()), output_(output), columns_(columns) {
+      : kernels_(device_of(context).kernels<QuantizationKernels>()), output_(output), columns_(columns) {
     if (!at.is_scaled) return;
     const auto scale = [&](size_t index) { return converted(context, context.input(index), DataType::float32); };
     x_scales_ = scale(at.x_scale);
@@ -76,6 +76,8 @@ class SumWriter {
   /// `x_row` and `weight_column` count the rows and columns of all of an operand's matrices, as its scales do.
   void operator()(int64_t row, int64_t column, const SumTile& sums, int64_t x_row, int64_t weight_column) const {
     const int64_t first = row * columns_ + column;
+    if (output_.type() == DataType::float32)
+      return kernels_.sums_to_floats(sums, nullptr, nullptr, output_.mutable_data<float>() + first, columns_);
     if (!x_scales_) {
       for (int64_t i = 0; i < sums.rows; ++i)
         std::copy_n(sums.data + i * sums.row_stride, sums.columns,
@@ -105,21 +107,27 @@ class SumWriter {
   kernels::ByteRounding rounding_{};
 };
 
-// The weights, if they and their zero points are constants that can be packed before the shape function has seen them.
-const Tensor* packable_weights(const PrepareContext& context, const Operands& at, bool has_zero_point) {
+// Packs and releases the weights, if they and their zero points are constants that fit each other. The shape function
+// has not seen them yet.
+kernels::PackedWeights pack_constant_bytes(PrepareContext& context, const Operands& at, bool has_zero_point,
+                                           FunctionRef<std::optional<WeightView>(const Shape&)> view_of) {
   const Tensor* weights = context.constant(at.weights);
+  if (!weights || !is_byte_integer(weights->type()) || weights->count() == 0) return {};
+  const std::optional<WeightView> view = view_of(weights->shape());
   const Tensor* zero_point = context.constant(at.weight_zero_point);
-  if (!weights || !is_byte_integer(weights->type()) || weights->count() == 0) return nullptr;
-  const bool is_known =
-      !has_zero_point || (zero_point && zero_point->type() == weights->type() && zero_point->count() > 0);
-  return is_known ? weights : nullptr;
+  if (!view || has_zero_point != (zero_point != nullptr)) return {};
+  if (zero_point && (zero_point->type() != weights->type() ||
+                     (zero_point->count() != 1 && zero_point->count() != view->shape.groups * view->shape.columns)))
+    return {};
+  context.release(at.weights);
+  return {device_of(context), stored_bytes(*weights, *view, zero_point), view->shape};
 }
 
 Tensor matrix_of(const Tensor& tensor, int64_t index, int64_t rows, int64_t columns) {
   return {tensor.type(), {rows, columns}, tensor.bytes() + index * rows * columns};
 }
 
-class IntegerMatMul : public ProductOperator {
+class IntegerMatMul : public OperatorWithTraits {
  public:
   IntegerMatMul(const Node& node, const Operands& at, bool gives_floats = false)
       : at_(at), has_weight_zero_point_(node.input(at.weight_zero_point) != nullptr), gives_floats_(gives_floats) {}
@@ -137,23 +145,23 @@ class IntegerMatMul : public ProductOperator {
   }
 
   void prepare(PrepareContext& context) override {
-    const Tensor* b = packable_weights(context, at_, has_weight_zero_point_);
-    if (!b || b->rank() != 2) return;
-    packed_.emplace(context.device(), *b, WeightLayout::of_matrix(b->shape()[0], b->shape()[1], false),
-                    ZeroPoints(b->type(), context.constant(at_.weight_zero_point)));
-    context.release(at_.weights);
+    packed_ = pack_constant_bytes(context, at_, has_weight_zero_point_, [](const Shape& b) {
+      return b.size() == 2 ? std::optional(WeightView{{b[0], b[1]}}) : std::nullopt;
+    });
   }
 
-  void compute_with(ComputeContext& context, const Tail* tail) const override {
+  void compute(ComputeContext& context) const override {
     Tensor& output = context.output();
     if (output.count() == 0) return;
     const int64_t columns = context.input(at_.weights).rank() > 1 ? output.shape().back() : 1;
-    if (!gives_floats_) return multiply(context, columns, SumWriter(context, at_, output, columns));
+    multiply(context, columns, SumWriter(context, at_, output, columns));
+  }
 
-    const FloatSumWriter write(context, tail, columns);
-    multiply(context, columns,
-             [&](int64_t row, int64_t column, const SumTile& sums, int64_t, int64_t) { write(row, column, sums); });
-    write.finish();
+  SourceKind source_kind() const override { return gives_floats_ ? SourceKind::product : SourceKind::none; }
+  std::unique_ptr<Source> source(const ComputeContext& context, bool /*is_channels_last*/) const override {
+    if (!packed_) return nullptr;
+    const Shape matrix = {context.output_shape().count() / packed_.columns(), packed_.shape().depth};
+    return std::make_unique<Source>(Source{IntegerSource{&packed_, matrix}});
   }
 
   double flops(const ComputeContext& context) const override {
@@ -162,8 +170,6 @@ class IntegerMatMul : public ProductOperator {
   }
 
  private:
-  using Writer = FunctionRef<void(int64_t row, int64_t column, const SumTile&, int64_t x_row, int64_t weight_column)>;
-
   // A parameter may have a value for each row of A or column of B. The summed axis is `summed_back` from the end.
   static void check_per_line(const InferContext& context, size_t operand, size_t parameter, size_t summed_back) {
     Dims all = context.shape(operand);
@@ -184,7 +190,7 @@ class IntegerMatMul : public ProductOperator {
     return steps;
   }
 
-  void multiply(ComputeContext& context, int64_t columns, Writer write) const {
+  void multiply(ComputeContext& context, int64_t columns, const SumWriter& write) const {
     const Tensor& a = context.input(at_.x);
     const Tensor& b = context.input(at_.weights);
     const Shape& shape = context.output_shape();
@@ -199,24 +205,24 @@ class IntegerMatMul : public ProductOperator {
       context.host().check_cancelled();
       const int64_t a_index = at.offset(a_steps);
       const int64_t b_index = at.offset(b_steps);
-      std::optional<IntegerWeights> fresh;
-      if (!packed_)
-        fresh.emplace(
-            context.device(), matrix_of(b, b_index, depth, columns), WeightLayout::of_matrix(depth, columns, false),
-            ZeroPoints(b.type(), context.optional_input(at_.weight_zero_point), b_index * columns), &context.host());
-      const IntegerWeights& weights = packed_ ? *packed_ : *fresh;
-      weights.multiply(context.host(), matrix_of(a, a_index, rows, depth), {},
-                       {a.type(), context.optional_input(at_.x_zero_point), a_index * rows}, nullptr,
-                       [&](int64_t row, int64_t column, const SumTile& sums) {
-                         write(index * rows + row, column, sums, a_index * rows + row, b_index * columns + column);
-                       });
+      const WeightView view = {{depth, columns}};
+      const kernels::StoredWeights stored =
+          stored_bytes(matrix_of(b, b_index, depth, columns), view, context.optional_input(at_.weight_zero_point),
+                       b_index * columns);
+      Tensor memory;
+      multiply_bytes(context,
+                     {matrix_of(a, a_index, rows, depth), {}, context.optional_input(at_.x_zero_point), a_index * rows},
+                     packed_ ? packed_ : pack_for_step(context.host(), stored, view.shape, memory), nullptr,
+                     [&](int64_t row, int64_t column, const SumTile& sums) {
+                       write(index * rows + row, column, sums, a_index * rows + row, b_index * columns + column);
+                     });
     }
   }
 
   Operands at_;
   bool has_weight_zero_point_;
   bool gives_floats_;
-  std::optional<IntegerWeights> packed_;
+  kernels::PackedWeights packed_;
 };
 
 class IntegerConv : public Operator {
@@ -240,38 +246,25 @@ class IntegerConv : public Operator {
   }
 
   void prepare(PrepareContext& context) override {
-    const Tensor* filters = packable_weights(context, at_, has_weight_zero_point_);
-    const std::optional<WeightLayout> layout =
-        filters ? WeightLayout::of_filters(filters->shape(), params_) : std::nullopt;
-    if (!layout) return;
-    packed_.emplace(context.device(), *filters, *layout,
-                    ZeroPoints(filters->type(), context.constant(at_.weight_zero_point)));
-    context.release(at_.weights);
+    packed_ = pack_constant_bytes(context, at_, has_weight_zero_point_,
+                                  [&](const Shape& filters) { return view_of_filters(filters, params_); });
   }
 
   void compute(ComputeContext& context) const override {
-    Tensor& output = context.output();
-    if (output.count() == 0) return;
-    const Tensor& x = context.input(at_.x);
+    if (context.output_shape().count() == 0) return static_cast<void>(context.output());
+    const Shape& x = context.input(at_.x).shape();
     const Tensor& filters = context.input(at_.weights);
-    std::optional<IntegerWeights> fresh;
-    if (!packed_)
-      fresh.emplace(context.device(), filters, WeightLayout::of_filters(filters.shape(), params_).value(),
-                    ZeroPoints(filters.type(), context.optional_input(at_.weight_zero_point)), &context.host());
-
-    const Shape perm = to_channels_last(x.rank());
-    Tensor image = context.allocate(x.type(), permuted(x.shape(), perm));
-    kernels::transpose(context.device(), x.bytes(), image.mutable_bytes(), 1, x.shape(), perm);
-    Tensor result = context.allocate(output.type(), permuted(output.shape(), perm));
-    const SumWriter write(context, at_, result, result.shape().back());
-    const IntegerWeights& weights = packed_ ? *packed_ : *fresh;
-    weights.multiply(context.host(), image,
-                     params_.window.resolve(x.shape().slice(2, x.rank()), filters.shape().slice(2, x.rank())),
-                     {x.type(), context.optional_input(at_.x_zero_point)},
+    const WeightView view = view_of_filters(filters.shape(), params_).value();
+    const kernels::StoredWeights stored = stored_bytes(filters, view, context.optional_input(at_.weight_zero_point));
+    const kernels::Window window = params_.window.resolve(x.slice(2, x.size()), filters.shape().slice(2, x.size()));
+    through_channels_last(context, [&](const Tensor& image, Tensor& result) {
+      const SumWriter write(context, at_, result, result.shape().back());
+      Tensor memory;
+      multiply_bytes(context, {image, window, context.optional_input(at_.x_zero_point)},
+                     packed_ ? packed_ : pack_for_step(context.host(), stored, view.shape, memory),
                      context.has_input(at_.bias) ? context.input(at_.bias).data<int32_t>() : nullptr,
                      [&](int64_t row, int64_t column, const SumTile& sums) { write(row, column, sums, 0, column); });
-    kernels::transpose(context.device(), result.bytes(), output.mutable_bytes(), element_size(output.type()),
-                       result.shape(), inverse(perm));
+    });
   }
 
   double flops(const ComputeContext& context) const override {
@@ -284,41 +277,41 @@ class IntegerConv : public Operator {
   ConvParams params_;
   Operands at_;
   bool has_weight_zero_point_;
-  std::optional<IntegerWeights> packed_;
+  kernels::PackedWeights packed_;
 };
 
 }  // namespace
 
 kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point) {
-  const int32_t low = -unsigned_flip(type);
-  return {low + ZeroPoints(type, zero_point)[0], low, low + 255};
+  const uint8_t flip = kernels::unsigned_flip(type);
+  return {((zero_point ? *zero_point->data<uint8_t>() : 0) ^ flip) - flip, -flip, 255 - flip};
 }
 
-FloatSumWriter::FloatSumWriter(ComputeContext& context, const Tail* tail, int64_t columns, const float* factors,
-                               const float* offsets)
-    : context_(context),
-      tail_(tail),
-      output_(context.output().mutable_data<float>()),
-      columns_(columns),
-      factors_(factors),
-      offsets_(offsets) {
-  const Shape& shape = context.output_shape();
-  if (tail && !shape.empty() && shape.back() == columns && !tail->formula.needs_whole_rows())
-    loop_.emplace(context.device(), tail->formula, tail->operands, shape, false);
+std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params) {
+  if (filters.size() < 3 || filters[0] % params.groups != 0) return std::nullopt;
+  WeightView view = {kernels::PackedFilters::matrix_shape(filters, params.groups), true};
+  const Shape& dilations = params.window.dilations;
+  const bool taps_adjoin = params.groups == 1 && filters[1] > 0 && (dilations.empty() || dilations.back() == 1);
+  if (taps_adjoin) view.shape.taps_per_segment = filters.back();
+  return view;
 }
 
-void FloatSumWriter::operator()(int64_t row, int64_t column, const SumTile& sums) const {
-  float* block = output_ + row * columns_ + column;
-  context_.device().kernels<QuantizationKernels>().sums_to_floats(
-      sums, factors_ ? factors_ + column : nullptr, offsets_ ? offsets_ + column : nullptr, block, columns_);
-  if (loop_) loop_->run(row, column, {block, columns_, sums.rows, sums.columns}, true);
+kernels::StoredWeights stored_bytes(const Tensor& weights, const WeightView& view, const Tensor* zero_points,
+                                    int64_t first) {
+  kernels::StoredWeights stored = stored_as(weights, view);
+  if (!zero_points) return stored;
+  stored.zero_points = zero_points->data<uint8_t>() + first % zero_points->count();
+  stored.parameters.column_stride = zero_points->count() == 1 ? 0 : 1;
+  return stored;
 }
 
-void FloatSumWriter::finish() const {
-  if (!loop_) apply_tail(context_, tail_);
+void multiply_bytes(const ComputeContext& context, const kernels::ByteImage& a, const kernels::PackedWeights& b,
+                    const int32_t* bias, kernels::SumSink sink) {
+  const auto allocate = [&](DataType type, const Shape& shape) { return context.allocate(type, shape); };
+  kernels::integer_gemm(device_of(context), allocate, a, b, bias, sink);
 }
 
-std::unique_ptr<ProductOperator> make_matmul_integer_to_float(const Node& node) {
+std::unique_ptr<Operator> make_matmul_integer_to_float(const Node& node) {
   return std::make_unique<IntegerMatMul>(node, integer_operands, true);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/quantization.hpp"
+#include "kernels/product/format_quads.hpp"
+#include "kernels/product/integer_gemm.hpp"
 #include "lib/ops/product/product.hpp"
 
 namespace isonnx::ops {
@@ -10,28 +11,19 @@ constexpr bool is_byte_integer(DataType type) { return type == DataType::uint8 |
 /// The rounding into all levels of uint8 or int8, given the zero point. That is null for zero.
 kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point);
 
-/// Writes blocks of sums into output 0 as float32, and applies a tail, which may be null. Call `finish` after the last.
-class FloatSumWriter {
- public:
-  /// Each sum becomes `fma(sum, factors[column], offsets[column])`; without factors, it is only converted.
-  FloatSumWriter(ComputeContext& context, const Tail* tail, std::int64_t columns, const float* factors = nullptr,
-                 const float* offsets = nullptr);
+/// Integer filters as the right operand of a product; nothing unless such a convolution takes that shape.
+std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params);
 
-  void operator()(std::int64_t row, std::int64_t column, const kernels::SumTile& sums) const;
-  void finish() const;
+/// uint8 or int8 weights, to be packed as quads. There is one zero point, or one for each column from `first` on; null
+/// stands for zero.
+kernels::StoredWeights stored_bytes(const Tensor& weights, const WeightView& view, const Tensor* zero_points,
+                                    std::int64_t first = 0);
 
- private:
-  ComputeContext& context_;
-  const Tail* tail_;
-  float* output_;
-  std::int64_t columns_;
-  const float* factors_;
-  const float* offsets_;
-  /// Absent where the tail cannot run block by block.
-  std::optional<kernels::FormulaLoop> loop_;
-};
+/// A product of bytes, with its temporaries from the step's host.
+void multiply_bytes(const ComputeContext& context, const kernels::ByteImage& a, const kernels::PackedWeights& b,
+                    const std::int32_t* bias, kernels::SumSink sink);
 
 /// A MatMulInteger followed by a Cast to float32.
-std::unique_ptr<ProductOperator> make_matmul_integer_to_float(const Node& node);
+std::unique_ptr<Operator> make_matmul_integer_to_float(const Node& node);
 
 }  // namespace isonnx::ops

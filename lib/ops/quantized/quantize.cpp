@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/half.hpp"
-#include "kernels/quantization.hpp"
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "kernels/quantized/half.hpp"
+#include "kernels/quantized/quantization.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
@@ -124,8 +126,20 @@ Tensor map_with_parameters(const QuantizeParams& params, const ComputeContext& c
   return y;
 }
 
-class QuantizeLinear : public Operator {
+// With one scale, it makes no difference where an element lies.
+class Quantization : public OperatorWithTraits {
+  bool ignores_axes(const InferContext& context) const final {
+    const auto is_one_number = [&](size_t input) {
+      const std::optional<Shape> shape = context.has_input(input) ? context.input(input).fixed_shape() : Shape();
+      return shape && shape->size() <= 1 && shape->count() == 1;
+    };
+    return is_one_number(1) && is_one_number(2);
+  }
+};
+
+class QuantizeLinear : public Quantization {
  public:
+  QuantizeLinear() = default;
   explicit QuantizeLinear(const Node& node) : params_(QuantizeParams::of(node)) {}
 
   void infer(InferContext& context) const override {
@@ -150,7 +164,7 @@ class QuantizeLinear : public Operator {
     const Tensor scale = operand(1);
     const std::pair<double, double> range = integer_range(type);
     if (precision == DataType::float32 && is_small_integer(type)) {
-      const auto quantize = context.device().kernels<QuantizationKernels>().quantize;
+      const auto quantize = device_of(context).kernels<QuantizationKernels>().quantize;
       auto* y = context.output().mutable_data<std::uint8_t>();
       for_each_run(params_, context, 8, [&](const Run& run) {
         quantize(x.data<float>() + run.first, run.count, parameters_of(run, scale, context.optional_input(2), type),
@@ -181,10 +195,10 @@ class QuantizeLinear : public Operator {
                                           : kernels::bfloat16_to_float(kernels::float_to_bfloat16(single));
   }
 
-  QuantizeParams params_;
+  QuantizeParams params_{};
 };
 
-class DequantizeLinear : public Operator {
+class DequantizeLinear : public Quantization {
  public:
   explicit DequantizeLinear(const Node& node) : params_(QuantizeParams::of(node)) {}
 
@@ -205,7 +219,7 @@ class DequantizeLinear : public Operator {
     const Tensor scale = converted(context, context.input(1), working_type);
     Tensor y;
     if (working_type == DataType::float32 && is_small_integer(x.type())) {
-      const auto dequantize = context.device().kernels<QuantizationKernels>().dequantize;
+      const auto dequantize = device_of(context).kernels<QuantizationKernels>().dequantize;
       y = type == working_type ? context.output() : context.allocate(working_type, x.shape());
       for_each_run(params_, context, 4, [&](const Run& run) {
         dequantize(x.data<std::uint8_t>() + run.first, run.count,
@@ -242,11 +256,11 @@ class DynamicQuantizeLinear : public Operator {
         range[1] = std::max(range[1], value);
       }
       choose_parameters(context, range);
-      context.set_output(0, Eager(context)("QuantizeLinear", {x, context.output(1), context.output(2)}));
+      context.set_output(0, compute_inside(context, QuantizeLinear(), {x, context.output(1), context.output(2)}));
       return;
     }
     constexpr int64_t piece = 4096;
-    const auto& table = context.device().kernels<QuantizationKernels>();
+    const auto& table = device_of(context).kernels<QuantizationKernels>();
     const int64_t pieces = divide_up(x.count(), piece);
     const auto size_of = [&](int64_t begin, int64_t end) { return std::min(end * piece, x.count()) - begin * piece; };
     const kernels::Scratch<float> ranges(2 * pieces);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
 
 namespace isonnx::ops {
 namespace {

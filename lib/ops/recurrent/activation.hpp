@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lib/ops/block.hpp"
+#include "lib/ops/base/block.hpp"
 
 namespace isonnx::ops {
 

@@ -2,11 +2,12 @@
 #include <array>
 #include <cstring>
 
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/shape_checks.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/recurrent/cell.hpp"
-#include "lib/ops/shape_checks.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -93,7 +94,7 @@ class Recurrent : public Operator {
     const Tensor* w = packable_constant(context, w_input, 3, 3);
     const Tensor* r = packable_constant(context, r_input, 3, 3);
     if (!w || !r || w->shape()[0] != directions_ || r->shape()[0] != directions_) return;
-    packed_ = pack(context.device(), *w, *r, nullptr);
+    packed_ = pack(device_of(context), *w, *r, nullptr);
     context.release(w_input);
     context.release(r_input);
   }
@@ -103,7 +104,7 @@ class Recurrent : public Operator {
       dispatch(FloatTypes(), context.input(x_input).type(), [&]<class T>() { run<T>(context, layers); });
     };
     if (packed_[0].input) return run_with(packed_);
-    run_with(pack(context.device(), context.input(w_input), context.input(r_input), &context.host()));
+    run_with(pack(device_of(context), context.input(w_input), context.input(r_input), &context.host()));
   }
 
   double flops(const ComputeContext& context) const override {
@@ -199,7 +200,7 @@ class Recurrent : public Operator {
   void run(ComputeContext& context, const Layers& layers) const {
     Buffers buffers = make_buffers(context);
     if (buffers.inputs.count() == 0) return;
-    const kernels::Device& device = context.device();
+    const kernels::Device& device = device_of(context);
     const Tensor& x = context.input(x_input);
     const int64_t width = buffers.spare.shape().back();
     const int64_t rows = buffers.steps * buffers.batch;
@@ -275,9 +276,27 @@ class Recurrent : public Operator {
 }  // namespace
 
 void define_recurrent(OperatorRegistry& registry) {
-  registry.add<Recurrent>({.name = "RNN", .inputs = {3, 6}, .outputs = {0, 2}, .widens_halves = true}, CellKind::rnn);
-  registry.add<Recurrent>({.name = "GRU", .inputs = {3, 6}, .outputs = {0, 2}, .widens_halves = true}, CellKind::gru);
-  registry.add<Recurrent>({.name = "LSTM", .inputs = {3, 8}, .outputs = {0, 3}, .widens_halves = true}, CellKind::lstm);
+  registry.add<Recurrent>(
+      {.name = "RNN",
+       .inputs = {3, 6},
+       .outputs = {0, 2},
+       .widens_halves = true,
+       .uses = {InputUse::computed, InputUse::computed, InputUse::computed, InputUse::computed, InputUse::size}},
+      CellKind::rnn);
+  registry.add<Recurrent>(
+      {.name = "GRU",
+       .inputs = {3, 6},
+       .outputs = {0, 2},
+       .widens_halves = true,
+       .uses = {InputUse::computed, InputUse::computed, InputUse::computed, InputUse::computed, InputUse::size}},
+      CellKind::gru);
+  registry.add<Recurrent>(
+      {.name = "LSTM",
+       .inputs = {3, 8},
+       .outputs = {0, 3},
+       .widens_halves = true,
+       .uses = {InputUse::computed, InputUse::computed, InputUse::computed, InputUse::computed, InputUse::size}},
+      CellKind::lstm);
 }
 
 }  // namespace isonnx::ops

@@ -1,6 +1,7 @@
 #include "lib/ops/reduce/arg.hpp"
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
@@ -47,8 +48,8 @@ void infer_arg(const ArgParams& params, InferContext& context) {
 }
 
 void define_arg(OperatorRegistry& registry) {
-  registry.add<Arg>({.name = "ArgMax", .widens_halves = true});
-  registry.add<Arg>({.name = "ArgMin", .widens_halves = true});
+  registry.add<Arg>({.name = "ArgMax", .widens_halves = true, .range = bounds::of_count});
+  registry.add<Arg>({.name = "ArgMin", .widens_halves = true, .range = bounds::of_count});
 }
 
 }  // namespace isonnx::ops

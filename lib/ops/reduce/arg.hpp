@@ -2,7 +2,7 @@
 
 #include <isonnx/operator.hpp>
 
-#include "kernels/reduction.hpp"
+#include "kernels/formula/reduction.hpp"
 
 namespace isonnx::ops {
 

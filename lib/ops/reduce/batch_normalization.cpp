@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/half.hpp"
+#include "kernels/quantized/half.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
+#include "lib/ops/reduce/standardize.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -25,7 +28,7 @@ T element(const Tensor& tensor, int64_t i) {
   }
 }
 
-class BatchNormalization : public Operator, public ChannelsLastCapable {
+class BatchNormalization : public OperatorWithTraits {
  public:
   explicit BatchNormalization(const Node& node) : params_(BatchNormParams::of(node)) {
     require_valid(node.opset < 14 || node.outputs().size() <= 3, "expected at most 3 outputs, got ",
@@ -68,8 +71,8 @@ class BatchNormalization : public Operator, public ChannelsLastCapable {
     apply(context, channels, params_.is_training ? train(context, channels) : given_affine(context));
   }
 
-  bool can_run_channels_last(const InferContext& /*context*/) const override {
-    return params_.is_per_channel && !params_.is_training;
+  ChannelsLast channels_last(const InferContext& /*context*/) const override {
+    return possible_if(params_.is_per_channel && !params_.is_training);
   }
 
   void compute_channels_last(ComputeContext& context) const override {
@@ -87,12 +90,11 @@ class BatchNormalization : public Operator, public ChannelsLastCapable {
   // Takes the statistics of the batch, and sets the outputs that depend on them alone: 1 and 2 are the running mean
   // and variance, which update inputs 3 and 4, and 3 and 4 are those of this batch.
   ChannelAffine train(ComputeContext& context, const Lines& channels) const {
-    const Eager op(context);
     const Tensor x = context.input(0).reshaped({channels.outer, channels.length, channels.inner});
-    const Tensor axes = Tensor::of<int64_t>({0, 2});
-    const Tensor mean = op("ReduceMean", {x, axes});
-    const Tensor centered = op("Sub", {x, mean});
-    const Tensor variance = op("ReduceMean", {op("Mul", {centered, centered}), axes});
+    const Tensor rows = transposed(context, x, {1, 0, 2}).reshaped({channels.length, channels.outer * channels.inner});
+    const RowStatistics<Tensor> statistics = statistics_of_rows(TensorMath(context, x.type()), rows);
+    const Tensor& mean = statistics.mean;
+    const Tensor& variance = statistics.variance;
     for (size_t i = 1; i < 5; ++i) {
       if (!context.has_output(i)) continue;
       Tensor& output = context.output(i);
@@ -116,7 +118,7 @@ class BatchNormalization : public Operator, public ChannelsLastCapable {
       const Shape per_channel = {channels.length, 1};
       const kernels::FormulaOperand operands[] = {
           {x.data<float>(), &shape}, {affine.s.data<float>(), &per_channel}, {affine.t.data<float>(), &per_channel}};
-      return kernels::evaluate(context.device(), formula_, operands, shape, y.mutable_data<float>());
+      return kernels::evaluate(device_of(context), formula_, operands, shape, y.mutable_data<float>());
     }
     context.parallel_for(x.count(), 20, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {

@@ -5,11 +5,12 @@
 #include <limits>
 
 #include "kernels/device.hpp"
-#include "kernels/elementwise.hpp"
-#include "kernels/function_errors.hpp"
-#include "kernels/functions.hpp"
-#include "kernels/strided_copy.hpp"
-#include "lib/ops/evaluate.hpp"
+#include "kernels/formula/elementwise.hpp"
+#include "kernels/formula/function_errors.hpp"
+#include "kernels/formula/functions.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/arg.hpp"
 #include "lib/ops/reduce/lines.hpp"
 #include "lib/ops/reduce/softmax.hpp"
@@ -34,8 +35,7 @@ struct Standings {
 
 class GuardedArg : public Operator {
  public:
-  GuardedArg(const Node& function, const ArgParams& params, bool needs_losers)
-      : function_(function.op_type), params_(params), needs_losers_(needs_losers) {}
+  GuardedArg(const ArgParams& params, bool needs_losers) : params_(params), needs_losers_(needs_losers) {}
 
   void infer(InferContext& context) const override {
     require_type(context, 0, {DataType::float32});
@@ -61,6 +61,7 @@ class GuardedArg : public Operator {
   /// Calls `doubt` for each line whose raw winner is not proved to beat all others after the function too.
   virtual void find_doubts(const ComputeContext& context, Standings& standings, const Lines& lines,
                            FunctionRef<void(int64_t)> doubt) const = 0;
+  virtual Tensor function_of(const TensorMath& f, const Tensor& rows) const = 0;
 
   bool is_max() const { return params_.is_max; }
 
@@ -81,7 +82,7 @@ class GuardedArg : public Operator {
   }
 
   void runners_up_of_rows(const ComputeContext& context, const Lines& lines, const int64_t* indices, float* y) const {
-    const auto fold_rows = context.device().kernels<kernels::ReductionKernels>().fold_rows;
+    const auto fold_rows = device_of(context).kernels<kernels::ReductionKernels>().fold_rows;
     const kernels::Fold fold = is_max() ? kernels::Fold::max : kernels::Fold::min;
     context.parallel_for(lines.outer, 40 + lines.length / 6, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
@@ -99,7 +100,7 @@ class GuardedArg : public Operator {
                              Tensor& y) const {
     const Tensor& x = context.input(0);
     Tensor others = context.allocate(x.type(), x.shape());
-    kernels::copy_bytes(context.device(), x.bytes(), others.mutable_bytes(), x.byte_size());
+    kernels::copy_bytes(device_of(context), x.bytes(), others.mutable_bytes(), x.byte_size());
     const float worst = is_max() ? least_value<float>() : greatest_value<float>();
     for (int64_t line = 0; line < lines.count(); ++line)
       others.mutable_data<float>()[lines.start(line) + indices[line] * lines.inner] = worst;
@@ -119,12 +120,11 @@ class GuardedArg : public Operator {
       }
     });
     Tensor found = context.allocate(DataType::int64, {count});
-    search_lines(context, params_.contest(), Eager(context)(function_, {rows}), {count, lines.length, 1},
-                 found.mutable_data<int64_t>());
+    search_lines(context, params_.contest(), function_of(TensorMath(context, rows.type()), rows),
+                 {count, lines.length, 1}, found.mutable_data<int64_t>());
     for (size_t row = 0; row < chosen.size(); ++row) indices[chosen[row]] = found.data<int64_t>()[row];
   }
 
-  std::string function_;
   ArgParams params_;
   bool needs_losers_;
 };
@@ -151,15 +151,15 @@ constexpr RisingFunction rising_functions[] = {
 class ArgOfRisingFunction : public GuardedArg {
  public:
   // Under ArgMin a negative element is the winner, and its NaN needs no other check.
-  ArgOfRisingFunction(const Node& node, const ArgParams& params, const RisingFunction& function)
-      : GuardedArg(node, params, function.is_nan_below_zero && params.is_max), rising_(function) {}
+  ArgOfRisingFunction(const ArgParams& params, const RisingFunction& function)
+      : GuardedArg(params, function.is_nan_below_zero && params.is_max), rising_(function) {}
 
  private:
   void find_doubts(const ComputeContext& context, Standings& standings, const Lines& lines,
                    FunctionRef<void(int64_t)> doubt) const override {
     const auto results_of = [&](Tensor& values) {
       const kernels::TileOperand operand = {values.data<float>(), 0, false};
-      context.device().kernels<kernels::ElementwiseKernels>().apply(
+      device_of(context).kernels<kernels::ElementwiseKernels>().apply(
           rising_.opcode, &operand, {values.mutable_data<float>(), 0, 1, values.count()});
       return values.data<float>();
     };
@@ -175,6 +175,8 @@ class ArgOfRisingFunction : public GuardedArg {
     }
   }
 
+  Tensor function_of(const TensorMath& f, const Tensor& rows) const override { return f(rising_.opcode, rows); }
+
   const RisingFunction& rising_;
 };
 
@@ -182,7 +184,7 @@ class ArgOfRisingFunction : public GuardedArg {
 class ArgOfSoftmax : public GuardedArg {
  public:
   ArgOfSoftmax(const Node& node, const ArgParams& params)
-      : GuardedArg(node, params, !params.is_max), is_logarithm_(node.is("LogSoftmax")) {}
+      : GuardedArg(params, !params.is_max), is_logarithm_(node.is("LogSoftmax")) {}
 
  private:
   void find_doubts(const ComputeContext& /*context*/, Standings& standings, const Lines& lines,
@@ -195,6 +197,10 @@ class ArgOfSoftmax : public GuardedArg {
       if (!(is_logarithm_ ? survives_subtraction(winner, lead, largest_log_sum) : survives_division(winner, lead)))
         doubt(line);
     }
+  }
+
+  Tensor function_of(const TensorMath& f, const Tensor& rows) const override {
+    return softmax_of_rows(f, rows, is_logarithm_ ? Normalizing::logarithm : Normalizing::softmax);
   }
 
   // Subtracting the logarithm of the sum rounds each side by half an ULP. The margin is twice their total.
@@ -217,7 +223,7 @@ std::unique_ptr<Operator> make_guarded_arg(const Node& function, const Node& arg
   if (!arg.is("ArgMax") && !arg.is("ArgMin")) return nullptr;
   const ArgParams params = ArgParams::of(arg);
   for (const RisingFunction& rising : rising_functions)
-    if (function.is(rising.op_type)) return std::make_unique<ArgOfRisingFunction>(function, params, rising);
+    if (function.is(rising.op_type)) return std::make_unique<ArgOfRisingFunction>(params, rising);
   if (!function.is("Softmax") && !function.is("LogSoftmax")) return nullptr;
   const std::optional<size_t> axis = SoftmaxParams::of(function).single_axis(rank);
   const int64_t arg_axis = params.axis < 0 ? params.axis + static_cast<int64_t>(rank) : params.axis;

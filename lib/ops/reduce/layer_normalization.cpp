@@ -1,18 +1,19 @@
 #include <algorithm>
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
 #include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
+#include "lib/ops/reduce/standardize.hpp"
 
 namespace isonnx::ops {
 namespace {
 
 // LayerNormalization, and RMSNormalization, which does not center. Each step rounds as in the decomposed form that
 // exporters write, so that the two give the same bits.
-class LayerNormalization : public Operator, public Expressible {
+class LayerNormalization : public OperatorWithTraits {
  public:
   LayerNormalization(const Node& node, bool centers)
       : axis_(node.get<int64_t>("axis", -1)), epsilon_(node.get<float>("epsilon", 1e-5F)), centers_(centers) {
@@ -45,47 +46,34 @@ class LayerNormalization : public Operator, public Expressible {
   std::optional<Term> express(const FormulaContext& f) const override {
     const bool is_last_axis = f.rank() > 0 && (axis_ == -1 || axis_ == static_cast<int64_t>(f.rank()) - 1);
     if (!is_last_axis || gives_statistics_ || stash_type_ == DataType::float64) return std::nullopt;
-    const auto mean = [&](Term rows) { return f(Opcode::div, f(Opcode::row_sum, rows), f(Opcode::row_length, rows)); };
-    const Term x = centers_ ? f(Opcode::sub, f.input(0), mean(f.input(0))) : f.input(0);
-    const Term variance = mean(f(Opcode::mul, x, x));
-    const Term deviation = f(Opcode::sqrt, f(Opcode::add, variance, f.constant(epsilon_)));
-    const Term scaled = f(Opcode::mul, f(Opcode::div, x, deviation), f.input(1));
+    const Term scaled = f(Opcode::mul, standardized(f, f.input(0), epsilon_, centers_), f.input(1));
     return f.has_input(2) ? f(Opcode::add, scaled, f.input(2)) : scaled;
   }
 
   void compute(ComputeContext& context) const override {
-    if (compute_by_formula(*this, context)) return;
-    const Eager op(context);
     const Tensor& scale = context.input(1);
+    const TensorMath f(context, scale.type());
     const Tensor normalized = converted(context, standardize(context), context.input(0).type());
-    const Tensor scaled = op("Mul", {converted(context, normalized, scale.type()), scale});
-    context.set_output(0, context.has_input(2) ? op("Add", {scaled, context.input(2)}) : scaled);
+    const Tensor scaled = f(Opcode::mul, converted(context, normalized, scale.type()), scale);
+    context.set_output(0, context.has_input(2) ? f(Opcode::add, scaled, context.input(2)) : scaled);
   }
 
  private:
-  // The formula's steps on whole tensors, in the wider of the input's type and the stash type.
+  // On whole tensors, in the wider of the input's type and the stash type. It also sets the outputs of statistics.
   Tensor standardize(ComputeContext& context) const {
-    const Eager op(context);
-    Tensor x = context.input(0);
-    if (stash_type_ == DataType::float64) x = converted(context, x, stash_type_);
-    const size_t first = normalize_axis(axis_, x.rank());
-    const auto number = [&](float value) { return converted(context, Tensor::scalar(value), x.type()); };
-    const auto mean = [&](const Tensor& rows) {
-      Shape per_row = rows.shape();
-      std::fill(per_row.begin() + first, per_row.end(), 1);
-      Tensor means = context.allocate(rows.type(), per_row);
-      reduce_lines(context, Reduction::mean, rows, lines_over(rows.shape(), first, rows.rank()), means);
-      return means;
+    const Tensor& x = context.input(0);
+    const TensorMath f(context, stash_type_ == DataType::float64 ? stash_type_ : x.type());
+    const Lines lines = lines_over(x.shape(), normalize_axis(axis_, x.rank()), x.rank());
+    const RowStatistics<Tensor> rows =
+        statistics_of_rows(f, converted(context, x, f.type()).reshaped({lines.outer, lines.length}), centers_);
+    const Tensor deviation = deviation_of(f, rows, epsilon_);
+    const auto give = [&](size_t output, const Tensor& values) {
+      context.set_output(
+          output, converted(context, values, context.output_spec(output).type).reshaped(context.output_shape(output)));
     };
-    if (centers_) {
-      const Tensor center = mean(x);
-      if (context.has_output(1)) context.set_output(1, converted(context, center, context.output_spec(1).type));
-      x = op("Sub", {x, center});
-    }
-    const Tensor deviation = op("Sqrt", {op("Add", {mean(op("Mul", {x, x})), number(epsilon_)})});
-    if (context.has_output(2))
-      context.set_output(2, converted(context, op("Div", {number(1), deviation}), context.output_spec(2).type));
-    return op("Div", {x, deviation});
+    if (context.has_output(1)) give(1, rows.mean);
+    if (context.has_output(2)) give(2, f(Opcode::div, f.constant(1), deviation));
+    return f(Opcode::div, rows.centered, deviation).reshaped(x.shape());
   }
 
   int64_t axis_;

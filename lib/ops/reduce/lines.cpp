@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "kernels/device.hpp"
-#include "kernels/elementwise.hpp"
-#include "kernels/functions.hpp"
-#include "kernels/pace.hpp"
-#include "kernels/sum_order.hpp"
-#include "lib/ops/dispatch.hpp"
+#include "kernels/formula/elementwise.hpp"
+#include "kernels/formula/functions.hpp"
+#include "kernels/formula/sum_order.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -91,7 +92,7 @@ void raise_to(const kernels::Device& device, const T* x, int64_t count, double p
 void reduce_lines(const ComputeContext& context, Reduction reduction, const Tensor& x, const Lines& lines, Tensor& y) {
   if (lines.count() == 0) return;
   if (x.type() == DataType::float32 && reduction != Reduction::product && lines.length > 0)
-    return reduce_floats(context.device(), reduction, x.data<float>(), lines, y.mutable_data<float>());
+    return reduce_floats(device_of(context), reduction, x.data<float>(), lines, y.mutable_data<float>());
   require(reduction != Reduction::mean || lines.length > 0 || !is_integer(x.type()),
           "the mean of no integers is a division by zero");
   const bool is_bool = x.type() == DataType::boolean;
@@ -110,10 +111,10 @@ void search_lines(const ComputeContext& context, kernels::Contest contest, const
                   int64_t* y) {
   if (lines.count() == 0) return;
   if (x.type() == DataType::float32 && lines.length <= INT32_MAX)
-    return kernels::search_lines(context.device(), contest, x.data<float>(), lines, y);
+    return kernels::search_lines(device_of(context), contest, x.data<float>(), lines, y);
   dispatch(NumberTypes(), x.type(), [&]<class T>() {
     context.parallel_for(lines.count(), 30 + 2 * lines.length, [&](int64_t begin, int64_t end) {
-      kernels::Pace pace(context.device());
+      kernels::Pace pace(device_of(context));
       for (int64_t line = begin; line < end; ++line) {
         const T* values = x.data<T>() + lines.start(line);
         T best = values[0];
@@ -132,7 +133,7 @@ Tensor absolute_powers(const ComputeContext& context, const Tensor& x, double p)
   Tensor powers = context.allocate(x.type(), x.shape());
   dispatch(NumberTypes(), x.type(), [&]<class T>() {
     context.parallel_for(x.count(), p == 1 || p == 2 ? 1 : 60, [&](int64_t begin, int64_t end) {
-      raise_to(context.device(), x.data<T>() + begin, end - begin, p, powers.mutable_data<T>() + begin);
+      raise_to(device_of(context), x.data<T>() + begin, end - begin, p, powers.mutable_data<T>() + begin);
     });
   });
   return powers;
@@ -143,7 +144,7 @@ void take_roots(const ComputeContext& context, Tensor& sums, double p) {
   dispatch(FloatTypes(), sums.type(), [&]<class T>() {
     T* y = sums.mutable_data<T>();
     context.parallel_for(sums.count(), p == 2 ? 4 : 60, [&](int64_t begin, int64_t end) {
-      if (p != 2) return kernels::raise_to_power(context.device(), y + begin, end - begin, 1 / p);
+      if (p != 2) return kernels::raise_to_power(device_of(context), y + begin, end - begin, 1 / p);
       for (int64_t i = begin; i < end; ++i) y[i] = std::sqrt(y[i]);
     });
   });

@@ -5,7 +5,7 @@
 #include <isonnx/operator.hpp>
 #include <limits>
 
-#include "kernels/reduction.hpp"
+#include "kernels/formula/reduction.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 
 namespace isonnx::ops {

@@ -1,9 +1,11 @@
-#include "kernels/pace.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/keyword.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
+#include "lib/ops/reduce/softmax.hpp"
 #include "lib/ops/tensor/indices.hpp"
 
 namespace isonnx::ops {
@@ -36,15 +38,16 @@ class Loss : public Operator {
   }
 
   void compute(ComputeContext& context) const override {
+    const TensorMath f(context, context.input(0).type(), 1);
     const Tensor log_probabilities =
-        takes_scores_ ? Eager(context)("LogSoftmax", {context.input(0)}, {{"axis", 1}}) : context.input(0);
+        takes_scores_ ? softmax_of_rows(f, context.input(0), Normalizing::logarithm) : context.input(0);
     context.set_output(1, log_probabilities);
     const Tensor labels = wide_indices(context, 1);
     Tensor losses = context.allocate(log_probabilities.type(), labels.shape());
     Tensor weights = context.allocate(log_probabilities.type(), labels.shape());
     dispatch(FloatTypes(), losses.type(), [&]<class T>() {
       pick(log_probabilities, labels.values<int64_t>(), context.optional_input(2), losses.mutable_data<T>(),
-           weights.mutable_data<T>(), kernels::Pace(context.device()));
+           weights.mutable_data<T>(), kernels::Pace(device_of(context)));
     });
     if (summary_ == Summary::none) return context.set_output(0, losses);
     const auto total = [&](const Tensor& terms) {
@@ -53,7 +56,7 @@ class Loss : public Operator {
       return sum;
     };
     const Tensor sum = total(losses);
-    context.set_output(0, summary_ == Summary::sum ? sum : Eager(context)("Div", {sum, total(weights)}));
+    context.set_output(0, summary_ == Summary::sum ? sum : f(Opcode::div, sum, total(weights)));
   }
 
  private:

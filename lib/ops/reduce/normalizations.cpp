@@ -1,78 +1,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/functions.hpp"
+#include "kernels/formula/functions.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/composite/composite.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
 #include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
+#include "lib/ops/reduce/standardize.hpp"
 
 namespace isonnx::ops {
 namespace {
-
-// The output is like the input, which has floats over a batch axis, a channel axis and any others.
-void infer_like_image(InferContext& context) {
-  require_type(context, 0, is_real_type);
-  context.set_output(0, common_type(context), context.input(0).shape);
-  if (context.has_shape(0))
-    require(context.shape(0).size() >= 2, "input 0 needs a batch and a channel axis, got shape ", context.shape(0));
-}
-
-// GroupNormalization, and InstanceNormalization, whose groups are single channels.
-class GroupNormalization : public Operator {
- public:
-  explicit GroupNormalization(const Node& node) : epsilon_(node.get<float>("epsilon", 1e-5F)) {
-    if (node.is("InstanceNormalization")) return;
-    stash_type_ = attribute_since<int64_t>(node, 21, "stash_type", stash_type_);
-    groups_ = node.get<int64_t>("num_groups");
-    require_valid(*groups_ > 0, "attribute 'num_groups' must be positive, got ", *groups_);
-    scales_groups_ = node.opset < 21;
-  }
-
-  void infer(InferContext& context) const override {
-    infer_like_image(context);
-    const Dim channels = context.has_shape(0) ? context.shape(0)[1] : Dim();
-    if (groups_ && channels.is_number())
-      require(channels.number() % *groups_ == 0, channels, " channels do not divide into ", *groups_, " groups");
-    for (size_t i = 1; i < 3; ++i) {
-      require_rank(context, i, 1);
-      if (!context.has_shape(i)) continue;
-      const Dim expected = groups_ && scales_groups_ ? Dim(*groups_) : channels;
-      require(may_equal(context.shape(i)[0], expected), "input ", i, " must hold ", expected, " values, got ",
-              context.shape(i)[0]);
-    }
-  }
-
-  void compute(ComputeContext& context) const override {
-    const Tensor& x = context.input(0);
-    if (x.count() == 0) return context.set_output(0, x);
-    const Eager op(context);
-    const auto in_parts = [&](const Tensor& image, int64_t parts) {
-      return image.reshaped({x.shape()[0], parts, x.count() / x.shape()[0] / parts});
-    };
-    const int64_t scales = context.input(1).count();
-    const Tensor scale = context.input(1).reshaped({scales, 1});
-    const Tensor bias = context.input(2).reshaped({scales, 1});
-    const Tensor groups = in_parts(x, groups_.value_or(scales));
-    const Attributes settings = {{"epsilon", epsilon_}, {"stash_type", stash_type_}};
-    Tensor y;
-    if (groups.shape()[1] == scales) {
-      y = op("LayerNormalization", {groups, scale, bias}, settings);
-    } else {
-      y = op("LayerNormalization", {groups, converted(context, Tensor::scalar(1.0F), x.type())}, settings);
-      y = op("Add", {op("Mul", {in_parts(y, scales), scale}), bias});
-    }
-    context.set_output(0, y.reshaped(x.shape()));
-  }
-
- private:
-  float epsilon_;
-  int64_t stash_type_ = 1;
-  std::optional<int64_t> groups_;
-  bool scales_groups_ = false;
-};
 
 class LpNormalization : public Operator {
  public:
@@ -98,7 +38,7 @@ class LpNormalization : public Operator {
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
       std::replace(norms.mutable_data<T>(), norms.mutable_data<T>() + norms.count(), T{0}, greatest_value<T>());
     });
-    context.set_output(0, Eager(context)("Div", {x, norms}));
+    context.set_output(0, TensorMath(context, x.type())(Opcode::div, x, norms));
   }
 
  private:
@@ -150,7 +90,7 @@ class LocalResponseNormalization : public Operator {
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
       context.parallel_for(channels.outer * channels.length, cost, [&](int64_t begin, int64_t end) {
         for (int64_t plane = begin; plane < end; ++plane)
-          normalize_plane(context.device(), x.data<T>() + plane * channels.inner, plane % channels.length, channels,
+          normalize_plane(device_of(context), x.data<T>() + plane * channels.inner, plane % channels.length, channels,
                           y.mutable_data<T>() + plane * channels.inner);
       });
     });
@@ -184,8 +124,6 @@ class LocalResponseNormalization : public Operator {
 }  // namespace
 
 void define_normalizations(OperatorRegistry& registry) {
-  registry.add<GroupNormalization>({.name = "InstanceNormalization", .inputs = {3}, .widens_halves = true});
-  registry.add<GroupNormalization>({.name = "GroupNormalization", .since = 18, .inputs = {3}, .widens_halves = true});
   registry.add<LpNormalization>({.name = "LpNormalization", .widens_halves = true});
   add_composite(registry, {.name = "MeanVarianceNormalization", .batch_dependence = standardizes_batch},
                 compose_mean_variance_normalization);

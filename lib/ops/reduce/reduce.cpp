@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/elements.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
 #include "lib/ops/math/conversion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
@@ -28,7 +31,7 @@ Lines gather_lines(const ComputeContext& context, Tensor& x, const Shape& is_red
     for (size_t axis = 0; axis < shape.size(); ++axis)
       if (is_reduced[axis] == group) order.push_back(static_cast<int64_t>(axis));
   const Tensor source = std::exchange(x, context.allocate(x.type(), {lines.count(), lines.length}));
-  kernels::transpose(context.device(), source.bytes(), x.mutable_bytes(), element_size(x.type()), shape, order);
+  kernels::transpose(device_of(context), source.bytes(), x.mutable_bytes(), element_size(x.type()), shape, order);
   return {lines.count(), lines.length, 1};
 }
 
@@ -36,7 +39,7 @@ Lines gather_lines(const ComputeContext& context, Tensor& x, const Shape& is_red
 int axes_input_since(const Node& node) { return node.is("ReduceSum") ? 13 : 18; }
 
 // What the Reduce operators share: which axes go, and what shape remains.
-class Reduce : public Operator {
+class Reduce : public OperatorWithTraits {
  public:
   explicit Reduce(const Node& node)
       : axes_(node, "axes", 1, axes_input_since(node)),
@@ -111,7 +114,7 @@ class Reduce : public Operator {
 };
 
 // ReduceSum, ReduceMean, ReduceProd, ReduceMax and ReduceMin.
-class PlainReduce : public Reduce, public Expressible, public ChannelsLastCapable {
+class PlainReduce : public Reduce {
  public:
   PlainReduce(const Node& node, Reduction reduction)
       : Reduce(node), reduction_(reduction), constant_axes_(axes().get(node)) {}
@@ -127,8 +130,10 @@ class PlainReduce : public Reduce, public Expressible, public ChannelsLastCapabl
     }
   }
 
-  bool can_run_channels_last(const InferContext& context) const override {
-    return context.has_shape(0) && keeps_axes_from(2, axes().get(context), context.shape(0).size());
+  bool has_read(size_t index) const override { return index == 1 && constant_axes_; }
+
+  ChannelsLast channels_last(const InferContext& context) const override {
+    return possible_if(context.has_shape(0) && keeps_axes_from(2, axes().get(context), context.shape(0).size()));
   }
 
   void compute_channels_last(ComputeContext& context) const override {
@@ -174,7 +179,7 @@ Tensor euclidean_norm(const ComputeContext& context, const Tensor& x) {
 Tensor log_sum(const ComputeContext& context, const Tensor& x) {
   Tensor sums = one_per_line(context, x);
   reduce_lines(context, Reduction::sum, x, middle_lines(x), sums);
-  return Eager(context)("Log", {sums});
+  return TensorMath(context, x.type())(Opcode::log, sums);
 }
 
 Tensor log_sum_exp(const ComputeContext& context, const Tensor& x) {
@@ -185,8 +190,8 @@ Tensor log_sum_exp(const ComputeContext& context, const Tensor& x) {
     for (T& shift : std::span(shifts.mutable_data<T>(), static_cast<size_t>(shifts.count())))
       shift = std::clamp(shift, std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
   });
-  const Eager op(context);
-  return op("Add", {log_sum(context, op("Exp", {op("Sub", {x, shifts})})), shifts});
+  const TensorMath f(context, x.type());
+  return f(Opcode::add, log_sum(context, f(Opcode::exp, f(Opcode::sub, x, shifts))), shifts);
 }
 
 // ReduceL2, ReduceLogSum and ReduceLogSumExp. Integers go through float64.
@@ -206,14 +211,26 @@ class RealReduce : public Reduce {
   Function function_;
 };
 
-OperatorDefinition reduce_named(const char* name) { return {.name = name, .inputs = {1, 2}, .widens_halves = true}; }
+OperatorDefinition reduce_named(const char* name) {
+  return {.name = name, .inputs = {1, 2}, .widens_halves = true, .uses = {InputUse::computed, InputUse::size}};
+}
+
+template <bool Multiplies>
+std::optional<Dims> total_of_elements(const ElementQuery& q) {
+  const std::optional<Dims> elements = same_elements(q);
+  if (!elements || q.shape.count() != 1) return std::nullopt;
+  Dim total = Multiplies ? 1 : 0;
+  for (const Dim& element : *elements) total = Multiplies ? total * modest(element) : total + modest(element);
+  return Dims{total};
+}
 
 }  // namespace
 
 void define_reduce(OperatorRegistry& registry) {
-  registry.add<PlainReduce>(reduce_named("ReduceSum"), Reduction::sum);
-  registry.add<PlainReduce>(reduce_named("ReduceMean"), Reduction::mean);
-  registry.add<PlainReduce>(reduce_named("ReduceProd"), Reduction::product);
+  registry.add<PlainReduce>(with(reduce_named("ReduceSum"), bounds::of_total, total_of_elements<false>),
+                            Reduction::sum);
+  registry.add<PlainReduce>(with(reduce_named("ReduceMean"), bounds::of_total), Reduction::mean);
+  registry.add<PlainReduce>(with(reduce_named("ReduceProd"), nullptr, total_of_elements<true>), Reduction::product);
   registry.add<PlainReduce>(reduce_named("ReduceMax"), Reduction::max);
   registry.add<PlainReduce>(reduce_named("ReduceMin"), Reduction::min);
   registry.add<ReducePowers>(reduce_named("ReduceL1"), 1.0);

@@ -2,17 +2,19 @@
 
 #include <cstring>
 
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
 namespace {
 
 // An operator that maps each line of floats to one of the same length.
-class LineMap : public Operator {
+class LineMap : public OperatorWithTraits {
  public:
   explicit LineMap(const Node& node) : params_(SoftmaxParams::of(node)) {}
 
@@ -34,50 +36,33 @@ class LineMap : public Operator {
   SoftmaxParams params_;
 };
 
-class Softmax : public LineMap, public Expressible {
+class Softmax : public LineMap {
  public:
-  Softmax(const Node& node, bool is_logarithm) : LineMap(node), is_logarithm_(is_logarithm) {
-    const FormulaContext::Input input = {formula_.operand(0)};
-    formula_.finish(along_rows({formula_, {&input, 1}, 2}));
+  Softmax(const Node& node, Normalizing kind) : LineMap(node), kind_(kind) {
+    formula_.finish(softmax_of_rows(FormulaMath{formula_}, formula_.operand(0), kind));
   }
 
   std::optional<Term> express(const FormulaContext& f) const override {
     if (params().single_axis(f.rank()) != f.rank() - 1) return std::nullopt;
-    return along_rows(f);
+    return softmax_of_rows(f, f.input(0), kind_);
   }
 
   void compute(ComputeContext& context) const override {
     const Tensor& x = context.input(0);
+    if (x.count() == 0) return context.set_output(0, x);
     const Lines lines = lines_of(x);
     if (x.type() == DataType::float32 && lines.inner == 1) {
       const Shape shape = {lines.outer, lines.length};
       const kernels::FormulaOperand operand = {x.data<float>(), &shape};
-      kernels::evaluate(context.device(), formula_, {&operand, 1}, shape, context.output().mutable_data<float>());
+      kernels::evaluate(device_of(context), formula_, {&operand, 1}, shape, context.output().mutable_data<float>());
     } else {
-      context.set_output(0, x.count() == 0 ? x : step_by_step(context, x, lines).reshaped(x.shape()));
+      const Tensor rows = x.reshaped({lines.outer, lines.length, lines.inner});
+      context.set_output(0, softmax_of_rows(TensorMath(context, x.type(), 1), rows, kind_).reshaped(x.shape()));
     }
   }
 
  private:
-  Term along_rows(const FormulaContext& f) const {
-    const Term shifted = f(Opcode::sub, f.input(0), f(Opcode::row_max, f.input(0)));
-    const Term powers = f(Opcode::exp, shifted);
-    const Term sum = f(Opcode::row_sum, powers);
-    return is_logarithm_ ? f(Opcode::sub, shifted, f(Opcode::log, sum)) : f(Opcode::div, powers, sum);
-  }
-
-  // The same steps on whole tensors.
-  Tensor step_by_step(const ComputeContext& context, const Tensor& x, const Lines& lines) const {
-    const Eager op(context);
-    Tensor per_line = context.allocate(x.type(), {lines.outer, 1, lines.inner});
-    reduce_lines(context, Reduction::max, x, lines, per_line);
-    const Tensor shifted = op("Sub", {x.reshaped({lines.outer, lines.length, lines.inner}), per_line});
-    const Tensor powers = op("Exp", {shifted});
-    reduce_lines(context, Reduction::sum, powers, lines, per_line);
-    return is_logarithm_ ? op("Sub", {shifted, op("Log", {per_line})}) : op("Div", {powers, per_line});
-  }
-
-  bool is_logarithm_;
+  Normalizing kind_;
   kernels::Formula formula_;
 };
 
@@ -100,6 +85,8 @@ class Hardmax : public LineMap {
   }
 };
 
+Range range_of_softmax(const RangeQuery& q) { return bounds::float_result(q, bounds::loosened({0, 1, true, false})); }
+
 }  // namespace
 
 SoftmaxParams SoftmaxParams::of(const Node& node) {
@@ -114,8 +101,9 @@ std::optional<size_t> SoftmaxParams::single_axis(size_t rank) const {
 }
 
 void define_softmax(OperatorRegistry& registry) {
-  registry.add<Softmax>({.name = "Softmax", .widens_halves = true, .works_in_place = true}, false);
-  registry.add<Softmax>({.name = "LogSoftmax", .widens_halves = true, .works_in_place = true}, true);
+  registry.add<Softmax>({.name = "Softmax", .widens_halves = true, .works_in_place = true, .range = range_of_softmax},
+                        Normalizing::softmax);
+  registry.add<Softmax>({.name = "LogSoftmax", .widens_halves = true, .works_in_place = true}, Normalizing::logarithm);
   registry.add<Hardmax>({.name = "Hardmax", .widens_halves = true});
 }
 

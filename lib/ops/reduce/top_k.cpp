@@ -2,10 +2,11 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/pace.hpp"
-#include "kernels/scratch.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
@@ -108,7 +109,7 @@ class TopK : public Operator {
     const Lines out = lines_over(values.shape(), axis, axis + 1);
     dispatch(NumberTypes(), x.type(), [&]<class T>() {
       context.parallel_for(in.count(), 3 * in.length + 100 * out.length, [&](int64_t begin, int64_t end) {
-        kernels::Pace pace(context.device());
+        kernels::Pace pace(device_of(context));
         Shortlist best(pace, out.length, in.length);
         for (int64_t line = begin; line < end; ++line) {
           const T* source = x.data<T>() + in.start(line);
@@ -133,7 +134,11 @@ class TopK : public Operator {
 }  // namespace
 
 void define_top_k(OperatorRegistry& registry) {
-  registry.add<TopK>({.name = "TopK", .inputs = {1, 2}, .outputs = {2}, .widens_halves = true});
+  registry.add<TopK>({.name = "TopK",
+                      .inputs = {1, 2},
+                      .outputs = {2},
+                      .widens_halves = true,
+                      .uses = {InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

@@ -1,10 +1,11 @@
 #include <algorithm>
 
-#include "kernels/odometer.hpp"
-#include "kernels/pace.hpp"
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
@@ -84,7 +85,7 @@ class Col2Im : public Operator {
   void compute(ComputeContext& context) const override {
     const Tensor& input = context.input(0);
     Tensor& output = context.output();
-    kernels::fill(context.device(), nullptr, output.mutable_bytes(), element_size(output.type()), output.count());
+    kernels::fill(device_of(context), nullptr, output.mutable_bytes(), element_size(output.type()), output.count());
     if (input.count() == 0 || output.count() == 0) return;
     const Blocks blocks = blocks_of(read_ints(context.input(1)), read_ints(context.input(2)));
     const int64_t images = output.shape().count(0, 2);
@@ -93,7 +94,7 @@ class Col2Im : public Operator {
     const int64_t stride = blocks.strides.back();
     dispatch(NumberTypes(), input.type(), [&]<class T>() {
       context.parallel_for(images, 2 * values, [&](int64_t begin, int64_t end) {
-        kernels::Pace pace(context.device());
+        kernels::Pace pace(device_of(context));
         for (int64_t i = begin; i < end; ++i) {
           blocks.for_each_run([&](int64_t first, int64_t place, int64_t count) {
             pace.spend(20 + 2 * count);

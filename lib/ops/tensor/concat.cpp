@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dim.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dim.hpp"
+#include "lib/ops/tensor/growing.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
 
@@ -41,9 +45,17 @@ namespace {
 
 // As in ONNX Runtime, a part of length 0 along the axis is passed over, whatever its other sizes. If all are, the first
 // gives the shape.
-class Concat : public Operator {
+class Concat : public OperatorWithTraits {
  public:
   explicit Concat(const Node& node) : params_(ConcatParams::of(node)) {}
+  explicit Concat(int64_t axis) : params_{axis} {}
+
+  std::optional<AxisEdit> follow_transpose(const Node& /*node*/, const Shape& perm) const override {
+    return AxisEdit{.attributes = {{"axis", moved_axes({params_.axis}, perm)[0]}}, .output_perm = perm};
+  }
+
+  std::vector<CachePorts> caches() const override { return {{0, 0, params_.axis}}; }
+  void grow_caches_in_place() override { grows_in_place_ = true; }
 
   void infer(InferContext& context) const override {
     size_t known = 0;
@@ -64,6 +76,12 @@ class Concat : public Operator {
 
   void compute(ComputeContext& context) const override {
     const Shape& shape = context.output_shape();
+    if (grows_in_place_) {
+      std::vector<Tensor> parts;
+      for (size_t i = 1; i < context.input_count(); ++i) parts.push_back(context.input(i));
+      append_rows(context, 0, context.input(0), normalize_axis(params_.axis, shape.size()), parts);
+      return;
+    }
     const int64_t count = shape.count();
     for (size_t i = 0; i < context.input_count(); ++i)
       if (context.input(i).count() == count) return context.set_output(0, context.input(i).reshaped(shape));
@@ -74,11 +92,11 @@ class Concat : public Operator {
     for (size_t i = 0; i < context.input_count(); ++i) {
       const Tensor& part = context.input(i);
       if (rows == 1) {
-        kernels::copy_bytes(context.device(), part.bytes(), target, part.byte_size());
+        kernels::copy_bytes(device_of(context), part.bytes(), target, part.byte_size());
         target += part.byte_size();
       } else {
         const int64_t columns = part.count() / rows;
-        kernels::strided_copy(context.device(), part.bytes(), {columns, 1}, target, {count / rows, 1}, size,
+        kernels::strided_copy(device_of(context), part.bytes(), {columns, 1}, target, {count / rows, 1}, size,
                               {rows, columns});
         target += static_cast<size_t>(columns) * size;
       }
@@ -114,11 +132,16 @@ class Concat : public Operator {
   }
 
   ConcatParams params_;
+  bool grows_in_place_ = false;
 };
 
-class Split : public Operator {
+class Split : public OperatorWithTraits {
  public:
   explicit Split(const Node& node) : params_(SplitParams::of(node)) {}
+
+  std::optional<AxisEdit> follow_transpose(const Node& /*node*/, const Shape& perm) const override {
+    return AxisEdit{.attributes = {{"axis", moved_axes({params_.axis}, perm)[0]}}, .output_perm = perm};
+  }
 
   void infer(InferContext& context) const override {
     for (size_t i = 0; i < params_.parts; ++i) context.set_output(i, context.type(0));
@@ -161,9 +184,14 @@ class Split : public Operator {
 
 }  // namespace
 
+Tensor concatenated(const ComputeContext& context, const std::vector<Tensor>& parts, int64_t axis) {
+  return compute_inside(context, Concat(axis), parts);
+}
+
 void define_concat(OperatorRegistry& registry) {
-  registry.add<Concat>({.name = "Concat", .inputs = {1, Arity::any}});
-  registry.add<Split>({.name = "Split", .inputs = {1, 2}, .outputs = {1, Arity::any}});
+  registry.add<Concat>({.name = "Concat", .inputs = {1, Arity::any}, .uses = {InputUse::moved}});
+  registry.add<Split>(
+      {.name = "Split", .inputs = {1, 2}, .outputs = {1, Arity::any}, .uses = {InputUse::moved, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 
@@ -12,6 +12,9 @@ struct ConcatParams {
   /// It may be negative.
   int64_t axis = 0;
 };
+
+/// The Concat of tensors, inside the step of `context`. Throws unless they fit.
+Tensor concatenated(const ComputeContext& context, const std::vector<Tensor>& parts, int64_t axis);
 
 struct SplitParams {
   static SplitParams of(const Node& node);

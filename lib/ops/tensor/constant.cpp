@@ -1,4 +1,5 @@
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/elements.hpp"
 #include "lib/ops/catalog.hpp"
 
 namespace isonnx::ops {
@@ -27,7 +28,8 @@ class Identity : public Operator {
 
 void define_constant(OperatorRegistry& registry) {
   registry.add<Constant>({.name = "Constant", .inputs = {0}});
-  registry.add<Identity>({.name = "Identity", .is_dynamic = true});
+  registry.add<Identity>(
+      {.name = "Identity", .is_dynamic = true, .uses = {InputUse::moved}, .elements = same_elements});
 }
 
 }  // namespace isonnx::ops

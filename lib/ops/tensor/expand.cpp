@@ -82,8 +82,8 @@ class Tile : public Operator {
 }  // namespace
 
 void define_expand(OperatorRegistry& registry) {
-  registry.add<Expand>({.name = "Expand", .since = 8, .inputs = {2}});
-  registry.add<Tile>({.name = "Tile", .inputs = {2, 3}});
+  registry.add<Expand>({.name = "Expand", .since = 8, .inputs = {2}, .uses = {InputUse::moved, InputUse::size}});
+  registry.add<Tile>({.name = "Tile", .inputs = {2, 3}, .uses = {InputUse::moved, InputUse::size, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

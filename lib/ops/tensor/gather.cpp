@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/cells.hpp"
-#include "kernels/scatter.hpp"
+#include "kernels/movement/cells.hpp"
+#include "kernels/movement/scatter.hpp"
+#include "kernels/product/packed_weights.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/tensor/indices.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
@@ -32,7 +34,7 @@ void gather_slices(ComputeContext& context, int64_t count, kernels::Locate locat
   });
 }
 
-class Gather : public Operator {
+class Gather : public OperatorWithTraits {
  public:
   explicit Gather(const Node& node) : params_(GatherParams::of(node)) {}
 
@@ -61,6 +63,26 @@ class Gather : public Operator {
 
  private:
   GatherParams params_;
+};
+
+class GatherFromPanels : public Gather {
+ public:
+  using Gather::Gather;
+
+  void adopt(const kernels::PackedWeights& weights) override { table_ = weights; }
+
+  void compute(ComputeContext& context) const override {
+    const Tensor indices = checked_indices(context, 1, table_.columns());
+    std::byte* const rows = context.output().mutable_bytes();
+    const auto row_bytes = static_cast<int64_t>(Tensor::byte_size(context.output().type(), {table_.shape().depth}));
+    context.parallel_for(indices.count(), 4 * table_.shape().depth, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        table_.copy_column(from_start(indices.data<int64_t>()[i], table_.columns()), rows + i * row_bytes);
+    });
+  }
+
+ private:
+  kernels::PackedWeights table_;
 };
 
 class GatherElements : public Operator {
@@ -184,11 +206,15 @@ void gather_along(const ComputeContext& context, const Tensor& data, size_t axis
   });
 }
 
+std::unique_ptr<Operator> make_gather_from_panels(const Node& node) { return std::make_unique<GatherFromPanels>(node); }
+
 void define_gather(OperatorRegistry& registry) {
-  registry.add<Gather>({.name = "Gather", .inputs = {2}});
-  registry.add<GatherElements>({.name = "GatherElements", .since = 11, .inputs = {2}});
-  registry.add<GatherND>({.name = "GatherND", .since = 11, .inputs = {2}});
-  registry.add<ReverseSequence>({.name = "ReverseSequence", .since = 10, .inputs = {2}});
+  registry.add<Gather>({.name = "Gather", .inputs = {2}, .uses = {InputUse::moved, InputUse::index}});
+  registry.add<GatherElements>(
+      {.name = "GatherElements", .since = 11, .inputs = {2}, .uses = {InputUse::moved, InputUse::index}});
+  registry.add<GatherND>({.name = "GatherND", .since = 11, .inputs = {2}, .uses = {InputUse::moved, InputUse::index}});
+  registry.add<ReverseSequence>(
+      {.name = "ReverseSequence", .since = 10, .inputs = {2}, .uses = {InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

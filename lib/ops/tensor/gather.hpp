@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 
@@ -15,5 +15,8 @@ struct GatherParams {
 /// Fills `output` with the positions `picks` of an axis of `data`. They must be in range, and may count from the end.
 void gather_along(const ComputeContext& context, const Tensor& data, size_t axis, std::span<const int64_t> picks,
                   Tensor& output);
+
+/// For a Gather of the rows of a matrix. It adopts that matrix as the packed weights whose columns those rows are.
+std::unique_ptr<Operator> make_gather_from_panels(const Node& node);
 
 }  // namespace isonnx::ops

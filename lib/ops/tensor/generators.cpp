@@ -4,9 +4,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/indices.hpp"
@@ -35,7 +36,7 @@ class ConstantOfShape : public Operator {
 
   void compute(ComputeContext& context) const override {
     Tensor& output = context.output();
-    kernels::fill(context.device(), value_.bytes(), output.mutable_bytes(), value_.byte_size(), output.count());
+    kernels::fill(device_of(context), value_.bytes(), output.mutable_bytes(), value_.byte_size(), output.count());
   }
 
  private:
@@ -123,14 +124,14 @@ class EyeLike : public Operator {
   void compute(ComputeContext& context) const override {
     Tensor& output = context.output();
     const Tensor one = converted(context, Tensor::scalar(1.0F), output.type());
-    kernels::fill(context.device(), nullptr, output.mutable_bytes(), one.byte_size(), output.count());
+    kernels::fill(device_of(context), nullptr, output.mutable_bytes(), one.byte_size(), output.count());
     const int64_t rows = output.shape()[0];
     const int64_t columns = output.shape()[1];
     if (output.count() == 0 || diagonal_ <= -rows || diagonal_ >= columns) return;
     const int64_t row = std::max<int64_t>(0, -diagonal_);
     const int64_t column = std::max<int64_t>(0, diagonal_);
     std::byte* first = output.mutable_bytes() + static_cast<size_t>(row * columns + column) * one.byte_size();
-    kernels::strided_copy(context.device(), one.bytes(), {0}, first, {columns + 1}, one.byte_size(),
+    kernels::strided_copy(device_of(context), one.bytes(), {0}, first, {columns + 1}, one.byte_size(),
                           {std::min(rows - row, columns - column)});
   }
 
@@ -161,7 +162,7 @@ class OneHot : public Operator {
     Tensor& output = context.output();
     const size_t size = element_size(output.type());
     const std::byte* off_and_on = context.input(2).bytes();
-    kernels::fill(context.device(), off_and_on, output.mutable_bytes(), size, output.count());
+    kernels::fill(device_of(context), off_and_on, output.mutable_bytes(), size, output.count());
     if (output.count() == 0) return;
 
     const bool has_sign = is_floating(context.input(0).type()) || is_signed_integer(context.input(0).type());
@@ -195,10 +196,14 @@ class OneHot : public Operator {
 }  // namespace
 
 void define_generators(OperatorRegistry& registry) {
-  registry.add<ConstantOfShape>({.name = "ConstantOfShape", .since = 9});
-  registry.add<RangeOf>({.name = "Range", .since = 11, .inputs = {3}, .widens_halves = true});
+  registry.add<ConstantOfShape>({.name = "ConstantOfShape", .since = 9, .uses = {InputUse::size}});
+  registry.add<RangeOf>({.name = "Range",
+                         .since = 11,
+                         .inputs = {3},
+                         .widens_halves = true,
+                         .uses = {InputUse::size, InputUse::size, InputUse::size}});
   registry.add<EyeLike>({.name = "EyeLike", .since = 9});
-  registry.add<OneHot>({.name = "OneHot", .since = 9, .inputs = {3}});
+  registry.add<OneHot>({.name = "OneHot", .since = 9, .inputs = {3}, .uses = {InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

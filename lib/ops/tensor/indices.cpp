@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/odometer.hpp"
+#include "kernels/movement/odometer.hpp"
 
 namespace isonnx::ops {
 

@@ -2,7 +2,7 @@
 
 // Inputs whose elements are positions in another tensor.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
 #include "lib/ops/math/cast.hpp"
 #include "lib/ops/math/scalar_input.hpp"
 #include "lib/ops/reduce/lines.hpp"

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "kernels/half.hpp"
+#include "kernels/quantized/half.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/fusion.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
@@ -47,11 +49,11 @@ List spread_pads(const List& pads, const std::optional<Shape>& axes, size_t rank
 void set_padded_output(ComputeContext& context, const Shape& pads, PadMode mode, const void* value) {
   const Tensor& input = context.input(0);
   if (std::ranges::all_of(pads, [](int64_t pad) { return pad == 0; })) return context.set_output(0, input);
-  kernels::pad(context.device(), input.bytes(), context.output().mutable_bytes(), element_size(input.type()),
+  kernels::pad(device_of(context), input.bytes(), context.output().mutable_bytes(), element_size(input.type()),
                input.shape(), pads, mode, value);
 }
 
-class Pad : public Operator, public ChannelsLastCapable {
+class Pad : public OperatorWithTraits {
  public:
   explicit Pad(const Node& node) : mode_(mode_of(node)), pads_(pads_of(node)), value_(attribute_value_of(node)) {}
 
@@ -74,6 +76,7 @@ class Pad : public Operator, public ChannelsLastCapable {
 
   void compute(ComputeContext& context) const override { pad(context, full_pads(context)); }
 
+  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::possible; }
   void compute_channels_last(ComputeContext& context) const override {
     Shape pads = full_pads(context);
     const size_t rank = pads.size() / 2;
@@ -145,6 +148,16 @@ class CenterCropPad : public Operator {
   std::optional<Shape> axes_;
 };
 
+Range range_of_pad(const RangeQuery& q) {
+  if (!q.node.input(2))
+    return bounds::either(
+        q.input(), bounds::float_result(q, bounds::point(q.node.opset < 11 ? q.node.get<float>("value", 0) : 0)));
+  // An empty value stands for zero.
+  const std::optional<Shape> shape = q.facts(2).fixed_shape();
+  const Range fill = shape && shape->count() == 1 ? q.input(2) : bounds::either(q.input(2), bounds::point(0));
+  return bounds::either(q.input(), fill);
+}
+
 }  // namespace
 
 std::optional<PadParams> PadParams::of(const Node& node) {
@@ -174,8 +187,10 @@ std::optional<double> PadParams::fill_number() const {
 }
 
 void define_pad(OperatorRegistry& registry) {
-  registry.add<Pad>({.name = "Pad", .inputs = {1, 4}});
-  registry.add<CenterCropPad>({.name = "CenterCropPad", .since = 18, .inputs = {2}});
+  registry.add<Pad>(
+      {.name = "Pad", .inputs = {1, 4}, .uses = {InputUse::computed, InputUse::size}, .range = range_of_pad});
+  registry.add<CenterCropPad>(
+      {.name = "CenterCropPad", .since = 18, .inputs = {2}, .uses = {InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

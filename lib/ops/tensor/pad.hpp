@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/padding.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/movement/padding.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "lib/ops/base/dim.hpp"
+#include "lib/ops/base/elements.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dim.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
 namespace isonnx::ops {
@@ -22,7 +24,7 @@ Dim resolve_symbolic(const Dim& size, const Dims* input, size_t axis, bool allow
   return copied == size || exact_quotient(copied, size) ? size : Dim();
 }
 
-class View : public Operator {
+class View : public OperatorWithTraits {
  public:
   void compute(ComputeContext& context) const final {
     context.set_output(0, context.input(0).reshaped(context.output_shape()));
@@ -67,6 +69,17 @@ class Flatten : public View {
 class Squeeze : public View {
  public:
   explicit Squeeze(const Node& node) : params_(SqueezeParams::of(node)) {}
+
+  std::optional<AxisEdit> follow_transpose(const Node& node, const Shape& perm) const override {
+    const std::optional<Shape> axes = params_.axes.get(node);
+    if (!axes || axes->empty()) return std::nullopt;
+    const Shape gone = normalize_axes(*axes, perm.size());
+    AxisEdit edit = {.lists = std::vector<Shape>{moved_axes(gone, perm)}};
+    for (const int64_t axis : perm)
+      if (std::ranges::count(gone, axis) == 0)
+        edit.output_perm.push_back(axis - std::ranges::count_if(gone, [&](int64_t other) { return other < axis; }));
+    return edit;
+  }
 
   void infer(InferContext& context) const override {
     context.set_output(0, context.type(0));
@@ -178,10 +191,13 @@ Dims reshaped_dims(const Dims* input, const Dims& target, bool allow_zero) {
 }
 
 void define_reshape(OperatorRegistry& registry) {
-  registry.add<Reshape>({.name = "Reshape", .inputs = {1, 2}});
-  registry.add<Flatten>({.name = "Flatten"});
-  registry.add<Squeeze>({.name = "Squeeze", .inputs = {1, 2}});
-  registry.add<Unsqueeze>({.name = "Unsqueeze", .inputs = {1, 2}});
+  registry.add<Reshape>(
+      {.name = "Reshape", .inputs = {1, 2}, .uses = {InputUse::moved, InputUse::size}, .elements = same_elements});
+  registry.add<Flatten>({.name = "Flatten", .uses = {InputUse::moved}, .elements = same_elements});
+  registry.add<Squeeze>(
+      {.name = "Squeeze", .inputs = {1, 2}, .uses = {InputUse::moved, InputUse::size}, .elements = same_elements});
+  registry.add<Unsqueeze>(
+      {.name = "Unsqueeze", .inputs = {1, 2}, .uses = {InputUse::moved, InputUse::size}, .elements = same_elements});
 }
 
 }  // namespace isonnx::ops

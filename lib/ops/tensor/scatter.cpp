@@ -1,15 +1,16 @@
 // Operators whose output is their first input with some elements updated.
 
-#include "kernels/scatter.hpp"
+#include "kernels/movement/scatter.hpp"
 
 #include <algorithm>
 
-#include "kernels/cells.hpp"
-#include "kernels/strided_copy.hpp"
+#include "kernels/movement/cells.hpp"
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/halves.hpp"
+#include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/halves.hpp"
-#include "lib/ops/keyword.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/indices.hpp"
@@ -29,7 +30,7 @@ constexpr int64_t shortest_vector_slice = 4;
 Tensor apart_from_output(ComputeContext& context, const Tensor& input) {
   if (input.bytes() != context.output().bytes()) return input;
   Tensor copy = context.allocate(input.type(), input.shape());
-  kernels::copy_bytes(context.device(), input.bytes(), copy.mutable_bytes(), input.byte_size());
+  kernels::copy_bytes(device_of(context), input.bytes(), copy.mutable_bytes(), input.byte_size());
   return copy;
 }
 
@@ -38,7 +39,7 @@ Tensor& start_from_data(ComputeContext& context) {
   const Tensor& data = context.input(0);
   Tensor& output = context.output();
   if (output.bytes() != data.bytes())
-    kernels::copy_bytes(context.device(), data.bytes(), output.mutable_bytes(), data.byte_size());
+    kernels::copy_bytes(device_of(context), data.bytes(), output.mutable_bytes(), data.byte_size());
   return output;
 }
 
@@ -114,13 +115,15 @@ class IndexedScatter : public Operator {
     if (context.input(2).count() == 0) return context.set_output(0, context.input(0));
     if (averages_) {
       const Tensor indices = wide_indices(context, 1);
-      const auto add = [&](Tensor& totals, const Tensor& terms) { scatter(context.device(), totals, indices, terms); };
+      const auto add = [&](Tensor& totals, const Tensor& terms) {
+        scatter(device_of(context), totals, indices, terms);
+      };
       return set_converted_output(context, scattered_means(context, context.input(0), context.input(2), add));
     }
     if (reduction_ != Reduction::none && is_half(context.input(0).type())) return compute_in_float32(*this, context);
     const Tensor indices = apart_from_output(context, wide_indices(context, 1));
     const Tensor updates = apart_from_output(context, context.input(2));
-    scatter(context.device(), start_from_data(context), indices, updates);
+    scatter(device_of(context), start_from_data(context), indices, updates);
   }
 
  protected:
@@ -234,7 +237,7 @@ class TensorScatter : public Operator {
     const int64_t step_bytes = shape.count(axis + 1, shape.size()) * static_cast<int64_t>(element_size(cache.type()));
     for (int64_t sample = 0; sample < shape[0]; ++sample) {
       const auto write = [&](int64_t from, int64_t to, int64_t count) {
-        kernels::strided_copy(context.device(), update.bytes() + (sample * rows * steps + from) * step_bytes,
+        kernels::strided_copy(device_of(context), update.bytes() + (sample * rows * steps + from) * step_bytes,
                               {steps * step_bytes, 1},
                               cache.mutable_bytes() + (sample * rows * capacity + to) * step_bytes,
                               {capacity * step_bytes, 1}, 1, {rows, count * step_bytes});
@@ -259,10 +262,26 @@ class TensorScatter : public Operator {
 }  // namespace
 
 void define_scatter(OperatorRegistry& registry) {
-  registry.add<ScatterND>({.name = "ScatterND", .since = 11, .inputs = {3}, .works_in_place = true});
-  registry.add<ScatterElements>({.name = "ScatterElements", .since = 11, .inputs = {3}, .works_in_place = true});
-  registry.add<ScatterElements>({.name = "Scatter", .since = 9, .inputs = {3}, .works_in_place = true});
-  registry.add<TensorScatter>({.name = "TensorScatter", .since = 24, .inputs = {2, 3}, .works_in_place = true});
+  registry.add<ScatterND>({.name = "ScatterND",
+                           .since = 11,
+                           .inputs = {3},
+                           .works_in_place = true,
+                           .uses = {InputUse::computed, InputUse::index}});
+  registry.add<ScatterElements>({.name = "ScatterElements",
+                                 .since = 11,
+                                 .inputs = {3},
+                                 .works_in_place = true,
+                                 .uses = {InputUse::computed, InputUse::index}});
+  registry.add<ScatterElements>({.name = "Scatter",
+                                 .since = 9,
+                                 .inputs = {3},
+                                 .works_in_place = true,
+                                 .uses = {InputUse::computed, InputUse::index}});
+  registry.add<TensorScatter>({.name = "TensorScatter",
+                               .since = 24,
+                               .inputs = {2, 3},
+                               .works_in_place = true,
+                               .uses = {InputUse::computed, InputUse::computed, InputUse::size}});
 }
 
 }  // namespace isonnx::ops

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/ops/dispatch.hpp"
+#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/math/conversion.hpp"
 
 namespace isonnx::ops {

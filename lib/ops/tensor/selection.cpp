@@ -4,11 +4,13 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/cells.hpp"
-#include "kernels/pace.hpp"
+#include "kernels/movement/cells.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/halves.hpp"
+#include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/dispatch.hpp"
-#include "lib/ops/halves.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/gather.hpp"
 
@@ -35,7 +37,7 @@ Tensor find_non_zeros(const ComputeContext& context, const Tensor& input) {
       }
     };
     int64_t count = 0;
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     pace.for_each(0, input.count(), 1, [&](int64_t i) { count += is_set(i) ? 1 : 0; });
     found = context.allocate(DataType::int64, {count});
     int64_t* numbers = found.mutable_data<int64_t>();
@@ -192,7 +194,7 @@ class Unique : public AxisSelection {
 
     Tensor order = list(size);
     int64_t* sorted = order.mutable_data<int64_t>();
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     pace.for_each(0, size, 4, [&](int64_t i) { sorted[i] = i; });
     std::sort(sorted, sorted + size, [&](int64_t a, int64_t b) {
       const int result = compare(a, b, pace);
@@ -272,7 +274,7 @@ class Trilu : public Operator {
 }  // namespace
 
 void define_selection(OperatorRegistry& registry) {
-  registry.add<NonZero>({.name = "NonZero", .since = 9});
+  registry.add<NonZero>({.name = "NonZero", .since = 9, .range = bounds::of_count});
   registry.add<Compress>({.name = "Compress", .since = 9, .inputs = {2}});
   registry.add<Unique>({.name = "Unique", .since = 11, .outputs = {1, 4}});
   registry.add<Trilu>({.name = "Trilu", .since = 14, .inputs = {1, 2}});

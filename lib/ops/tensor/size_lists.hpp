@@ -2,7 +2,7 @@
 
 // Inputs that give a number for each axis: shapes, pads, repeats.
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
@@ -57,8 +58,15 @@ class SliceArguments {
   IntsArgument steps;
 };
 
-class Slice : public Operator {
+class Slice : public OperatorWithTraits {
  public:
+  std::optional<AxisEdit> follow_transpose(const Node& node, const Shape& perm) const override {
+    const std::optional<SliceParams> params = SliceParams::of(node);
+    if (!params) return std::nullopt;
+    return AxisEdit{.lists = {{params->starts, params->ends, moved_axes(params->axes, perm), params->steps}},
+                    .output_perm = perm};
+  }
+
   explicit Slice(const Node& node) : arguments_(node) {}
 
   void infer(InferContext& context) const override {
@@ -152,6 +160,10 @@ std::vector<SliceRange> SliceParams::ranges(const Dims& shape) const {
   return result;
 }
 
-void define_slice(OperatorRegistry& registry) { registry.add<Slice>({.name = "Slice", .inputs = {1, 5}}); }
+void define_slice(OperatorRegistry& registry) {
+  registry.add<Slice>({.name = "Slice",
+                       .inputs = {1, 5},
+                       .uses = {InputUse::moved, InputUse::size, InputUse::size, InputUse::size, InputUse::size}});
+}
 
 }  // namespace isonnx::ops

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "lib/ops/base/keyword.hpp"
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/keyword.hpp"
-#include "lib/ops/permutation.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 #include "lib/ops/tensor/views.hpp"
 
@@ -123,9 +123,9 @@ class SpaceToDepth : public BlockShuffle {
 }  // namespace
 
 void define_transpose(OperatorRegistry& registry) {
-  registry.add<Transpose>({.name = "Transpose"});
-  registry.add<DepthToSpace>({.name = "DepthToSpace"});
-  registry.add<SpaceToDepth>({.name = "SpaceToDepth"});
+  registry.add<Transpose>({.name = "Transpose", .uses = {InputUse::moved}});
+  registry.add<DepthToSpace>({.name = "DepthToSpace", .uses = {InputUse::moved}});
+  registry.add<SpaceToDepth>({.name = "SpaceToDepth", .uses = {InputUse::moved}});
 }
 
 }  // namespace isonnx::ops

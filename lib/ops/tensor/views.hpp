@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
 
@@ -16,5 +16,16 @@ void set_strided_output(ComputeContext& context, size_t index, const Tensor& sou
 
 /// The same for `source`, read as an array of `shape`, with its axis `perm[i]` moved to place i.
 void set_transposed_output(ComputeContext& context, const Tensor& source, const Shape& shape, const Shape& perm);
+
+/// A dense copy of the array of `shape` whose elements lie `strides` apart in `source`, from element `offset` on.
+Tensor dense_copy(const ComputeContext& context, const Tensor& source, std::int64_t offset, const Shape& strides,
+                  const Shape& shape);
+
+/// The Transpose of a tensor, as a temporary of the step.
+Tensor transposed(const ComputeContext& context, const Tensor& x, const Shape& perm);
+
+/// Computes output 0 of an operator that works channels-last: `compute` gets input 0 in that layout, and fills a
+/// tensor in it.
+void through_channels_last(ComputeContext& context, FunctionRef<void(const Tensor& input, Tensor& output)> compute);
 
 }  // namespace isonnx::ops

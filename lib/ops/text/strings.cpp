@@ -2,10 +2,11 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "kernels/pace.hpp"
-#include "lib/ops/arguments.hpp"
+#include "kernels/threads/pace.hpp"
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/own_text.hpp"
 #include "lib/ops/catalog.hpp"
-#include "lib/ops/own_text.hpp"
 #include "lib/ops/text/regex.hpp"
 #include "lib/ops/text/unicode.hpp"
 
@@ -33,7 +34,7 @@ class StringConcat : public Operator {
     // The output views this buffer until the copy below has given it its own text.
     Tensor letters = context.allocate(DataType::uint8, {size.number()});
     char* end = letters.mutable_data<char>();
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     for (size_t i = 0; i < results.size(); ++i) {
       const char* begin = end;
       for (const Tensor* part : parts) end = std::ranges::copy(broadcast_at(*part, shape, i), end).out;
@@ -75,7 +76,7 @@ class StringSplit : public Operator {
     const std::span<const Text> texts = context.input(0).values<Text>();
     int64_t* counts = context.output(1).mutable_data<int64_t>();
     int64_t most = 0;
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     for (const Text text : texts) most = std::max(most, *counts++ = split(text, nullptr, pace));
     Shape shape = context.input(0).shape();
     shape.push_back(most);
@@ -137,7 +138,7 @@ class StringNormalizer : public Operator {
 
   void compute(ComputeContext& context) const override {
     std::vector<std::string> kept;
-    kernels::Pace pace(context.device());
+    kernels::Pace pace(device_of(context));
     for (const Text word : context.input(0).values<Text>()) {
       pace.spend(200 + 50 * std::ssize(word));
       if (stopwords_.empty() || !stopwords_.contains(key_of(word))) kept.push_back(changed(word, change_));
@@ -149,14 +150,9 @@ class StringNormalizer : public Operator {
   }
 
  private:
-  using CaseChange = char32_t (*)(char32_t);
+  using CaseChange = std::string (*)(Text);
 
-  static std::string changed(Text word, CaseChange change) {
-    if (!change) return std::string(word);
-    std::u32string letters = decode_utf8(word);
-    std::ranges::transform(letters, letters.begin(), change);
-    return encode_utf8(letters);
-  }
+  static std::string changed(Text word, CaseChange change) { return change ? change(word) : std::string(word); }
 
   std::string key_of(Text word) const { return changed(word, is_case_sensitive_ ? nullptr : to_upper); }
 
@@ -176,11 +172,7 @@ class RegexFullMatch : public Operator {
 
   void compute(ComputeContext& context) const override {
     bool* result = context.output().mutable_data<bool>();
-    const auto checkpoint = [&] { context.host().check_cancelled(); };
-    for (const Text text : context.input(0).values<Text>()) {
-      checkpoint();
-      *result++ = regex_.matches(text, checkpoint);
-    }
+    for (const Text text : context.input(0).values<Text>()) *result++ = regex_.matches(text, context.host());
   }
 
  private:

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 
 namespace isonnx::ops {

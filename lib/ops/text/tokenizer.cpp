@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lib/ops/arguments.hpp"
+#include "lib/ops/base/arguments.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/text/regex.hpp"
 #include "lib/ops/text/unicode.hpp"
@@ -62,50 +62,41 @@ class Tokenizer : public Operator {
   }
 
  private:
-  using Pieces = std::vector<std::u32string_view>;
+  using Pieces = std::vector<std::string_view>;
 
-  // Views of `utf8`.
-  Tensor tokens_of(const ComputeContext& context, std::string_view utf8) const {
-    const std::u32string text = decode_utf8(utf8);
-    const auto check = [&] { context.host().check_cancelled(); };
-    Pieces pieces = token_ ? matches_in(text, check) : Pieces{text};
+  // Views of `text`.
+  Tensor tokens_of(const ComputeContext& context, std::string_view text) const {
+    require_utf8(text);
+    Pieces pieces = token_ ? matches_in(text, context.host()) : Pieces{text};
     for (const Regex& separator : separators_)
-      for (const std::u32string_view piece : std::exchange(pieces, {})) split(piece, separator, check, pieces);
-
-    const char32_t* character = text.data();
-    size_t byte = 0;
-    const auto byte_at = [&](const char32_t* wanted) {
-      for (; character < wanted; ++character)
-        byte += *character < 0x80 ? 1 : *character < 0x800 ? 2 : *character < 0x10000 ? 3 : 4;
-      return byte;
-    };
+      for (const std::string_view piece : std::exchange(pieces, {})) split(piece, separator, context.host(), pieces);
     Tensor tokens = context.allocate(DataType::string, {std::ssize(pieces)});
-    for (auto* token = tokens.mutable_data<std::string_view>(); const std::u32string_view piece : pieces) {
-      const size_t first = byte_at(piece.data());
-      *token++ = utf8.substr(first, byte_at(piece.data() + piece.size()) - first);
-    }
+    std::ranges::copy(pieces, tokens.mutable_data<std::string_view>());
     return tokens;
   }
 
-  bool is_long_enough(size_t length) const { return std::cmp_greater_equal(length, shortest_); }
+  bool is_long_enough(std::string_view piece) const { return character_count(piece) >= shortest_; }
 
-  Pieces matches_in(std::u32string_view text, FunctionRef<void()> check) const {
+  Pieces matches_in(std::string_view text, Host& host) const {
     Pieces pieces;
-    for (size_t from = 0; from < text.size(); check()) {
-      const std::optional<Regex::Match> match = token_->find(text, from, check);
-      if (!match) break;
-      const bool counts = is_long_enough(match->end - match->begin);
-      if (counts) pieces.push_back(text.substr(match->begin, match->end - match->begin));
-      from = counts ? match->end : match->begin + 1;
+    for (size_t from = 0; from < text.size();) {
+      const std::optional<std::string_view> match = token_->find(text, from, host);
+      const auto begin = static_cast<size_t>(match ? match->data() - text.data() : std::ssize(text));
+      if (!match || begin == text.size()) break;
+      const bool counts = is_long_enough(*match);
+      if (counts) pieces.push_back(*match);
+      from = counts ? begin + match->size() : after_character(text, begin);
     }
     return pieces;
   }
 
-  void split(std::u32string_view text, const Regex& separator, FunctionRef<void()> check, Pieces& pieces) const {
-    for (size_t from = 0; from < text.size(); check()) {
-      const Regex::Match gap = separator.find(text, from, check).value_or(Regex::Match{text.size(), text.size()});
-      if (is_long_enough(gap.begin - from)) pieces.push_back(text.substr(from, gap.begin - from));
-      from = std::max(gap.end, gap.begin + 1);
+  void split(std::string_view text, const Regex& separator, Host& host, Pieces& pieces) const {
+    for (size_t from = 0; from < text.size();) {
+      const std::string_view gap = separator.find(text, from, host).value_or(text.substr(text.size()));
+      const auto begin = static_cast<size_t>(gap.data() - text.data());
+      if (const std::string_view piece = text.substr(from, begin - from); is_long_enough(piece))
+        pieces.push_back(piece);
+      from = gap.empty() && begin < text.size() ? after_character(text, begin) : begin + gap.size();
     }
   }
 

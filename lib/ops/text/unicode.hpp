@@ -2,19 +2,21 @@
 
 // UTF-8 and letter case, the same in every locale.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace isonnx::ops {
 
-inline constexpr char32_t last_code_point = 0x10ffff;
+/// Throws unless `text` is well-formed UTF-8.
+void require_utf8(std::string_view text);
 
-/// The code points of `text`. Throws unless it is well-formed UTF-8.
-std::u32string decode_utf8(std::string_view text);
-std::string encode_utf8(std::u32string_view text);
+/// The characters of well-formed text, and the byte after the one that starts at `at`.
+std::int64_t character_count(std::string_view text);
+std::size_t after_character(std::string_view text, std::size_t at);
 
-/// The other case of a Latin, Greek, Cyrillic or Armenian letter that has it as one code point; else the same.
-char32_t to_lower(char32_t letter);
-char32_t to_upper(char32_t letter);
+/// Each character in its other case, where that is one character. They throw unless `text` is well-formed.
+std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
 
 }  // namespace isonnx::ops

@@ -305,6 +305,20 @@ void dequantized_product(Sketch& s) {
   }
 }
 
+// Weights too large for the caches, stored narrow or transposed. A Gather may read the same table.
+void large_weights(Sketch& s) {
+  if (!s.one_in(4)) return;  // they take a while to draw
+  const Shape shape = {2500, 40};
+  Value* table = s.weights(s.one_of({float32, float16, int8}), shape);
+  const auto widened = [&](Value* x) {
+    return s.type(x) == int8 ? s.op("DequantizeLinear", {x, s.filled(float32, 0.01)}) : s.cast(x, float32);
+  };
+  Value* x = s.one_in(2) ? s.input(float32, {2, shape[1]}) : widened(s.op("Gather", {table, s.ints({7, 2499})}));
+  Value* weights = s.op("Transpose", {widened(table)});
+  x = s.op("Add", {x, s.input(float32, {2, shape[1]})});
+  s.op("MatMul", {x, s.one_in(3) ? s.op("Neg", {weights}) : weights});
+}
+
 }  // namespace
 
 std::vector<Motif> product_motifs() {
@@ -320,6 +334,7 @@ std::vector<Motif> product_motifs() {
           {attention, 2},
           {einsum, 1, 12},
           {sliced_table, 1, 10},
+          {large_weights, 1, 11},
           {integer_product, 1, 11},
           {dequantized_product, 2, 10}};
 }

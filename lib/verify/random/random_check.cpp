@@ -4,7 +4,7 @@
 #include <limits>
 #include <set>
 
-#include "lib/runtime/fusion_names.hpp"
+#include "lib/lower/stages.hpp"
 #include "lib/verify/diagnosis.hpp"
 #include "lib/verify/listing.hpp"
 #include "lib/verify/trials.hpp"
@@ -187,7 +187,8 @@ RandomCheck check_random_graphs(const RandomCheckOptions& options) {
   RandomCheck result;
   for (const Pass& pass : options.passes) result.fired[pass.name] = 0;
   if (options.checks_library)
-    for (const std::string_view name : runtime::fusion_names) result.fired[std::string(name)] = 0;
+    for (const lower::Stage& stage : lower::stages())
+      if (!stage.needs_ties) result.fired[std::string(stage.name)] = 0;
   const auto needs_relaxed = [](const Pass& pass) { return pass.level == Level::relaxed; };
   const bool is_all_relaxed = !options.checks_library && std::ranges::all_of(options.passes, needs_relaxed);
   for (std::size_t done = 0; done < options.graphs && result.faults.size() < options.most_faults; ++done) {

@@ -1,6 +1,6 @@
 #include <isonnx/random_graphs.hpp>
 
-#include "kernels/float_environment.hpp"
+#include "kernels/threads/float_environment.hpp"
 #include "lib/verify/random/motifs.hpp"
 
 namespace isonnx {

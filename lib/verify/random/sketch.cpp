@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "lib/verify/input_values.hpp"
 
 namespace isonnx::verification {

@@ -1,5 +1,5 @@
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -97,7 +97,7 @@ TEST(Resize, ChannelsLastGivesTheSameBits) {
       Datum result;
       ops::StandaloneHost host(1 << 20);
       ComputeContext context(host, inputs, {&spec, 1}, {&result, 1});
-      dynamic_cast<const ops::ChannelsLastCapable&>(*op).compute_channels_last(context);
+      ops::Traits::of(*op).compute_channels_last(context);
       EXPECT_THAT(result.tensor(), Is(expected)) << mode;
     }
   }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/minifloat.hpp"
+#include "kernels/quantized/minifloat.hpp"
 #include "tests/ops/math/typed_values.hpp"
 
 namespace isonnx::test {

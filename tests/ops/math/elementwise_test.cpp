@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "tests/ops/math/typed_values.hpp"
 
 namespace isonnx::test {
@@ -281,7 +281,7 @@ class CancelledHost : public ops::StandaloneHost {
 
 std::string error_once_cancelled(std::string_view op_type, const std::vector<Tensor>& inputs) {
   CancelledHost host;
-  return error_of([&] { ops::Eager(ComputeContext(host, {}, {}, {}))(op_type, inputs); });
+  return error_of([&] { ops::evaluate(host, op_type, inputs); });
 }
 
 TEST(Cancellation, ReachesWorkThatComesInManySmallParts) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lib/ops/evaluate.hpp"
-#include "lib/ops/fusion.hpp"
+#include "lib/ops/base/evaluate.hpp"
+#include "lib/ops/base/traits.hpp"
 #include "tests/ops/reduce/definitions.hpp"
 
 namespace isonnx::test {
@@ -42,7 +42,7 @@ void expect_in_both_layouts(std::string_view op_type, const Tensor& x, const Att
     ops::StandaloneHost host(SIZE_MAX, isa);
     Datum outputs[1];
     ComputeContext context(host, inputs, specs, outputs);
-    dynamic_cast<const ops::ChannelsLastCapable&>(*op).compute_channels_last(context);
+    ops::Traits::of(*op).compute_channels_last(context);
     EXPECT_THAT(move_channels(outputs[0].tensor(), expected.shape(), false), Is(expected))
         << join_text(op_type, " of ", x, ", channels last on ", isa);
   }

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/half.hpp"
+#include "kernels/quantized/half.hpp"
 #include "tests/ops/quantized/bytes.hpp"
 
 namespace isonnx::test {

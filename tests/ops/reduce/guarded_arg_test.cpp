@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {

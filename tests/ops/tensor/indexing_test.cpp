@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/device.hpp"
-#include "kernels/scatter.hpp"
+#include "kernels/movement/scatter.hpp"
 #include "tests/ops/tensor/positions.hpp"
 
 namespace isonnx::test {

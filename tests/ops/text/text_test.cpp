@@ -1,6 +1,5 @@
 #include <isonnx/inference.hpp>
 
-#include "lib/ops/text/regex.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -77,14 +76,9 @@ TEST(TfIdfVectorizer, StopsInsideARowOfLongGrams) {
   EXPECT_TRUE(stops_at_deadline("TfIdfVectorizer", {Tensor::zeros(DataType::int64, {10 * length})}, attributes));
 }
 
-TEST(RegexFullMatch, StopsInsideALongMatch) {
-  EXPECT_TRUE(
-      stops_at_deadline("RegexFullMatch", {words({std::string(100'000, 'a')})}, {{"pattern", "((.*){1000}){30}"}}));
-}
-
 TEST(RegexFullMatch, LeavesALongMatchOfConstantsToARun) {
   GraphBuilder g;
-  g.output(g.op("RegexFullMatch", {g.constant(words({std::string(100'000, 'a')}))}, {{"pattern", "((.*){1000}){30}"}}));
+  g.output(g.op("RegexFullMatch", {g.constant(words({std::string(100'000, 'a')}))}, {{"pattern", "(.*){1000}"}}));
   const Model model = g.model();
   EXPECT_FALSE(make_analysis(model)->facts(*model.graph->outputs()[0]).constant);
 }
@@ -104,6 +98,10 @@ TEST(RegexFullMatch, MatchesWholeStringsOnly) {
               Is(Tensor::of<bool>({true, false, true})));
 }
 
+bool matches(const std::string& pattern, const std::string& text) {
+  return run_op("RegexFullMatch", {words({text})}, {{"pattern", pattern}}).values<bool>()[0];
+}
+
 TEST(Regex, FollowsTheSyntaxOfRe2) {
   const struct {
     const char* pattern;
@@ -118,6 +116,7 @@ TEST(Regex, FollowsTheSyntaxOfRe2) {
       {"[^\\d\\s]", "é", "7"},
       {"[[:upper:][:^ascii:]]\\W", "é!", "a!"},
       {".", "😀", "\n"},
+      {"\\p{Greek}+", "αβ", "ab"},
       {"(?s).", "\n", "ab"},
       {"(?i:é[^k])b", "ÉXb", "ÉKb"},
       {"(a(?i)b)c", "aBc", "aBC"},
@@ -127,37 +126,18 @@ TEST(Regex, FollowsTheSyntaxOfRe2) {
       {"a\\b.\\B.", "a  ", "a b"},
   };
   for (const auto& each : cases) {
-    EXPECT_TRUE(ops::Regex(each.pattern).matches(each.match)) << each.pattern;
-    EXPECT_FALSE(ops::Regex(each.pattern).matches(each.mismatch)) << each.pattern;
+    EXPECT_TRUE(matches(each.pattern, each.match)) << each.pattern;
+    EXPECT_FALSE(matches(each.pattern, each.mismatch)) << each.pattern;
   }
 }
 
-TEST(Regex, TakesLinearTimeWhereBacktrackingWouldNot) {
-  EXPECT_FALSE(ops::Regex("(a|a*)*b").matches(std::string(100'000, 'a')));
-}
-
-TEST(Regex, CountsTheCodeThatItDropsAgain) {
-  std::string pattern;
-  for (int i = 0; i < 100; ++i) pattern += "((a{1000}){99}){0}";
-  EXPECT_THAT(error_of([&] { ops::Regex regex(pattern); }), HasSubstr("too large"));
-  EXPECT_TRUE(ops::Regex("((a{1000}){99})").matches(std::string(99'000, 'a')));
-}
+TEST(Regex, TakesLinearTimeWhereBacktrackingWouldNot) { EXPECT_FALSE(matches("(a|a*)*b", std::string(100'000, 'a'))); }
 
 TEST(Regex, SaysWhatIsWrongWithAPattern) {
-  const std::pair<std::string, const char*> cases[] = {{"(a", "no closing ')'"},
-                                                       {"a)", "unmatched"},
-                                                       {"[a", "no closing ']'"},
-                                                       {"a**", "repetition of nothing"},
-                                                       {"a{1001}", "repetition count"},
-                                                       {"[b-a]", "backward"},
-                                                       {"(a)\\1", "backreference"},
-                                                       {"(?=a)", "lookaround"},
-                                                       {"\\p{Greek}", "not supported"},
-                                                       {"\\", "unexpected end"},
-                                                       {"\\x{110000}", "hexadecimal"},
-                                                       {"(a{1000}){1000}", "too large"},
-                                                       {std::string(1000, '('), "too deep"}};
-  for (const auto& each : cases) EXPECT_THAT(error_of([&] { ops::Regex regex(each.first); }), HasSubstr(each.second));
+  const std::pair<std::string, const char*> cases[] = {
+      {"(a", "missing )"}, {"[a", "missing ]"},           {"a**", "repetition"}, {"a{1001}", "repetition"},
+      {"[b-a]", "b-a"},    {"(a)\\1", "escape sequence"}, {"(?=a)", "(?="},      {"(a{1000}){1000}", "repetition"}};
+  for (const auto& each : cases) EXPECT_THAT(error_of([&] { matches(each.first, "a"); }), HasSubstr(each.second));
 }
 
 }  // namespace

@@ -185,7 +185,8 @@ TEST(FuseQkv, JoinsThreeProjectionsWithTheirBiases) {
 
 TEST(FuseQkv, CopiesNoWeightsForASession) {
   Model model = projections(3, 18);
-  EXPECT_TRUE(run_passes(model, {builtin_pass("fuse_qkv")}, {.for_session = true}).applied.empty());
+  const Session session(model);
+  EXPECT_EQ(std::ranges::count(session.report().applied, "fuse_qkv", &Report::Entry::pass), 0);
 }
 
 TEST(AdjustSliceAndMatmul, MultipliesFirstUnlessTheSummedAxisIsCut) {

@@ -1,4 +1,4 @@
-#include "lib/ops/ranges.hpp"
+#include "lib/ops/base/ranges.hpp"
 
 #include <cmath>
 #include <isonnx/inference.hpp>

@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "lib/ops/evaluate.hpp"
+#include "lib/ops/base/evaluate.hpp"
 #include "tests/passes/structure/structure.hpp"
 
 namespace isonnx::test {

@@ -1,0 +1,334 @@
+#include "kernels/conv/pool.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/conv/window.hpp"
+#include "kernels/device.hpp"
+#include "kernels/formula/reduction.hpp"
+#include "kernels/memory/scratch.hpp"
+#include "kernels/movement/transposition.hpp"
+#include "kernels/threads/pace.hpp"
+
+namespace isonnx::kernels {
+namespace {
+
+// Working copies of about this many floats stay in the first-level cache beside their source.
+constexpr int64_t cached_floats = 4096;
+// A row whose windows read more floats than this goes in pieces, between which a run can be stopped.
+constexpr int64_t most_reads = 1 << 24;
+
+// A spatial axis, with the reach of each of its windows. The window's own axes are the last of depth, height and
+// width; any before them have size 1.
+class PooledAxis {
+ public:
+  PooledAxis(Pooling pooling, const Window& window, std::size_t from_last)
+      : input(pick(window.input, from_last, 1)),
+        output(pick(window.output, from_last, 1)),
+        kernel(pick(window.kernel, from_last, 1)),
+        stride(pick(window.strides, from_last, 1)),
+        dilation(pick(window.dilations, from_last, 1)),
+        pad(pick(window.pads_begin, from_last, 0)),
+        reaches_(output) {
+    for (int64_t o = 0; o < output; ++o)
+      reaches_[o] =
+          from_last < window.rank() ? reach_of(pooling, window, window.rank() - 1 - from_last, o) : Reach{.taps = 1};
+  }
+
+  const Reach& operator[](int64_t position) const { return reaches_[position]; }
+  /// The most taps of one window that read the input.
+  int64_t most_taps() const { return std::min(kernel, input); }
+  /// The padded positions that `outputs` windows in a row cover.
+  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
+
+  const int64_t input, output, kernel, stride, dilation, pad;
+
+ private:
+  static int64_t pick(const Shape& values, std::size_t from_last, int64_t fallback) {
+    return from_last < values.size() ? values[values.size() - 1 - from_last] : fallback;
+  }
+
+  Scratch<Reach> reaches_;
+};
+
+struct Pool {
+  Pool(const Device& device, Pooling pooling, const Window& window)
+      : kernels(device.kernels<PoolKernels>()),
+        run(pooling == Pooling::max ? kernels.max : kernels.mean),
+        padding(pooling == Pooling::max ? -std::numeric_limits<float>::infinity() : 0.0F),
+        depth(pooling, window, 2),
+        height(pooling, window, 1),
+        width(pooling, window, 0) {}
+
+  int64_t inputs() const { return depth.input * height.input * width.input; }
+  int64_t outputs() const { return depth.output * height.output * width.output; }
+  int64_t most_taps() const { return depth.most_taps() * height.most_taps() * width.most_taps(); }
+  /// Roughly, for `count` outputs.
+  int64_t cycles(int64_t count) const { return 50 + divide_up(count, 8) * std::min(most_taps() + 2, most_reads); }
+
+  const PoolKernels& kernels;
+  void (*run)(const PoolTile&);
+  float padding;
+  PooledAxis depth;
+  PooledAxis height;
+  PooledAxis width;
+};
+
+// Computes the output pixels from `first` up to `last` in one row of a channels-last image. Neighbours whose windows
+// are alike make one tile.
+void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t row, int64_t first, int64_t last,
+                 int64_t* offsets, float* y, int64_t y_stride) {
+  const Reach& deep = pool.depth[row / pool.height.output];
+  const Reach& high = pool.height[row % pool.height.output];
+  const int64_t row_size = pool.width.input * channels;
+  for (int64_t begin = first, end = 0; begin < last; begin = end) {
+    const Reach& wide = pool.width[begin];
+    for (end = begin + 1; end < last; ++end) {
+      const Reach& next = pool.width[end];
+      if (next.taps != wide.taps || next.weight != wide.weight) break;
+      if (next.first != wide.first + (end - begin) * pool.width.stride) break;
+    }
+    int64_t taps = 0;
+    for (int64_t d = 0; d < deep.taps; ++d) {
+      const int64_t top = (deep.first + d * pool.depth.dilation) * pool.height.input + high.first;
+      for (int64_t h = 0; h < high.taps; ++h)
+        for (int64_t w = 0; w < wide.taps; ++w)
+          offsets[taps++] = (top + h * pool.height.dilation) * row_size + w * pool.width.dilation * channels;
+    }
+    const double weight = static_cast<double>(deep.weight) * static_cast<double>(high.weight);
+    pool.run({.x = image + wide.first * channels,
+              .x_stride = std::min(pool.width.stride, pool.width.input) * channels,
+              .offsets = offsets,
+              .taps = taps,
+              .y = y + begin * y_stride,
+              .y_stride = y_stride,
+              .rows = end - begin,
+              .columns = channels,
+              .divisor = static_cast<float>(weight * static_cast<double>(wide.weight))});
+  }
+}
+
+void pool_images(const Device& device, const Pool& pool, int64_t batch, int64_t channels, const float* x, float* y,
+                 int64_t y_stride) {
+  const int64_t rows = pool.depth.output * pool.height.output;
+  const int64_t width = pool.width.output;
+  const int64_t lanes = std::max<int64_t>(channels, 8);
+  const int64_t piece = std::max<int64_t>(1, std::min(width, most_reads / lanes / (pool.most_taps() + 1)));
+  const int64_t pieces = divide_up(width, piece);
+  device.parallel_for(batch * rows * pieces, pool.cycles(piece * lanes), [&](int64_t begin, int64_t end) {
+    const Scratch<int64_t> offsets(pool.most_taps());
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task / pieces;
+      const int64_t first = task % pieces * piece;
+      pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, first,
+                  std::min(first + piece, width), offsets.data(), y + row * width * y_stride, y_stride);
+    }
+  });
+}
+
+// Vectorizes over planes, by turning a group of them channels-last and the result back. It takes any window.
+void pool_transposed(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
+  const auto transpose = device.kernels<TranspositionKernels>().transpose;
+  const int64_t inputs = pool.inputs();
+  const int64_t outputs = pool.outputs();
+  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(cached_floats / 2 / inputs, 1, 4));
+  const int64_t cost = group * inputs / 4 + pool.cycles(group * outputs);
+  device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {
+    const Scratch<float> image(inputs * group);
+    const Scratch<float> result(outputs * group);
+    for (int64_t plane = begin * group; plane < std::min(planes, end * group); plane += group) {
+      const int64_t channels = std::min(group, planes - plane);
+      transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
+      float* pixels = outputs == 1 ? y + plane : result.data();  // a single pixel is the same in both layouts
+      pool_images(device, pool, 1, channels, image.data(), pixels, channels);
+      if (outputs > 1) transpose(pixels, channels, y + plane * outputs, outputs, channels, outputs);
+    }
+  });
+}
+
+// For a window that holds its whole plane.
+void average_planes(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
+  constexpr int64_t group = 16;
+  const int64_t size = pool.inputs();
+  const double weight = static_cast<double>(pool.depth[0].weight) * static_cast<double>(pool.height[0].weight);
+  const auto divisor = static_cast<float>(weight * static_cast<double>(pool.width[0].weight));
+  device.parallel_for(divide_up(planes, group), 4 * size + 40, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * group;
+    pool.kernels.mean_of_planes(x + first * size, std::min(planes, end * group) - first, size, divisor, y + first);
+  });
+}
+
+// Vectorizes along output rows. The input rows of a band of them are copied with their padding, each split into the
+// phases of the stride, so that every tap is a plain load. The padding before a phase is the end of the one before it.
+class BandedPool {
+ public:
+  /// Whether the padded copy is about the size of the input, and float32 holds each divisor's factors exactly.
+  static bool suits(const Pool& pool) {
+    const auto is_modest = [](const PooledAxis& axis) {
+      return axis.span(axis.output) + axis.stride <= 2 * axis.input + 16 && axis.kernel <= 256;
+    };
+    if (!is_modest(pool.depth) || !is_modest(pool.height) || !is_modest(pool.width)) return false;
+    const int64_t rows = pool.depth.most_taps() * pool.height.span(pool.height.output);
+    return rows * pitch_for(pool.width) * pool.width.stride <= 8 * pool.inputs() + 16 * cached_floats;
+  }
+
+  /// Whether the output rows fill enough of their vectors. A 3 by 3 window has a faster kernel here, and needs less.
+  static bool beats_transposing(const Pool& pool) {
+    const int64_t percent = 100 * pool.width.output / (16 * divide_up(pool.width.output, 16));
+    const bool is_three_by_three = pool.height.kernel == 3 && pool.width.kernel == 3;
+    return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 50 : 80) || pool.inputs() > cached_floats);
+  }
+
+  explicit BandedPool(const Pool& pool)
+      : pool_(pool),
+        pitch_(pitch_for(pool.width)),
+        row_size_(pitch_ * pool.width.stride),
+        band_(std::min(pool.height.output, 4 * divide_up(cached_floats, 4 * row_size_ * pool.height.stride))),
+        slab_size_(pool.height.span(band_) * row_size_),
+        offsets_(pool.depth.most_taps() * pool.height.kernel * pool.width.kernel),
+        row_divisors_(pool.height.output),
+        column_divisors_(pool.width.output) {
+    int64_t* offset = offsets_.data();
+    for (int64_t d = 0; d < pool.depth.most_taps(); ++d)
+      for (int64_t h = 0; h < pool.height.kernel; ++h)
+        for (int64_t w = 0; w < pool.width.kernel; ++w)
+          *offset++ = d * slab_size_ + h * pool.height.dilation * row_size_ +
+                      place_of(w * pool.width.dilation - pool.width.pad);
+    for (int64_t o = 0; o < pool.height.output; ++o) row_divisors_[o] = static_cast<float>(pool.height[o].weight);
+    for (int64_t o = 0; o < pool.width.output; ++o) column_divisors_[o] = static_cast<float>(pool.width[o].weight);
+  }
+
+  void run(const Device& device, int64_t planes, const float* x, float* y) const {
+    const int64_t bands = divide_up(pool_.height.output, band_);
+    const int64_t cost = slab_size_ / 8 + pool_.cycles(band_ * pool_.width.output);
+    device.parallel_for(planes * pool_.depth.output * bands, cost, [&](int64_t begin, int64_t end) {
+      const int64_t rows = 1 + pool_.depth.most_taps() * slab_size_ / row_size_;
+      const Scratch<float> copy(rows * row_size_);
+      copy_rows(nullptr, rows, copy.data());
+      Pace pace(device);
+      for (int64_t task = begin, slice = begin / bands, band = begin % bands; task < end; ++task) {
+        const int64_t depth = pool_.depth.output;
+        pool_band(x + slice / depth * pool_.inputs(), pool_.depth[slice % depth], band * band_, &copy[row_size_],
+                  y + (slice * pool_.height.output + band * band_) * pool_.width.output, pace);
+        band = band + 1 == bands ? 0 : band + 1;
+        slice += band == 0;
+      }
+    });
+  }
+
+ private:
+  static int64_t pitch_for(const PooledAxis& width) {
+    const int64_t overhang = width.span(width.output) - width.pad - width.input;
+    const int64_t size = divide_up(width.input, width.stride) + divide_up(std::max(width.pad, overhang), width.stride);
+    return divide_up(size, 16) * 16;
+  }
+
+  // Where an input column lies in its row of the copy. Those of the left padding are negative.
+  int64_t place_of(int64_t column) const {
+    const int64_t stride = pool_.width.stride;
+    const int64_t phase = (column % stride + stride) % stride;
+    return phase * pitch_ + (column - phase) / stride;
+  }
+
+  int lines_per_row(const Reach& deep) const {
+    const PooledAxis& height = pool_.height;
+    const bool is_three_by_three = deep.taps == 1 && height.kernel == 3 && pool_.width.kernel == 3;
+    return is_three_by_three && height.dilation == 1 && height.stride <= 2 ? static_cast<int>(height.stride) : 0;
+  }
+
+  void copy_rows(const float* x, int64_t rows, float* y) const {
+    if (rows > 0) pool_.kernels.copy_rows({x, rows, pool_.width.input, pool_.width.stride, pitch_, pool_.padding}, y);
+  }
+
+  void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y, Pace& pace) const {
+    const int64_t rows = std::min(band_, pool_.height.output - top);
+    for (int64_t d = 0; d < deep.taps; ++d)
+      fill_slab(plane + (deep.first + d * pool_.depth.dilation) * pool_.height.input * pool_.width.input,
+                top * pool_.height.stride - pool_.height.pad, pool_.height.span(rows), slabs + d * slab_size_);
+    const PoolTile tile = {.x = slabs,
+                           .x_stride = pool_.height.stride * row_size_,
+                           .offsets = offsets_.data(),
+                           .taps = deep.taps * pool_.height.kernel * pool_.width.kernel,
+                           .y = y,
+                           .y_stride = pool_.width.output,
+                           .rows = rows,
+                           .columns = pool_.width.output,
+                           .divisor = static_cast<float>(deep.weight),
+                           .row_divisors = &row_divisors_[top],
+                           .column_divisors = column_divisors_.data(),
+                           .lines_per_row = lines_per_row(deep)};
+    rows* tile.columns > most_reads * 8 / (tile.taps + 1) ? run_in_pieces(tile, pace) : pool_.run(tile);
+  }
+
+  void run_in_pieces(const PoolTile& tile, Pace& pace) const {
+    const int64_t width = 64 * divide_up(most_reads / 64, tile.taps + 1);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      for (int64_t column = 0; column < tile.columns; column += width) {
+        PoolTile piece = tile;
+        piece.x += row * tile.x_stride + column;
+        piece.y += row * tile.y_stride + column;
+        piece.row_divisors += row;
+        piece.column_divisors += column;
+        piece.rows = 1;
+        piece.columns = std::min(width, tile.columns - column);
+        pace.spend(pool_.cycles(piece.columns));
+        pool_.run(piece);
+      }
+    }
+  }
+
+  // The padding beside the rows is never overwritten. That above and below them is, if there are several bands.
+  void fill_slab(const float* slice, int64_t first_row, int64_t rows, float* slab) const {
+    const int64_t begin = std::clamp<int64_t>(-first_row, 0, rows);
+    const int64_t end = std::clamp(pool_.height.input - first_row, begin, rows);
+    if (begin < end) copy_rows(slice + (first_row + begin) * pool_.width.input, end - begin, slab + begin * row_size_);
+    if (band_ == pool_.height.output) return;
+    copy_rows(nullptr, begin, slab);
+    copy_rows(nullptr, rows - end, slab + end * row_size_);
+  }
+
+  const Pool& pool_;
+  int64_t pitch_;
+  int64_t row_size_;
+  int64_t band_;
+  int64_t slab_size_;
+  Scratch<int64_t> offsets_;
+  Scratch<float> row_divisors_;
+  Scratch<float> column_divisors_;
+};
+
+}  // namespace
+
+Reach reach_of(Pooling pooling, const Window& window, std::size_t axis, int64_t output) {
+  const int64_t dilation = window.dilations[axis];
+  const int64_t start = output * window.strides[axis] - window.pads_begin[axis];
+  const auto taps_before = [&](int64_t position) {
+    const int64_t distance = std::max<int64_t>(0, position - start);
+    return std::min(window.kernel[axis], dilation == 1 ? distance : divide_up(distance, dilation));
+  };
+  const int64_t skipped = taps_before(0);
+  Reach reach = {.taps = taps_before(window.input[axis]) - skipped};
+  if (reach.taps > 0) reach.first = start + skipped * dilation;
+  if (pooling == Pooling::mean) reach.weight = reach.taps;
+  if (pooling == Pooling::padded_mean) reach.weight = taps_before(window.input[axis] + window.pads_end[axis]);
+  return reach;
+}
+
+void pool_channels_first(const Device& device, Pooling pooling, const Window& window, int64_t planes, const float* x,
+                         float* y) {
+  const Pool pool(device, pooling, window);
+  const bool is_global =
+      pool.outputs() == 1 && pool.depth[0].taps * pool.height[0].taps * pool.width[0].taps == pool.inputs();
+  if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
+  if (is_global) return average_planes(device, pool, planes, x, y);
+  if (BandedPool::suits(pool) && (planes < 8 || BandedPool::beats_transposing(pool)))
+    return BandedPool(pool).run(device, planes, x, y);
+  pool_transposed(device, pool, planes, x, y);
+}
+
+void pool_channels_last(const Device& device, Pooling pooling, const Window& window, int64_t batch, int64_t channels,
+                        const float* x, float* y, int64_t y_stride) {
+  pool_images(device, Pool(device, pooling, window), batch, channels, x, y, y_stride);
+}
+
+}  // namespace isonnx::kernels

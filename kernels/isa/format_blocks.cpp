@@ -1,0 +1,105 @@
+// Integer weights of 2, 4 or 8 bits that stand for floats. A panel is three arrays:
+//   [block][stride] of float32    the scales
+//   [block][stride] of uint8      the zero points
+//   [line][stride] of uint8       the codes of as many rows as fit a byte, the first row lowest
+// Signed codes and zero points are both moved up by half their range, which keeps their differences.
+
+#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/panel_reading.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+ISONNX_INLINE int64_t block_count(const WeightShape& shape) { return (shape.depth + shape.block - 1) / shape.block; }
+
+template <int bits>
+class BlockReader {
+ public:
+  static constexpr int row_bits = bits;
+  static constexpr int rows_per_line = 8 / bits;
+  static int64_t column_bytes(const WeightShape& shape) {
+    return (5 * block_count(shape) + (shape.depth + rows_per_line - 1) / rows_per_line + 3) / 4 * 4;
+  }
+
+  BlockReader() = default;
+  ISONNX_INLINE BlockReader(const Panel& panel, const WeightShape& shape, int64_t k)
+      : stride_(panel.stride),
+        block_(shape.block),
+        left_in_block_(shape.block - k % shape.block),
+        shift_(static_cast<int>(k % rows_per_line) * bits) {
+    const auto* bytes = static_cast<const std::uint8_t*>(panel.data);
+    scales_ = static_cast<const float*>(panel.data) + k / block_ * stride_;
+    zero_points_ = bytes + (4 * block_count(shape) + k / block_) * stride_;
+    codes_ = bytes + (5 * block_count(shape) + k / rows_per_line) * stride_;
+  }
+
+  ISONNX_INLINE Floats read(int vector) const {
+    const int at = vector * width;
+    const Ints codes = bits == 8 ? load_bytes(codes_ + at) : load_bytes(codes_ + at) >> shift_ & ((1 << bits) - 1);
+    return to_floats(codes - load_bytes(zero_points_ + at)) * load(scales_ + at);
+  }
+  ISONNX_INLINE void advance() {
+    shift_ = (shift_ + bits) % 8;
+    if (bits == 8 || shift_ == 0) codes_ += stride_;
+    if (--left_in_block_ > 0) return;
+    left_in_block_ = block_;
+    scales_ += stride_;
+    zero_points_ += stride_;
+  }
+  ISONNX_INLINE const void* address() const { return codes_; }
+
+ private:
+  int64_t stride_;
+  int64_t block_;
+  int64_t left_in_block_;
+  int shift_;
+  const float* scales_;
+  const std::uint8_t* zero_points_;
+  const std::uint8_t* codes_;
+};
+
+template <int bits>
+void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
+  constexpr int rows_per_line = 8 / bits;
+  const bool is_signed =
+      source.type == DataType::int8 || source.type == DataType::int4 || source.type == DataType::int2;
+  const auto code = [offset = is_signed ? 1 << (bits - 1) : 0](int stored) {
+    return static_cast<std::uint8_t>((stored + offset) & ((1 << bits) - 1));
+  };
+  __builtin_memset(target, 0, BlockReader<bits>::column_bytes(shape) * panel.stride);
+  auto* const scales = static_cast<float*>(target);
+  auto* const zero_points = static_cast<std::uint8_t*>(target) + 4 * block_count(shape) * panel.stride;
+  for (int64_t block = 0; block < block_count(shape); ++block) {
+    for (int64_t column = 0; column < panel.columns; ++column) {
+      const int64_t at =
+          block * source.parameters.row_stride + (panel.first_column + column) * source.parameters.column_stride;
+      scales[block * panel.stride + column] = source.scales[at];
+      zero_points[block * panel.stride + column] = code(source.zero_points ? source.zero_points[at] : 0);
+    }
+  }
+  std::uint8_t* const lines = zero_points + block_count(shape) * panel.stride;
+  const int64_t column_stride = source.column_stride;
+  const auto* first = static_cast<const std::uint8_t*>(source.data) + panel.first_column * column_stride;
+  for (int64_t k = 0; k < shape.depth; ++k) {
+    std::uint8_t* const line = lines + k / rows_per_line * panel.stride;
+    const std::uint8_t* const row = first + k * source.row_stride;
+    const auto shift = static_cast<int>(k % rows_per_line) * bits;
+    for (int64_t column = 0; column < panel.columns; ++column)
+      line[column] |= code(row[column * column_stride]) << shift;
+  }
+}
+
+template <int bits>
+constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>);
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const BlockFormats& kernel_table<BlockFormats, simd::isa>() {
+  static constexpr BlockFormats table = {simd::block_format<2>, simd::block_format<4>, simd::block_format<8>};
+  return table;
+}
+
+}  // namespace isonnx::kernels

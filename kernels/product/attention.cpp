@@ -1,0 +1,37 @@
+#include "kernels/product/attention.hpp"
+
+#include "kernels/memory/scratch.hpp"
+
+namespace isonnx::kernels {
+
+void attend(const Device& device, const BatchedProduct& scores, const Epilogue& formula, const BatchedProduct& mixing,
+            const float* queries, const float* keys, const float* values, float* result, const Epilogue& finish,
+            float key_scale) {
+  const Device serial(device.isa());
+  const int64_t block_rows = std::min<int64_t>(scores.rows, 24);
+  const int64_t blocks = divide_up(scores.rows, block_rows);
+  const int64_t stride = divide_up(scores.columns, 16) * 16;
+  const int64_t cost = (block_rows + 4) * scores.columns * (scores.depth + mixing.columns + 64) / 32;
+  device.parallel_for(scores.batches() * blocks, cost, [&](int64_t begin, int64_t end) {
+    const Scratch<std::byte> key_storage(scores.storage_bytes(device));
+    const Scratch<std::byte> value_storage(mixing.storage_bytes(device));
+    const Scratch<float> weights(block_rows * stride);
+    for (int64_t task = begin; task < end;) {
+      const int64_t batch = task / blocks;
+      const BatchedProduct::Offsets first = scores.offsets(batch);
+      const BatchedProduct::Offsets second = mixing.offsets(batch);
+      const PackedWeights k = scores.right_operand(serial, keys, first.b, key_storage.data(), key_scale);
+      const PackedWeights v = mixing.right_operand(serial, values, second.b, value_storage.data());
+      for (; task < std::min(end, (batch + 1) * blocks); ++task) {
+        const int64_t row = task % blocks * block_rows;
+        const int64_t rows = std::min(block_rows, scores.rows - row);
+        const Matrix q = {queries + first.a + row * scores.a.row_stride, scores.a.row_stride, scores.a.column_stride};
+        gemm(serial, rows, q, k, weights.data(), stride, formula.from_row(batch * scores.rows + row));
+        gemm(serial, rows, {weights.data(), stride}, v, result + second.c + row * mixing.c_row_stride,
+             mixing.c_row_stride, finish.from_row(batch * scores.rows + row));
+      }
+    }
+  });
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,76 @@
+#include "kernels/product/format_quads.hpp"
+
+#include "kernels/product/integer_kernels.hpp"
+
+namespace isonnx::kernels {
+namespace {
+
+using std::int32_t;
+using std::uint32_t;
+using std::uint8_t;
+
+uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
+  return (source.zero_points ? source.zero_points[column * source.parameters.column_stride] : 0) ^
+         unsigned_flip(source.type);
+}
+
+// A packed weight is its unsigned byte less 128; with a channel for each column, less its zero point.
+void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
+  const int64_t width = panel.stride;
+  const int64_t columns = panel.columns;
+  const int64_t column_stride = source.column_stride;
+  const int64_t channels = shape.depth / shape.taps;
+  const int64_t size = segment_size(shape);
+  const bool is_depthwise = has_a_channel_per_column(shape);
+  auto* quads = static_cast<int32_t*>(target);
+  int32_t* const sums = quads + quad_count(shape) * width;
+  int32_t* const zero_points = sums + width;
+  std::fill_n(sums, 2 * width, 0);
+  for (int64_t column = 0; column < columns; ++column)
+    zero_points[column] = unsigned_zero_point(source, panel.first_column + column);
+  const uint8_t* first =
+      static_cast<const uint8_t*>(source.data) + (channels > 0 ? panel.first_column * column_stride : 0);
+  const uint8_t flip = unsigned_flip(source.type);
+
+  for (int64_t tap = 0; channels > 0 && tap < shape.taps; tap += shape.taps_per_segment) {
+    for (int64_t k = 0; k < size; k += 4, quads += width) {
+      // The bytes that pad a segment's last quad are read from its first, and then masked.
+      const uint8_t* bytes[4];
+      uint32_t mask = 0;
+      for (int i = 0; i < 4; ++i) {
+        const int64_t at = k + i < size ? k + i : k;
+        bytes[i] = first + (tap + at / channels + at % channels * shape.taps) * source.row_stride;
+        if (at == k + i) mask |= 0xffU << 8 * i;
+      }
+      for (int64_t column = 0, at = 0; column < columns; ++column, at += column_stride) {
+        const uint32_t raw = bytes[0][at] | bytes[1][at] << 8 | bytes[2][at] << 16 | unsigned{bytes[3][at]} << 24;
+        const uint32_t quad = (raw ^ flip * 0x01010101U) & mask;
+        const uint32_t pairs = (quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff);
+        sums[column] = static_cast<int32_t>(static_cast<uint32_t>(sums[column]) + (pairs * 0x10001 >> 16));
+        quads[column] = static_cast<int32_t>(is_depthwise ? quad - zero_points[column] : quad ^ (0x80808080 & mask));
+      }
+      std::fill(quads + columns, quads + width, 0);
+    }
+  }
+  for (int64_t column = 0; column < columns; ++column) {
+    sums[column] = static_cast<int32_t>(sums[column] - zero_points[column] * shape.depth);
+    zero_points[column] -= 128;
+  }
+}
+
+}  // namespace
+
+WeightFormat quad_format(const Device& device) {
+  const auto& kernels = device.kernels<IntegerProductKernels>();
+  const auto column_bytes = [](const WeightShape& shape) { return 4 * (quad_count(shape) + 2); };
+  return {kernels.vector_columns, kernels.panel_columns, column_bytes, pack_quads, nullptr, nullptr};
+}
+
+bool is_symmetric(const StoredWeights& source, const WeightShape& shape) {
+  const int64_t columns = source.parameters.column_stride == 0 ? 1 : shape.groups * shape.columns;
+  for (int64_t column = 0; column < columns; ++column)
+    if (unsigned_zero_point(source, column) != 128) return false;
+  return true;
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,144 @@
+#include "kernels/product/integer_gemm.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/memory/scratch.hpp"
+#include "kernels/product/format_quads.hpp"
+#include "kernels/product/tiling.hpp"
+
+// With a and b the bytes that the kernels multiply, and za and zb their zero points,
+//   sum (a - za)(b - zb) = sum ab - za * sum (b - zb) - zb * sum a.
+
+namespace isonnx::kernels {
+namespace {
+
+using std::int32_t;
+
+// The sums of so many rows take a third of the first-level cache. It is a multiple of every kernel's rows.
+constexpr int64_t most_summed_rows = 60;
+
+Segments segments_of(const PackedWeights& b) {
+  const int64_t size = segment_size(b.shape());
+  const bool has_spare_lanes = b.columns() % b.format().vector_columns != 0;
+  return {b.shape().taps_per_segment, size, has_a_channel_per_column(b.shape()) ? has_spare_lanes : size % 4 != 0};
+}
+
+class IntegerProduct {
+ public:
+  IntegerProduct(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
+                 const int32_t* bias, SumSink sink)
+      : kernels_(device.kernels<IntegerProductKernels>()),
+        a_(a),
+        b_(b),
+        bias_(bias),
+        sink_(sink),
+        channels_(b.shape().depth / b.shape().taps),
+        patches_(device, allocate, a.image, a.window, segments_of(b), zero_point(0)),
+        tiling_(device.threads(), patches_.rows(), b, false, patches_.rows()) {
+    if (!b.is_symmetric() && channels_ > 0) sum_rows(device, allocate);
+  }
+
+  int64_t task_count() const { return tiling_.task_count(); }
+  int64_t task_cost() const { return tiling_.block_rows() * (b_.column_bytes() + 32) / 2; }
+
+  void run(int64_t begin, int64_t end) const {
+    const Scratch<int32_t> memory(b_.format().panel_columns * (most_summed_rows + 1));
+    const Scratch<int64_t> offsets(tiling_.block_rows());
+    ByteRows rows = {};
+    for (int64_t index = begin, located = -1; index < end; ++index) {
+      const ProductTiling::Task task = tiling_.task(index);
+      if (task.rows == 0) continue;
+      if (std::exchange(located, task.row) != task.row) rows = patches_.locate(task.row, task.rows, offsets.data());
+      run_panel(task, rows, memory.data());
+    }
+  }
+
+ private:
+  std::uint8_t zero_point(int64_t row) const {
+    const Tensor* all = a_.zero_points;
+    return (all ? all->data<std::uint8_t>()[(a_.first_zero_point + row) % all->count()] : 0) ^
+           unsigned_flip(a_.image.type());
+  }
+  bool has_zero_point_per_row() const { return a_.zero_points && a_.zero_points->count() > 1; }
+
+  // As [group][row].
+  void sum_rows(const Device& device, Allocate allocate) {
+    const int64_t groups = b_.shape().groups;
+    row_sums_ = allocate(DataType::int32, {groups, patches_.rows()});
+    device.parallel_for(patches_.rows(), groups * (20 + b_.column_bytes() / 16), [&](int64_t begin, int64_t end) {
+      int64_t offsets[most_summed_rows];
+      for (int64_t row = begin; row < end; row += most_summed_rows) {
+        const int64_t count = std::min(most_summed_rows, end - row);
+        ByteRows rows = patches_.locate(row, count, offsets);
+        for (int64_t group = 0; group < groups; ++group, rows.data += channels_)
+          kernels_.sum_rows(rows, count, row_sums_.mutable_data<int32_t>() + group * patches_.rows() + row);
+      }
+    });
+  }
+
+  void run_panel(const ProductTiling::Task& task, ByteRows rows, int32_t* memory) const {
+    const Panel panel = b_.panel(task.first_panel);
+    const int64_t stride = b_.format().panel_columns;
+    const int32_t* const column_sums = static_cast<const int32_t*>(panel.data) + quad_count(b_.shape()) * panel.stride;
+    int32_t* const starts = memory + stride * most_summed_rows;
+    const int64_t common_zero_point = has_zero_point_per_row() ? 0 : zero_point(0);
+    for (int64_t i = 0; i < panel.columns; ++i)
+      starts[i] =
+          static_cast<int32_t>((bias_ ? bias_[panel.first_column + i] : 0) - common_zero_point * column_sums[i]);
+    std::fill(starts + panel.columns, starts + stride, 0);
+
+    const bool is_depthwise = has_a_channel_per_column(b_.shape());
+    const SpilledWeights* const spilled = b_.spilled(task.first_panel);
+    const auto multiply = spilled        ? kernels_.multiply_pairs
+                          : is_depthwise ? kernels_.multiply_depthwise
+                                         : kernels_.multiply;
+    rows.data += is_depthwise ? panel.first_column : panel.group * channels_;
+    // Each piece of the rows fetches its share of the next panel.
+    const int64_t pieces = divide_up(task.rows, most_summed_rows);
+    const int64_t piece_rows = divide_up(divide_up(task.rows, pieces), 12) * 12;
+    const bool fetches = (tiling_.streams_weights() || task.row == 0) && task.first_panel + 2 < b_.panel_count();
+    const int64_t share = fetches ? b_.panel_bytes() / pieces : 0;
+    const auto* upcoming = static_cast<const std::byte*>(panel.data) + (fetches ? panel.stride * b_.column_bytes() : 0);
+
+    for (int64_t done = 0; done < task.rows; done += piece_rows, rows.row_offsets += piece_rows, upcoming += share) {
+      const int64_t row = task.row + done;
+      const SumTile sums = {memory, stride, std::min(piece_rows, task.rows - done), panel.columns};
+      if (channels_ > 0) {
+        multiply(rows, {panel.data, starts, upcoming, share, spilled ? spilled->view() : Spills()}, sums);
+      } else {
+        for (int64_t i = 0; i < sums.rows; ++i) std::copy_n(starts, stride, sums.data + i * stride);
+      }
+      if (row_sums_)
+        kernels_.subtract_outer_product(row_sums_.data<int32_t>() + panel.group * patches_.rows() + row,
+                                        column_sums + panel.stride, sums);
+      if (has_zero_point_per_row()) {
+        int32_t factors[most_summed_rows];
+        for (int64_t i = 0; i < sums.rows; ++i) factors[i] = zero_point(row + i);
+        kernels_.subtract_outer_product(factors, column_sums, sums);
+      }
+      sink_(row, panel.first_column, sums);
+    }
+  }
+
+  const IntegerProductKernels& kernels_;
+  const ByteImage& a_;
+  const PackedWeights& b_;
+  const int32_t* bias_;
+  SumSink sink_;
+  int64_t channels_;
+  Patches patches_;
+  ProductTiling tiling_;
+  Tensor row_sums_;
+};
+
+}  // namespace
+
+void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
+                  const int32_t* bias, SumSink sink) {
+  const IntegerProduct product(device, allocate, a, b, bias, sink);
+  device.parallel_for(product.task_count(), product.task_cost(),
+                      [&](int64_t begin, int64_t end) { product.run(begin, end); });
+}
+
+}  // namespace isonnx::kernels

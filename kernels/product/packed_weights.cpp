@@ -1,0 +1,163 @@
+#include "kernels/product/packed_weights.hpp"
+
+#include <atomic>
+
+#include "kernels/memory/scratch.hpp"
+#include "kernels/memory/weight_memory.hpp"
+#include "kernels/product/format_quads.hpp"
+#include "kernels/product/weight_store.hpp"
+
+namespace isonnx::kernels {
+namespace {
+
+bool multiplies_as_integers(const StoredWeights& source) { return is_integer(source.type) && !source.scales; }
+
+WeightFormat format_of(const Device& device, const StoredWeights& source) {
+  if (multiplies_as_integers(source)) return quad_format(device);
+  if (source.type == DataType::float32) return device.kernels<Float32Format>().float32;
+  if (source.type == DataType::float16) return device.kernels<HalfFormats>().float16;
+  if (source.type == DataType::bfloat16) return device.kernels<HalfFormats>().bfloat16;
+  const auto& blocks = device.kernels<BlockFormats>();
+  const int bits = bit_width(source.type);
+  return bits == 2 ? blocks.two_bits : bits == 4 ? blocks.four_bits : blocks.eight_bits;
+}
+
+}  // namespace
+
+PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Use use)
+    : format_(format_of(device, source)), type_(source.type), shape_(shape) {
+  const bool is_quads = multiplies_as_integers(source);
+  if (!is_quads && !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
+    format_ = device.kernels<Float32Format>().float32;
+    type_ = DataType::float32;
+  }
+  const bool joins_groups = is_quads && has_a_channel_per_column(shape);
+  groups_ = joins_groups ? 1 : shape.groups;
+  columns_per_group_ = joins_groups ? shape.groups : shape.columns;
+  stored_per_group_ = divide_up(columns_per_group_, format_.vector_columns) * format_.vector_columns;
+  panels_per_group_ = divide_up(columns_per_group_, format_.panel_columns);
+  column_bytes_ = format_.column_bytes(shape);
+  if (!is_quads || joins_groups) return;
+  is_symmetric_ = kernels::is_symmetric(source, shape);
+  // Weights that last for one step would not repay the spilling.
+  spills_ = use == Use::lasting && shape.depth > 0 && device.kernels<IntegerProductKernels>().prefers_pairs;
+}
+
+PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape,
+                             Consumed consumed)
+    : PackedWeights(device, source, shape, Use::lasting) {
+  const WeightKey key = weight_key(device.isa(), source, shape);
+  for (const std::shared_ptr<const PanelStorage>& candidate : stored_panels(key)) {
+    if (!would_pack_to(device, source, *candidate)) continue;
+    storage_ = candidate;
+    data_ = storage_->memory.bytes();
+    return;
+  }
+  const auto storage = std::make_shared<PanelStorage>();
+  storage->memory = allocate_weights(DataType::uint8, storage_bytes());
+  storage->spilled.resize(spills_ ? panel_count() : 0);
+  storage_ = storage;
+  data_ = storage->memory.bytes();
+  constexpr int64_t bytes_at_a_time = 4 << 20;
+  const int64_t panels_at_a_time = divide_up(bytes_at_a_time, std::max<int64_t>(1, panel_bytes()));
+  for (int64_t first = 0; first < panel_count(); first += panels_at_a_time) {
+    const int64_t count = std::min(panels_at_a_time, panel_count() - first);
+    device.parallel_for(count, packing_cost(), [&](int64_t begin, int64_t end) {
+      for (int64_t index = first + begin; index < first + end; ++index) {
+        std::optional<SpilledWeights> spilled = pack(device, source, index, const_cast<void*>(panel(index).data));
+        if (spilled) storage->spilled[index] = std::move(spilled);
+      }
+    });
+    const Panel last = panel(first + count - 1);
+    consumed(last.first_column + last.columns);
+  }
+  store_panels(key, storage_);
+}
+
+PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, void* storage)
+    : PackedWeights(device, source, shape, Use::brief) {
+  data_ = static_cast<const std::byte*>(storage);
+  if (column_bytes_ == 0) return;
+  device.parallel_for(panel_count(), packing_cost(), [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) pack(device, source, index, const_cast<void*>(panel(index).data));
+  });
+}
+
+int64_t PackedWeights::storage_bytes(const Device& device, const StoredWeights& source, const WeightShape& shape) {
+  return PackedWeights(device, source, shape, Use::brief).storage_bytes();
+}
+
+int64_t PackedWeights::storage_bytes() const { return Shape{groups_, stored_per_group_, column_bytes_}.count(); }
+
+bool PackedWeights::can_view(const Device& device, const StoredWeights& source, int64_t columns) {
+  return source.column_stride == 1 && source.row_stride > 0 &&
+         columns % device.kernels<Float32Format>().float32.vector_columns == 0;
+}
+
+PackedWeights PackedWeights::view(const Device& device, const StoredWeights& source, const WeightShape& shape) {
+  PackedWeights weights(device, source, shape, Use::brief);
+  weights.data_ = static_cast<const std::byte*>(source.data);
+  weights.view_stride_ = source.row_stride;
+  return weights;
+}
+
+Panel PackedWeights::panel(int64_t index) const {
+  const int64_t group = groups_ == 1 ? 0 : index / panels_per_group_;
+  const int64_t column = (index - group * panels_per_group_) * format_.panel_columns;
+  const int64_t first_column = group * columns_per_group_ + column;
+  const int64_t columns = std::min(format_.panel_columns, columns_per_group_ - column);
+  if (is_view()) return {{group, first_column, columns, view_stride_}, data_ + first_column * sizeof(float)};
+  return {{group, first_column, columns, std::min(format_.panel_columns, stored_per_group_ - column)},
+          data_ + (group * stored_per_group_ + column) * column_bytes_};
+}
+
+const SpilledWeights* PackedWeights::spilled(int64_t index) const {
+  return spills_ && storage_->spilled[index] ? &*storage_->spilled[index] : nullptr;
+}
+
+void PackedWeights::copy_column(int64_t column, std::byte* target) const {
+  const Panel from = panel(column / format_.panel_columns);
+  const auto copy = [&]<class Element>(Element* to) {
+    const Element* element = static_cast<const Element*>(from.data) + (column - from.first_column);
+    for (int64_t k = 0; k < shape_.depth; ++k) to[k] = element[k * from.stride];
+  };
+  is_half(type_) ? copy(reinterpret_cast<std::uint16_t*>(target)) : copy(reinterpret_cast<float*>(target));
+}
+
+std::optional<SpilledWeights> PackedWeights::pack(const Device& device, const StoredWeights& source, int64_t index,
+                                                  void* target) const {
+  Panel place = panel(index);
+  if (type_ == source.type) {
+    format_.pack(source, shape_, place, target);
+  } else {
+    const WeightFormat narrow = format_of(device, source);
+    const Scratch<std::byte> packed(narrow.column_bytes(shape_) * place.stride);
+    narrow.pack(source, shape_, place, packed.data());
+    place.data = packed.data();
+    narrow.widen(place, shape_, 0, shape_.depth, static_cast<float*>(target));
+  }
+  if (!spills_) return std::nullopt;
+  const std::span quads(static_cast<std::int32_t*>(target), quad_count(shape_) * place.stride);
+  return SpilledWeights::take_from(quads, place.stride / format_.vector_columns, format_.vector_columns,
+                                   divide_up(segment_size(shape_), 4));
+}
+
+// Only the bytes decide. Each panel is packed aside, so that weights which are held already take no new memory.
+bool PackedWeights::would_pack_to(const Device& device, const StoredWeights& source, const PanelStorage& held) const {
+  PackedWeights theirs = *this;
+  theirs.data_ = held.memory.bytes();
+  std::atomic<bool> is_equal = true;
+  device.parallel_for(panel_count(), packing_cost(), [&](int64_t begin, int64_t end) {
+    const Scratch<std::byte> ours(panel_bytes());
+    for (int64_t index = begin; index < end && is_equal; ++index) {
+      const std::optional<SpilledWeights> spilled = theirs.pack(device, source, index, ours.data());
+      const Panel other = theirs.panel(index);
+      if (std::memcmp(ours.data(), other.data, other.stride * column_bytes_) != 0 ||
+          (spills_ && spilled != held.spilled[index]))
+        is_equal = false;
+    }
+  });
+  return is_equal;
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,112 @@
+#include "lib/lower/quantized_operators.hpp"
+
+#include "lib/ops/base/arguments.hpp"
+#include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/permutation.hpp"
+#include "lib/ops/math/broadcast_map.hpp"
+
+namespace isonnx::lower {
+namespace {
+
+using std::int64_t;
+using std::uint8_t;
+
+const Tensor* if_present(const Tensor& tensor) { return tensor ? &tensor : nullptr; }
+
+Shape spatial_sizes(const Tensor& image) { return image.shape().slice(1, image.rank() - 1); }
+
+}  // namespace
+
+void QuantizedProduct::infer(InferContext& context) const {
+  const DataType type = params_.bytes ? params_.bytes->type : DataType::float32;
+  if (!context.has_shapes()) return context.set_output(0, type);
+  const Dims& input = context.shape(0);
+  const Dims& weights = context.shape(1);
+  if (!params_.conv)
+    return context.set_output(
+        0, type, ops::matmul_shape(input, params_.view.is_column_major ? Dims{weights[1], weights[0]} : weights));
+  const Shape perm = ops::to_channels_last(input.size());
+  context.set_output(
+      0, type, ops::permuted(params_.conv->output_shape(ops::permuted(input, ops::inverse(perm)), weights), perm));
+}
+
+void QuantizedProduct::prepare(PrepareContext& context) {
+  weights_ = {device_of(context),
+              ops::stored_bytes(*context.constant(1), params_.view, if_present(params_.weight_zero_points)),
+              params_.view.shape};
+  context.release(1);
+}
+
+ops::IntegerSource QuantizedProduct::operands(const ComputeContext& context) const {
+  const Tensor& input = context.input(0);
+  ops::IntegerSource source = {&weights_, input.shape(), {}, params_.factors.data(), params_.offsets.data()};
+  if (params_.conv) {
+    source.window = params_.conv->window.resolve(spatial_sizes(input), context.input(1).shape().slice(2, input.rank()));
+  } else {
+    source.image = {context.output_shape().count() / weights_.columns(), weights_.shape().depth};
+  }
+  return source;
+}
+
+std::unique_ptr<ops::Source> QuantizedProduct::source(const ComputeContext& context, bool /*is_channels_last*/) const {
+  return std::make_unique<ops::Source>(ops::Source{operands(context)});
+}
+
+void QuantizedProduct::compute(ComputeContext& context) const {
+  Tensor& output = context.output();
+  if (output.count() == 0) return;
+  const int64_t columns = weights_.columns();
+  const ops::IntegerSource a = operands(context);
+  const auto requantize = device_of(context).kernels<kernels::QuantizationKernels>().requantize;
+  ops::multiply_bytes(context, {context.input(0).reshaped(a.image), a.window, context.optional_input(2)}, weights_,
+                      nullptr, [&](int64_t row, int64_t column, const kernels::SumTile& sums) {
+                        requantize(sums, a.factors + column, a.offsets + column, params_.bytes.value().rounding,
+                                   output.mutable_data<uint8_t>() + row * columns + column, columns);
+                      });
+}
+
+double QuantizedProduct::flops(const ComputeContext& context) const {
+  return 2 * static_cast<double>(context.output_shape().count()) * static_cast<double>(weights_.shape().depth);
+}
+
+void QuantizedAdd::infer(InferContext& context) const {
+  context.set_output(0, output_.type, ops::broadcast_inputs(context));
+}
+
+void QuantizedAdd::compute(ComputeContext& context) const {
+  const auto add = device_of(context).kernels<kernels::QuantizationKernels>().add;
+  ops::broadcast_map(context, {&context.input(0), &context.input(1)}, context.output(), 1,
+                     [&](const ops::ElementRun& run) {
+                       add(static_cast<const uint8_t*>(run.operands[0]), static_cast<const uint8_t*>(run.operands[1]),
+                           run.count, sum_, output_.rounding, static_cast<uint8_t*>(run.result));
+                     });
+}
+
+void QuantizedMaxPool::infer(InferContext& context) const {
+  Dims shape = context.shape(0);
+  for (std::size_t axis = 0; axis < window_.kernel.size(); ++axis)
+    shape[axis + 1] = window_.output_size(axis, shape[axis + 1], window_.kernel[axis]);
+  context.set_output(0, context.type(0), std::move(shape));
+}
+
+void QuantizedMaxPool::compute(ComputeContext& context) const {
+  constexpr int64_t block = 64;
+  const Tensor& input = context.input(0);
+  Tensor& output = context.output();
+  if (output.count() == 0) return;
+  const int64_t channels = input.shape().back();
+  const auto allocate = [&](DataType type, const Shape& shape) { return context.allocate(type, shape); };
+  const kernels::Patches patches(device_of(context), allocate, input,
+                                 window_.resolve(spatial_sizes(input), window_.kernel), {.size = channels}, 0);
+  const auto max_of_segments = device_of(context).kernels<kernels::IntegerProductKernels>().max_of_segments;
+  context.parallel_for(patches.rows(), window_.kernel.count() * (1 + channels / 64), [&](int64_t begin, int64_t end) {
+    int64_t offsets[block];
+    for (int64_t row = begin; row < end; row += block) {
+      const int64_t count = std::min(block, end - row);
+      max_of_segments(patches.locate(row, count, offsets), count, kernels::unsigned_flip(input.type()),
+                      output.mutable_data<uint8_t>() + row * channels);
+    }
+  });
+}
+
+}  // namespace isonnx::lower

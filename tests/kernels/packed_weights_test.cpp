@@ -1,0 +1,142 @@
+#include <cmath>
+#include <numeric>
+
+#include "kernels/product/gemm.hpp"
+#include "kernels/quantized/convert.hpp"
+#include "kernels/quantized/half.hpp"
+#include "tests/support/support.hpp"
+
+namespace isonnx::test {
+namespace {
+
+using kernels::PackedWeights;
+
+// Weights in one format, and the float32 that each stands for.
+struct NarrowMatrix {
+  // Chunks in groups of four, two and one, and a short one; whole panels and a short one.
+  static constexpr int64_t depth = 7 * 128 + 37;
+  static constexpr int64_t block = 24;
+
+  NarrowMatrix(DataType type, int64_t columns)
+      : shape{.depth = depth, .columns = columns, .block = block},
+        elements(Tensor::allocate(type, {depth, columns})),
+        scales(noise({depth / block + 1, columns}, 2)),
+        zero_points(Tensor::allocate(type, scales.shape())),
+        values(noise({depth, columns})) {
+    float* const value = values.mutable_data<float>();
+    const auto code = [&](int64_t seed) {
+      const int levels = 1 << bit_width(type);
+      return static_cast<int>(seed * 2654435761 >> 9) % levels * (seed % 2) +
+             (is_signed_integer(type) ? -levels / 2 : 0);
+    };
+    for (int64_t i = 0; i < values.count(); ++i) {
+      if (type == DataType::float32) {
+        elements.mutable_data<float>()[i] = value[i];
+      } else if (type == DataType::float16) {
+        value[i] =
+            kernels::float16_to_float(elements.mutable_data<std::uint16_t>()[i] = kernels::float_to_float16(value[i]));
+      } else if (type == DataType::bfloat16) {
+        value[i] = kernels::bfloat16_to_float(elements.mutable_data<std::uint16_t>()[i] =
+                                                  kernels::float_to_bfloat16(value[i]));
+      } else {
+        const int64_t at = i / columns / block * columns + i % columns;
+        elements.mutable_data<std::uint8_t>()[i] = static_cast<std::uint8_t>(code(i % 397));
+        zero_points.mutable_data<std::uint8_t>()[at] = static_cast<std::uint8_t>(code(at % 101));
+        value[i] = static_cast<float>(code(i % 397) - code(at % 101)) * scales.data<float>()[at];
+      }
+    }
+  }
+
+  kernels::StoredWeights stored() const {
+    if (is_floating(elements.type())) return {elements.type(), elements.bytes(), shape.columns};
+    return {
+        elements.type(),   elements.bytes(), shape.columns, 1, scales.data<float>(), zero_points.data<std::uint8_t>(),
+        {shape.columns, 1}};
+  }
+
+  Tensor naive_product(const Tensor& a) const {
+    Tensor c = Tensor::zeros(DataType::float32, {a.shape()[0], shape.columns});
+    for (int64_t i = 0; i < c.count(); ++i) {
+      const float* row = a.data<float>() + i / shape.columns * depth;
+      const float* column = values.data<float>() + i % shape.columns;
+      for (int64_t first = 0; first < depth; first += 128) {
+        float sum = 0;
+        for (int64_t k = first; k < std::min(depth, first + 128); ++k)
+          sum = std::fma(row[k], column[k * shape.columns], sum);
+        c.mutable_data<float>()[i] += sum;
+      }
+    }
+    return c;
+  }
+
+  kernels::WeightShape shape;
+  Tensor elements;
+  Tensor scales;
+  Tensor zero_points;
+  Tensor values;
+};
+
+TEST(PackedWeights, EveryFormatEqualsANaiveLoopOnItsFloat32Copy) {
+  using enum DataType;
+  for (const DataType type : {float32, float16, bfloat16, int8, uint8, int4, uint4, int2, uint2}) {
+    for (const int64_t columns : {131, 11}) {
+      const NarrowMatrix matrix(type, columns);
+      for (const int64_t rows : {1, 7}) {
+        const Tensor a = noise({rows, NarrowMatrix::depth}, 3);
+        const Tensor expected = matrix.naive_product(a);
+        for (const Isa isa : supported_isas()) {
+          const kernels::Device device(isa);
+          const PackedWeights packed(device, matrix.stored(), matrix.shape);
+          EXPECT_EQ(packed.needs_widening(), type != float32 && columns > 100);
+          Tensor c = Tensor::allocate(float32, expected.shape());
+          kernels::gemm(device, rows, {a.data<float>(), NarrowMatrix::depth}, packed, c.mutable_data<float>(), columns);
+          EXPECT_THAT(c, Is(expected)) << join_text(type, " on ", isa, ", ", rows, " by ", columns);
+        }
+      }
+    }
+  }
+}
+
+TEST(PackedWeights, AreSharedOnlyIfEveryByteIsEqual) {
+  const kernels::Device device(supported_isas().back());
+  for (const DataType type : {DataType::float32, DataType::int4}) {
+    NarrowMatrix matrix(type, 131);
+    const PackedWeights first(device, matrix.stored(), matrix.shape);
+    EXPECT_EQ(PackedWeights(device, matrix.stored(), matrix.shape).end(), first.end());
+    // The hash reads few elements, and no scale.
+    Tensor& changed = type == DataType::float32 ? matrix.elements : matrix.scales;
+    changed.mutable_data<float>()[changed.count() - 1] *= -1;
+    EXPECT_NE(PackedWeights(device, matrix.stored(), matrix.shape).end(), first.end());
+  }
+}
+
+TEST(ConvertKernels, WidenAndNarrowHalvesLikeTheScalarFunctions) {
+  std::vector<std::uint16_t> halves(65535);
+  std::iota(halves.begin(), halves.end(), 1);
+  const int64_t count = std::ssize(halves);
+  for (const DataType type : {DataType::float16, DataType::bfloat16}) {
+    const auto widen = type == DataType::float16 ? kernels::float16_to_float : kernels::bfloat16_to_float;
+    const auto narrow = type == DataType::float16 ? kernels::float_to_float16 : kernels::float_to_bfloat16;
+    std::vector<float> wide;
+    std::vector<float> between;
+    std::vector<std::uint16_t> nearest;
+    for (const std::uint16_t bits : halves) {
+      wide.push_back(widen(bits));
+      const float tie = widen(bits) / 2 + widen(bits - 1) / 2;
+      between.push_back(bits % 3 == 0 ? tie : std::nextafter(tie, bits % 3 == 1 ? infinity : -infinity));
+      nearest.push_back(narrow(between.back()));
+    }
+    for (const Isa isa : supported_isas()) {
+      const auto& table = kernels::kernel_table_for<kernels::ConvertKernels>(isa);
+      Tensor floats = Tensor::allocate(DataType::float32, {count});
+      table.widen(type, halves.data(), floats.mutable_data<float>(), count);
+      EXPECT_THAT(floats, Is(Tensor::of(wide)));
+      Tensor narrowed = Tensor::allocate(type, {count});
+      table.narrow(type, between.data(), narrowed.mutable_bytes(), count);
+      EXPECT_THAT(narrowed, Is(Tensor(type, {count}, nearest.data())));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace isonnx::test
