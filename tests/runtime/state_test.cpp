@@ -69,7 +69,9 @@ TEST(State, AppendsWithoutCopyingTheCache) {
     std::vector<ProfileEntry> profile;
     session.run(tokens(1, 2), {.profile = &profile, .state = &state});
     for (const ProfileEntry& step : profile)
-      if (step.op_type == "Transpose") EXPECT_THAT(step.output, ::testing::Not(HasSubstr("50")));
+      if (step.op_type == "Transpose") {
+        EXPECT_THAT(step.output, ::testing::Not(HasSubstr("50")));
+      }
     EXPECT_THAT(session.report().applied,
                 ::testing::Contains(::testing::Field(&Report::Entry::pass, "append_in_place")));
   }
