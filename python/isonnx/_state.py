@@ -1,6 +1,6 @@
 """What a stream of runs carries from each to the next."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import NDArray
 
@@ -19,8 +19,7 @@ class State:
 
     def __getitem__(self, name: str) -> NDArray[Any] | None:
         """What that input gets next; None until it has been set or a run has ended."""
-        value: NDArray[Any] | None = from_datum(self._core.get(name)[0][1])
-        return value
+        return cast("NDArray[Any] | None", from_datum(self._core.get(name)[0][1]))
 
     def __setitem__(self, name: str, value: NDArray[Any]) -> None:
         self._core.set(to_inputs({name: value}, {}))

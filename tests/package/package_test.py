@@ -99,7 +99,12 @@ def test_a_subproject_adds_only_the_library_and_leaks_no_flags(build, toolchain,
     configure(copy_project(tmp_path), parent, **variables)
 
     targets = set(re.findall(r"(\w+)\.dir/", run("ninja", "-C", parent, "-t", "commands")))
-    assert {name for name in targets if "kernels" not in name} == {"digests", "isonnx", "isonnx_io"}
+    assert {name for name in targets if "kernels" not in name} == {
+        "digests",
+        "isonnx",
+        "isonnx_io",
+        "isonnx_text",
+    }
     assert cache_of(parent)["CMAKE_BUILD_TYPE"] == ""
     assert not list(parent.rglob("CPackConfig.cmake")) + list(parent.rglob("CTestTestfile.cmake"))
     assert "file(INSTALL" not in (parent / "_deps/isonnx-build/cmake_install.cmake").read_text()
