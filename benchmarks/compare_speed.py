@@ -26,10 +26,11 @@ DEFAULT_MODELS = [
     "ppocr_det",
     "ppocr_rec",
     "distilgpt2",
-    "silero_vad",
     "magika",
     "resnet50_qdq",
+    "mobilenetv2_qdq",
 ]
+FASTER = "the faster"
 MEAN = "Geometric mean"
 
 
@@ -105,7 +106,14 @@ class Comparison:
         if engine != "isonnx":
             peer = (sys.executable, "-m", "zoo.peer_engine", engine)
             return [*peer, model.file, model.data, threads]
-        flags = ("--inputs", model.data, "--threads", threads, "--level", level(model))
+        flags = (
+            "--inputs",
+            model.data,
+            "--threads",
+            threads,
+            "--level",
+            "relaxed" if self.arguments.relaxed else level(model),
+        )
         return [self.isonnx.path, "bench", model.file, *flags, "--runs", 3, "--paced", "--json"]
 
     def figure(self, model: Model, threads: int, engine: str, field: str) -> float | None:
@@ -120,6 +128,11 @@ class Comparison:
         return statistics.median(turn["median_ms"] for turn in turns)
 
     def ratio(self, model: Model, threads: int, peer: str) -> float | None:
+        if peer == FASTER:
+            return min(
+                filter(None, (self.ratio(model, threads, each) for each in self.peers)),
+                default=None,
+            )
         ours, theirs = (self.milliseconds(model, threads, engine) for engine in ("isonnx", peer))
         if not ours or not theirs:
             return None
@@ -175,9 +188,12 @@ def speed_table(comparison: Comparison, threads: int) -> str:
         }
         for engine in comparison.engines
     }
-    for peer in comparison.peers if comparison.compares else []:
+    peers = [*comparison.peers, FASTER] if len(comparison.peers) > 1 else comparison.peers
+    for peer in peers if comparison.compares else []:
         ratios = comparison.ratios(threads, peer)
-        columns[f"vs {ENGINES[peer]}"] = {row: f"{ratio:.2f}x" for row, ratio in ratios.items()}
+        columns[f"vs {ENGINES.get(peer, peer)}"] = {
+            row: f"{ratio:.2f}x" for row, ratio in ratios.items()
+        }
     if shares := peak_shares(comparison, threads):
         columns["Share of FMA peak"] = shares
     return markdown_table(comparison, columns)
@@ -208,7 +224,7 @@ def method(comparison: Comparison) -> str:
         "ONNX Runtime has every optimization on. OpenVINO is held to float32 and given fixed "
         "shapes. Both are called from Python, which adds some microseconds to a run.\n"
         f"A ratio is their time over ours{pairing}. "
-        "Its mean covers the models at level exact that both run."
+        "Its mean leaves out the QDQ models."
     )
 
 
@@ -271,6 +287,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--rounds", type=positive_integer, default=15, help="default: 15")
     add("--seconds", type=float, default=0.05, help="for each turn (default: 0.05)")
+    add("--relaxed", action="store_true", help="run every model at level relaxed")
     add("--best", action="store_true", help="report the fastest run; steadier on a busy machine")
     add(
         "--output",

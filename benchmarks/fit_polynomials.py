@@ -140,6 +140,8 @@ def derive_float64() -> None:
         "log2", 6, (0, log_reach**2), lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.log(2)
     )
     fit_estimate("exp2", 9, (-0.5, 0.5), lambda r: 2**r)
+    fit_estimate("atan", 14, (0, 1), lambda z: mp.atan(mp.sqrt(z)) / mp.sqrt(z))
+    fit_estimate("asin", 9, (0, 0.25), lambda z: mp.asin(mp.sqrt(z)) / mp.sqrt(z))
 
 
 def derive_float32() -> None:

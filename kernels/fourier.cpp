@@ -59,6 +59,14 @@ void find_roots_of_unity(const Device& device, Complex* roots, int64_t count, in
 void split(const Complex* from, Complex* to, int64_t length, int radix, int64_t stride, const Complex* roots,
            Pace& pace) {
   const int64_t part = length / radix;
+  if (radix == 2) {
+    const int shift = std::countr_zero(static_cast<std::uint64_t>(stride));  // only twos come before a two
+    return pace.for_each(0, part, 2 * cycles_per_product, [=](int64_t i) {
+      const int64_t start = i >> shift << shift;
+      to[i + start] = from[i] + from[part + i];
+      to[i + start + stride] = times(from[i] - from[part + i], roots[start]);
+    });
+  }
   for (int64_t start = 0; start < part; start += stride) {
     for (int k = 0; k < radix; ++k) {
       const Complex* first = from + start;
@@ -66,12 +74,8 @@ void split(const Complex* from, Complex* to, int64_t length, int radix, int64_t 
       const Complex twiddle = roots[start * k];
       pace.for_each(0, stride, cycles_per_product * radix, [=](int64_t i) {
         Complex sum = first[i];
-        if (radix == 2) {
-          sum = k == 0 ? sum + first[part + i] : sum - first[part + i];
-        } else {
-          for (int term = 1, turn = k; term < radix; ++term, turn += k - (turn + k >= radix ? radix : 0))
-            sum += times(first[term * part + i], roots[turn * part]);
-        }
+        for (int term = 1, turn = k; term < radix; ++term, turn += k - (turn + k >= radix ? radix : 0))
+          sum += times(first[term * part + i], roots[turn * part]);
         target[i] = k == 0 ? sum : times(sum, twiddle);
       });
     }

@@ -126,6 +126,9 @@ class Bench {
     note("gflop", gflop, "work",
          join_text(fixed(gflop, 3), " GFLOP, at ", fixed(1e3 * gflop / median_ms, 1), " GFLOP/s"));
     note("peak_rss_mb", rss, "peak memory", fixed(rss, 1) + " MiB");
+    if (options.level != Level::relaxed && gflop > 0 && profile.has_step("DequantizeLinear"))
+      note("may_run_in_integers", true, "note",
+           "quantized products run in float32; --level relaxed runs them in integers");
     return profile;
   }
 

@@ -14,6 +14,22 @@ std::string_view domain_name(const OpsetImport& opset) {
   return opset.domain.empty() ? "ai.onnx" : std::string_view(opset.domain);
 }
 
+// The products of dequantized bytes and dequantized constant bytes.
+int count_integer_products(const Model& model) {
+  int count = 0;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (!node.is("Conv") && !node.is("Gemm") && !node.is("MatMul")) return;
+    const auto dequantizer = [&](std::size_t i) {
+      return node.input(i) ? node.input(i)->produced_by("DequantizeLinear") : nullptr;
+    };
+    const Value* weights = dequantizer(0) && dequantizer(1) ? dequantizer(1)->input(0) : nullptr;
+    if (weights && weights->constant() && is_integer(weights->constant()->type()) &&
+        bit_width(weights->constant()->type()) == 8)
+      ++count;
+  });
+  return count;
+}
+
 // What there is to say about a model, besides its parts.
 struct Findings {
   Findings(const Model& model, const Limits& limits) {
@@ -26,6 +42,9 @@ struct Findings {
     }
     for (const BatchDependence& node : batch_dependent)
       notes.push_back(join_text(node.place, " ", node.reason, ", so a sample's outputs depend on its batch"));
+    if (const int count = count_integer_products(model); count > 0)
+      notes.push_back(join_text("quantized products (", count,
+                                ") run in float32, as the graph says; --level relaxed runs them in integers"));
   }
 
   std::vector<std::string> unsupported;

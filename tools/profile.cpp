@@ -40,6 +40,10 @@ double Profile::flops() const {
   return total;
 }
 
+bool Profile::has_step(std::string_view op_type) const {
+  return std::ranges::count(steps_, op_type, &ProfileEntry::op_type) > 0;
+}
+
 std::vector<Profile::Total> Profile::by_operator() const {
   std::map<std::string, std::size_t> positions;
   std::vector<Total> totals;

@@ -12,6 +12,7 @@ class Profile {
   Profile(const Session& session, const Inputs& inputs, std::size_t runs);
 
   double flops() const;
+  bool has_step(std::string_view op_type) const;
   /// Prints a table of the steps, and one of the operators.
   void print() const;
   /// Those tables, as the members "steps" and "operators".

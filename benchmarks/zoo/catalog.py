@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from zoo import CACHE, samples, sources
+from zoo import CACHE, networks, samples, sources
 
 TRAINED, SEEDED = "trained", "seeded random"
 
@@ -74,6 +74,7 @@ def _qdq(base: Model) -> Model:
     return replace(_derived(base, "qdq", "QDQ int8", sources.quantize_statically), quantized=True)
 
 
+_MOBILENETV2 = _exported("mobilenetv2", "MobileNetV2", SEEDED, samples.image)
 _RESNET50 = _exported("resnet50", "ResNet-50", TRAINED, samples.image)
 _MINILM = _exported("minilm", "MiniLM-L6", TRAINED, samples.sentence)
 # The export that most users download. It spells LayerNormalization and GELU out.
@@ -90,7 +91,10 @@ MODELS = [
     _paddle("ppocr_det", "PP-OCRv4 detector", "ch_PP-OCRv4_det", samples.text_page),
     _paddle("ppocr_cls", "PP-OCR classifier", "ch_ppocr_mobile_v2.0_cls", samples.text_crop),
     _paddle("ppocr_rec", "PP-OCRv4 recognizer", "ch_PP-OCRv4_rec", samples.text_line),
-    *_exported("mobilenetv2", "MobileNetV2", SEEDED, samples.image),
+    *_MOBILENETV2,
+    _qdq(_MOBILENETV2[0]),
+    Model("resnet18", "ResNet-18", SEEDED, networks.resnet18, samples.image),
+    Model("unet", "U-Net", SEEDED, networks.unet, samples.image),
     *_RESNET50,
     *map(_qdq, _RESNET50),
     *_exported("vit_small", "ViT-S/16", SEEDED, samples.image),

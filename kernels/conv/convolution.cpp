@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/conv/depthwise.hpp"
 #include "kernels/memory/scratch.hpp"
-#include "kernels/product/plain_product.hpp"
+#include "kernels/product/unpacked_product.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -13,23 +14,6 @@ constexpr int64_t shortest_tap = 64;
 
 // Filters without channels take no memory however many taps they have, so nothing may be spent on each.
 int64_t tap_count(const Shape& weights) { return weights[1] == 0 ? 1 : weights.count(2, weights.size()); }
-
-// The index of the input position that a tap of an output position reads, both counted over the first `axes` axes; -1
-// for padding.
-int64_t input_position(const Window& window, std::size_t axes, int64_t output, int64_t tap) {
-  int64_t position = 0;
-  int64_t stride = 1;
-  for (std::size_t axis = axes; axis-- > 0;) {
-    const int64_t at = output % window.output[axis] * window.strides[axis] - window.pads_begin[axis] +
-                       tap % window.kernel[axis] * window.dilations[axis];
-    if (at < 0 || at >= window.input[axis]) return -1;
-    position += at * stride;
-    stride *= window.input[axis];
-    output /= window.output[axis];
-    tap /= window.kernel[axis];
-  }
-  return position;
-}
 
 // The windows of a channels-last input, as the rows of a matrix. A line is the pixels along the last spatial axis.
 class WindowRows : public RowSource {
@@ -58,9 +42,10 @@ class WindowRows : public RowSource {
     for (int64_t done = 0, x = first_row % width; done < count; done += width - x, x = 0, ++line) {
       const int64_t run = std::min(width - x, count - done);
       const float** target = starts + done;
+      const int64_t image = line / output_lines_;
       for (int64_t kernel_line = 0; kernel_line < kernel_lines_; ++kernel_line) {
-        const int64_t position = input_position(window_, last_, line % output_lines_, kernel_line);
-        const int64_t pixel = (line / output_lines_ * input_lines_ + position) * window_.input[last_];
+        const int64_t position = input_position(window_, last_, line - image * output_lines_, kernel_line);
+        const int64_t pixel = (image * input_lines_ + position) * window_.input[last_];
         for (int64_t tap = 0; tap < window_.kernel[last_]; tap += joined_, target += count) {
           if (position < 0) {
             std::fill_n(target, run, zeros_.data());
@@ -79,16 +64,15 @@ class WindowRows : public RowSource {
     const int64_t channels = channels_;
     const int64_t joined = joined_;
     int64_t at = x * stride - window_.pads_begin[last_] + tap * window_.dilations[last_];
-    for (const float*& start : starts) {
-      if (at >= 0 && at + joined <= size) [[likely]] {
-        start = line + at * channels;
-      } else if (at + joined <= 0 || at >= size) {
+    for (auto next = starts.begin(); next != starts.end();) {
+      for (; at >= 0 && at + joined <= size && next != starts.end(); at += stride) *next++ = line + at * channels;
+      if (next == starts.end()) break;
+      const float*& start = *next++;
+      if (at + joined <= 0 || at >= size) {
         start = zeros_.data();
       } else {  // joined taps that cross the edge
-        const int64_t first = std::max<int64_t>(at, 0);
-        std::fill_n(spare, tap_length, 0.0F);
-        std::copy(line + first * channels, line + std::min(size, at + joined) * channels,
-                  spare + (first - at) * channels);
+        for (int64_t i = 0, from = at * channels; i < tap_length; ++i, ++from)
+          spare[i] = from >= 0 && from < size * channels ? line[from] : 0;
         start = std::exchange(spare, spare + tap_length);
       }
       at += stride;
@@ -112,74 +96,6 @@ bool is_pointwise(const Window& window) {
   return window.kernel.count() == 1 && window.input == window.output && window.strides.count() == 1;
 }
 
-void convolve_depthwise(const Device& device, const Window& window, int64_t batch, const float* input,
-                        const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
-  const std::size_t last = window.rank() - 1;
-  const int64_t input_lines = window.input.count(0, last);
-  const int64_t output_lines = window.output.count(0, last);
-  const int64_t channels = weights.shape()[1];
-  const int64_t width = window.output[last];
-  DepthwiseRow prototype = {};
-  prototype.kernel_height = window.kernel.count(0, last);
-  prototype.kernel_width = window.kernel[last];
-  prototype.stride = window.strides[last];
-  prototype.dilation = window.dilations[last];
-  prototype.weights = weights.data<float>();
-  prototype.channels = channels;
-  prototype.output_stride = output_stride;
-
-  // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
-  const int64_t piece = std::min(divide_up(width, depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
-  const int64_t pieces = divide_up(width, piece);
-  // A piece's table lists every pixel that it spans. If few of those are read, it lists each output's taps instead.
-  const int64_t extent = (piece - 1) * prototype.stride + (prototype.kernel_width - 1) * prototype.dilation + 1;
-  const bool is_sparse = extent > 4 * piece * prototype.kernel_width;
-  const int64_t span = is_sparse ? piece * prototype.kernel_width : extent;
-  if (is_sparse) {
-    prototype.stride = prototype.kernel_width;
-    prototype.dilation = 1;
-  }
-  const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
-  device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
-    const Scratch<float> zeros(channels);
-    std::fill_n(zeros.data(), channels, 0.0F);
-    const Scratch<const float*> pixels(prototype.kernel_height * span);
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t line = task / pieces;
-      const int64_t x = task % pieces * piece;
-      const int64_t left = x * window.strides[last] - window.pads_begin[last];
-      for (int64_t y = 0; y < prototype.kernel_height; ++y) {
-        const int64_t position = input_position(window, last, line % output_lines, y);
-        const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
-        const float** const starts = pixels.data() + y * span;
-        if (is_sparse) {
-          for (int64_t i = 0; i < span; ++i) {
-            const int64_t at =
-                i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
-            const bool is_inside = position >= 0 && left + at >= 0 && left + at < window.input[last];
-            starts[i] = is_inside ? input + (pixel + at) * channels : zeros.data();
-          }
-          continue;
-        }
-        const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
-        const int64_t stop = std::clamp(window.input[last] - left, first, span);
-        std::fill(starts, starts + first, zeros.data());
-        for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i) * channels;
-        std::fill(starts + stop, starts + span, zeros.data());
-      }
-      const RegisterEpilogue registers = epilogue.registers_at(line * width + x, 0);
-      DepthwiseRow row = prototype;
-      row.pixels = pixels.data();
-      row.pixel_stride = span;
-      row.output = output + (line * width + x) * output_stride;
-      row.width = std::min(piece, width - x);
-      row.epilogue = &registers;
-      convolve_row(row);
-      epilogue.finish(line * width + x, 0, {row.output, output_stride, row.width, channels});
-    }
-  });
-}
-
 }  // namespace
 
 WeightShape PackedFilters::matrix_shape(const Shape& shape, int64_t groups) {
@@ -188,20 +104,31 @@ WeightShape PackedFilters::matrix_shape(const Shape& shape, int64_t groups) {
 }
 
 bool PackedFilters::is_depthwise(const Shape& shape, int64_t groups) {
-  return groups > 1 && shape[0] == groups && shape[1] == 1 && shape.size() <= 4 &&
-         shape.count(2, shape.size()) <= product_chunk;
+  constexpr int64_t most_filters_per_channel = 4;
+  return shape[1] == 1 && shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
 }
 
-PackedFilters::PackedFilters(const float* weights, const Shape& shape, Tensor target)
-    : shape_(matrix_shape(shape, shape[0])), depthwise_(target.reshaped({shape_.taps, shape_.groups})) {
+PackedFilters::PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target)
+    : shape_(matrix_shape(shape, groups)), depthwise_(target.reshaped({shape_.taps, shape[0]})) {
   for (int64_t tap = 0; tap < shape_.taps; ++tap)
-    for (int64_t channel = 0; channel < shape_.groups; ++channel)
-      target.mutable_data<float>()[tap * shape_.groups + channel] = weights[channel * shape_.taps + tap];
+    for (int64_t filter = 0; filter < shape[0]; ++filter)
+      target.mutable_data<float>()[tap * shape[0] + filter] = weights[filter * shape_.taps + tap];
+}
+
+PackedFilters PackedFilters::for_winograd(const Device& device, const Tensor& weights, bool keeps_direct) {
+  PackedFilters filters;
+  filters.shape_ = matrix_shape(weights.shape(), 1);
+  if (keeps_direct)
+    filters.matrix_ = {device, {DataType::float32, weights.bytes(), 1, filters.depth()}, filters.shape_};
+  filters.winograd_ = {device, weights.data<float>(), weights.shape()[0], weights.shape()[1]};
+  return filters;
 }
 
 void PackedFilters::convolve(const Device& device, const Window& window, int64_t batch, const float* input,
                              float* output, int64_t output_stride, const Epilogue& epilogue) const {
-  if (depthwise_) return convolve_depthwise(device, window, batch, input, depthwise_, output, output_stride, epilogue);
+  if (uses_winograd(window)) return winograd_.convolve(device, window, batch, input, output, output_stride, epilogue);
+  if (depthwise_)
+    return convolve_depthwise(device, window, batch, shape_.groups, input, depthwise_, output, output_stride, epilogue);
   const int64_t channels = shape_.depth / shape_.taps * shape_.groups;
   if (channels == 0 || is_pointwise(window))
     return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, output_stride, epilogue);
@@ -222,22 +149,35 @@ void convolve_plain(const Device& device, const Window& window, int64_t batch, i
     matrix[(filter / filters * depth + i % taps * channels + i % depth / taps) * filters + filter % filters] =
         weights[i];
   }
-  device.parallel_for(batch * groups * outputs, 4 * depth * filters, [&](int64_t begin, int64_t end) {
-    const Scratch<double> row(depth + filters);
-    double* const totals = row.data() + depth;
+  const int64_t block = std::clamp<int64_t>((32 << 10) / (depth + filters), 1, 48);
+  const int64_t blocks = divide_up(outputs, block);
+  device.parallel_for(batch * groups * blocks, block * depth * (filters + 8) / 2, [&](int64_t begin, int64_t end) {
+    const Scratch<double> rows(block * depth);
+    const Scratch<double> totals(block * filters);
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t part = task / outputs;  // one group of one image
+      const int64_t part = task / blocks;  // one group of one image
       const int64_t group = part % groups;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t position = input_position(window, window.rank(), task % outputs, tap);
+      const int64_t first = task % blocks * block;
+      const int64_t count = std::min(block, outputs - first);
+      for (int64_t i = 0; i < count * taps; ++i) {
+        const int64_t position = input_position(window, window.rank(), first + i / taps, i % taps);
         for (int64_t c = 0; c < channels; ++c)
-          row[tap * channels + c] = position < 0 ? 0 : input[(part * channels + c) * inputs + position];
+          rows[i * channels + c] = position < 0 ? 0 : input[(part * channels + c) * inputs + position];
       }
-      plain_product_row([&](int64_t k) { return row[k]; }, matrix.data() + group * depth * filters, filters, 1, depth,
-                        filters, totals);
+      multiply_unpacked(device, DataType::float64,
+                        {rows.data(),
+                         {depth, 1},
+                         matrix.data() + group * depth * filters,
+                         {filters, 1},
+                         totals.data(),
+                         filters,
+                         count,
+                         depth,
+                         filters});
       for (int64_t f = 0; f < filters; ++f)
-        output[(part * filters + f) * outputs + task % outputs] =
-            bias ? totals[f] + bias[group * filters + f] : totals[f];
+        for (int64_t i = 0; i < count; ++i)
+          output[(part * filters + f) * outputs + first + i] =
+              bias ? totals[i * filters + f] + bias[group * filters + f] : totals[i * filters + f];
     }
   });
 }

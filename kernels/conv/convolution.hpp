@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/conv/window.hpp"
+#include "kernels/conv/winograd.hpp"
 #include "kernels/product/gemm.hpp"
 
 namespace isonnx::kernels {
@@ -15,8 +16,14 @@ class PackedFilters {
   static WeightShape matrix_shape(const Shape& shape, int64_t groups);
 
   /// Filters that `is_depthwise` take no matrix. `target` is a float32 tensor of as many elements, which they fill.
-  PackedFilters(const float* weights, const Shape& shape, Tensor target);
+  PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target);
   static bool is_depthwise(const Shape& shape, int64_t groups);
+
+  /// 3x3 filters of one group in Winograd's form. Unless the direct form is kept too, every output must suit that.
+  static PackedFilters for_winograd(const Device& device, const Tensor& weights, bool keeps_direct);
+  bool uses_winograd(const Window& window) const {
+    return winograd_ && WinogradFilters::suits_output(window.output[0], window.output[1]);
+  }
 
   explicit operator bool() const { return shape_.groups > 0; }
 
@@ -32,7 +39,8 @@ class PackedFilters {
  private:
   WeightShape shape_ = {.depth = 0, .columns = 0, .groups = 0};
   PackedWeights matrix_;
-  /// [taps, channels], for a depthwise convolution.
+  WinogradFilters winograd_;
+  /// [taps, filters], for a depthwise convolution.
   Tensor depthwise_;
 };
 

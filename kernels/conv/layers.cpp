@@ -28,7 +28,10 @@ RowRange rows_read(const Window& window, RowRange outputs) {
 }
 
 // Whether every band reads some input, and no window is so wide that sums of its sizes could overflow.
-bool can_run_in_bands(const Window& window) {
+bool can_run_in_bands(const Layer& layer) {
+  const Window& window = layer.window;
+  // Its bits depend on where its tiles start.
+  if (layer.filters && layer.filters->uses_winograd(window)) return false;
   return window.rank() == 2 && window.strides[0] <= window.input[0] && window.dilations[0] <= window.input[0] &&
          window.kernel[0] <= 2 * window.input[0] && rows_read(window, {0, 1}).count() > 0 &&
          rows_read(window, {window.output[0] - 1, window.output[0]}).count() > 0;
@@ -166,7 +169,7 @@ bool gains_from_bands(std::span<const Layer> layers, int64_t batch, int64_t thre
   int64_t shared_rows = 0;
   for (std::size_t i = layers.size() - 1; i > 0; --i) {
     const Window& window = layers[i].window;
-    if (!can_run_in_bands(window) || !can_run_in_bands(layers[i - 1].window)) return false;
+    if (!can_run_in_bands(layers[i]) || !can_run_in_bands(layers[i - 1])) return false;
     const int64_t rows = batch * window.input[0] / threads;
     shared_rows = std::clamp<int64_t>(rows_spanned(window, shared_rows), 0, window.input[0]);
     if (rows * row_floats(layers[i - 1]) < cached || (threads > 1 && 8 * shared_rows > rows)) return false;

@@ -18,4 +18,25 @@ struct Window {
   std::size_t rank() const { return input.size(); }
 };
 
+/// The index of the input position that a tap of an output position reads, both counted over the first `axes` axes; -1
+/// for padding.
+inline std::int64_t input_position(const Window& window, std::size_t axes, std::int64_t output, std::int64_t tap) {
+  if (axes == 1) {  // spares the divisions
+    const std::int64_t at = output * window.strides[0] - window.pads_begin[0] + tap * window.dilations[0];
+    return at >= 0 && at < window.input[0] ? at : -1;
+  }
+  std::int64_t position = 0;
+  std::int64_t stride = 1;
+  for (std::size_t axis = axes; axis-- > 0;) {
+    const std::int64_t at = output % window.output[axis] * window.strides[axis] - window.pads_begin[axis] +
+                            tap % window.kernel[axis] * window.dilations[axis];
+    if (at < 0 || at >= window.input[axis]) return -1;
+    position += at * stride;
+    stride *= window.input[axis];
+    output /= window.output[axis];
+    tap /= window.kernel[axis];
+  }
+  return position;
+}
+
 }  // namespace isonnx::kernels

@@ -14,11 +14,26 @@ struct ChainLink {
     bound,    ///< It is clamped to two scalars that `can_clamp_quickly`.
   };
 
+  /// The commonest links, told apart in one step. The other operand is one number, rows, or a temporary.
+  enum class Shortcut : std::uint8_t {
+    none,
+    keep,
+    bound,
+    load_rows,
+    add_number,
+    add_rows,
+    mul_number,
+    mul_rows,
+    mul_kept,
+    div_number
+  };
+
   Action action;
   Opcode opcode;
   /// Where `operands[0]` has no data, temporary `slot` stands for it.
   int slot;
   TileOperand operands[2];
+  Shortcut shortcut = Shortcut::none;
 };
 
 /// The most temporaries of a chain.

@@ -13,7 +13,7 @@ using Kind = Formula::Step::Kind;
 constexpr int64_t tile_size = 1024;
 
 int64_t cost_of(Opcode opcode) {
-  if (opcode == Opcode::sin || opcode == Opcode::cos) return 30;
+  if (opcode >= Opcode::sin && opcode <= Opcode::atan && opcode != Opcode::tan) return 40;
   if (works_in_double(opcode)) return opcode == Opcode::pow ? 80 : 200;
   if (opcode >= Opcode::exp && opcode <= Opcode::sigmoid) return 12;
   return opcode == Opcode::div || opcode == Opcode::sqrt ? 6 : 2;
@@ -194,14 +194,22 @@ TileOperand FormulaLoop::locate(const Stream& stream, int64_t row, int64_t colum
 void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over_first_operand) const {
   if (target.rows == 0 || target.columns == 0) return;
   const int64_t own_temporaries = chain_kernels_ ? 0 : formula_.temporaries();
-  const bool is_tiled = own_temporaries + narrow_streams_ > 0;
+  // Short rows would leave lanes empty. With the operands that have one row spelled out, a tile is one long row.
+  const bool has_short_rows =
+      target.columns < 8 && target.rows >= 256 && target.row_stride == target.columns && !formula_.needs_whole_rows();
+  const auto is_spelled_out = [&](const Stream& stream) {
+    return has_short_rows && row_axes_.size() == 1 && stream.type == DataType::float32 && !stream.repeats &&
+           stream.strides[0] == 0;
+  };
+  const int64_t spelled_out = std::ranges::count_if(streams_, is_spelled_out);
+  const bool is_tiled = own_temporaries + narrow_streams_ + spelled_out > 0;
   const bool splits_rows = is_tiled && !formula_.needs_whole_rows();
   const int64_t tile_columns = splits_rows ? std::min(target.columns, tile_size) : target.columns;
   // Row reductions wait on long chains of additions, which overlap only across rows.
   const int64_t budget = formula_.needs_whole_rows() ? 2 * tile_size : tile_size;
   const int64_t tile_rows = is_tiled ? std::clamp<int64_t>(budget / tile_columns, 1, target.rows) : target.rows;
   const int64_t temporary_size = divide_up(tile_rows * tile_columns, 16) * 16;
-  const Scratch<float> temporaries((own_temporaries + narrow_streams_) * temporary_size);
+  const Scratch<float> temporaries((own_temporaries + spelled_out + narrow_streams_) * temporary_size);
   const Scratch<TileOperand> operands(std::ssize(streams_) + std::ssize(formula_.steps()));
 
   for (int64_t done = 0; done < target.rows;) {
@@ -211,8 +219,14 @@ void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over
       const Tile tile = {target.data + done * target.row_stride + left, target.row_stride, rows,
                          std::min(tile_columns, target.columns - left)};
       float* spare = temporaries.data() + own_temporaries * temporary_size;
-      for (int64_t i = 0; i < std::ssize(streams_); ++i)
+      float* copies = spare + narrow_streams_ * temporary_size;
+      for (int64_t i = 0; i < std::ssize(streams_); ++i) {
         operands[i] = locate(streams_[i], row + done, column + left, tile, spare);
+        if (!is_spelled_out(streams_[i])) continue;
+        for (int64_t j = 0; done == 0 && j < tile.rows; ++j)
+          std::copy_n(operands[i].data, tile.columns, copies + j * tile.columns);
+        operands[i] = {std::exchange(copies, copies + temporary_size), tile.columns, false};
+      }
       if (over_first_operand) operands[0] = {tile.data, tile.row_stride, false};
       run_tile({operands.data(), streams_.size()}, tile, operands.data() + streams_.size(), temporaries.data(),
                temporary_size);
@@ -277,8 +291,30 @@ void FormulaLoop::run_narrowing(int64_t row, int64_t column, int64_t rows, int64
   }
 }
 
+// A formula that only changes the type of its operand needs no tiles.
+bool FormulaLoop::convert_directly(const Device& device, void* result, DataType type) const {
+  const std::vector<Formula::Step>& steps = formula_.steps();
+  if (steps.size() != 2 || steps[0].kind != Kind::operand || rows_ != 1) return false;
+  const Stream& source = streams_[steps[0].slot];
+  const Opcode rounding = type == DataType::float16    ? Opcode::as_float16
+                          : type == DataType::bfloat16 ? Opcode::as_bfloat16
+                                                       : Opcode::copy;
+  const bool widens = type == DataType::float32;
+  if (source.repeats || (steps[1].opcode != Opcode::copy && steps[1].opcode != rounding) ||
+      widens == (source.type == DataType::float32))
+    return false;
+  device.parallel_for(divide_up(columns_, 64), 8, [&](int64_t begin, int64_t end) {
+    const int64_t count = std::min(end * 64, columns_) - begin * 64;
+    const void* const values = static_cast<const std::byte*>(source.data) + begin * 64 * element_size(source.type);
+    void* const target = static_cast<std::byte*>(result) + begin * 64 * element_size(type);
+    widens ? conversions_.widen(source.type, values, static_cast<float*>(target), count)
+           : conversions_.narrow(type, static_cast<const float*>(values), target, count);
+  });
+  return true;
+}
+
 void FormulaLoop::evaluate(const Device& device, void* result, DataType type) const {
-  if (rows_ == 0 || columns_ == 0) return;
+  if (rows_ == 0 || columns_ == 0 || convert_directly(device, result, type)) return;
   const auto run_block = [&](int64_t row, int64_t column, int64_t rows, int64_t columns) {
     if (type != DataType::float32) return run_narrowing(row, column, rows, columns, result, type);
     run(row, column, {static_cast<float*>(result) + row * columns_ + column, columns_, rows, columns});

@@ -107,6 +107,7 @@ class FormulaLoop {
   };
 
   bool has_step_per_row() const;
+  bool convert_directly(const Device& device, void* result, DataType type) const;
   TileOperand locate(const Stream& stream, int64_t row, int64_t column, const Tile& tile, float*& spare) const;
   void run_narrowing(int64_t row, int64_t column, int64_t rows, int64_t columns, void* result, DataType type) const;
   void run_tile(std::span<const TileOperand> operands, const Tile& target, TileOperand* values, float* temporaries,

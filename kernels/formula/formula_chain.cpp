@@ -11,6 +11,19 @@ namespace {
 using Action = ChainLink::Action;
 using Kind = Formula::Step::Kind;
 
+ChainLink::Shortcut shortcut_of(const ChainLink& link) {
+  using enum ChainLink::Shortcut;
+  const TileOperand& other = link.operands[0];
+  const bool is_number = other.data && other.repeats && other.row_stride == 0;
+  const bool is_rows = other.data && !other.repeats;
+  if (link.action == Action::keep) return keep;
+  if (link.action == Action::bound) return bound;
+  if (link.action == Action::load) return is_rows ? load_rows : none;
+  if (link.opcode == Opcode::add) return is_number ? add_number : is_rows ? add_rows : none;
+  if (link.opcode == Opcode::mul) return is_number ? mul_number : is_rows ? mul_rows : other.data ? none : mul_kept;
+  return link.opcode == Opcode::div && link.action == Action::forward && is_number ? div_number : none;
+}
+
 }  // namespace
 
 FormulaChain::FormulaChain(const Formula& formula) {
@@ -61,6 +74,7 @@ void FormulaChain::run(const ChainKernels& kernels, const Formula& formula, std:
       if (step.kind == Kind::operand) links[i].operands[o] = operands[step.slot];
       if (step.kind == Kind::constant) links[i].operands[o] = {&step.value, 0, true};
     }
+    links[i].shortcut = shortcut_of(links[i]);
   }
   const auto is_dense = [&](const TileOperand& operand) {
     return operand.repeats ? operand.row_stride == 0 : operand.row_stride == target.columns;

@@ -100,19 +100,38 @@ template <bool at_edge>
 ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_edge>& group, Values* kept) {
   using F = Floats;
   const auto with = [&](auto function) ISONNX_LAMBDA { combine(x, link, group, kept, function); };
-  switch (link.action) {
-    case ChainLink::Action::load: return with([](F, F b) { return b; });
-    case ChainLink::Action::keep: return each(x, [&](F a, int i) ISONNX_LAMBDA { return kept[link.slot][i] = a; });
-    case ChainLink::Action::bound: {
+  const auto with_number = [&](auto function) ISONNX_LAMBDA {
+    const F number = *link.operands[0].data;
+    each(x, [&](F a, int) ISONNX_LAMBDA { return function(a, number); });
+  };
+  const auto with_rows = [&](auto function) ISONNX_LAMBDA {
+    const TileOperand rows = {link.operands[0].data, link.operands[0].row_stride, false};
+    each(x, [&](F a, int i) ISONNX_LAMBDA { return function(a, group.read(rows, i)); });
+  };
+  using Shortcut = ChainLink::Shortcut;
+  switch (link.shortcut) {
+    case Shortcut::keep: return each(x, [&](F a, int i) ISONNX_LAMBDA { return kept[link.slot][i] = a; });
+    case Shortcut::bound: {
       const F low = *link.operands[0].data;
       const F high = *link.operands[1].data;
       return each(x, [&](F a, int) ISONNX_LAMBDA { return at_most(at_least(a, low), high); });
     }
+    case Shortcut::load_rows: return with_rows([](F, F b) { return b; });
+    case Shortcut::add_number: return with_number([](F a, F b) { return a + b; });
+    case Shortcut::add_rows: return with_rows([](F a, F b) { return a + b; });
+    case Shortcut::mul_number: return with_number([](F a, F b) { return a * b; });
+    case Shortcut::mul_rows: return with_rows([](F a, F b) { return a * b; });
+    case Shortcut::mul_kept: return each(x, [&](F a, int i) ISONNX_LAMBDA { return a * kept[link.slot][i]; });
+    case Shortcut::div_number: return with_number([](F a, F b) { return a / b; });
+    case Shortcut::none: break;
+  }
+  switch (link.action) {
+    case ChainLink::Action::load: return with([](F, F b) { return b; });
     case ChainLink::Action::reverse:
       if (link.opcode == Opcode::sub) return with([](F a, F b) { return b - a; });
       if (link.opcode == Opcode::div) return with([](F a, F b) { return b / a; });
       break;  // the others commute
-    case ChainLink::Action::forward: break;
+    default: break;
   }
   switch (link.opcode) {
     case Opcode::add: return with([](F a, F b) { return a + b; });
@@ -137,8 +156,9 @@ ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_e
 }
 
 template <bool at_edge>
-[[gnu::noinline]] void run_groups(const ChainLink* links, int64_t count, const Tile result, int64_t first_row,
-                                  int64_t last_row, int64_t first_column, int64_t last_column) {
+[[gnu::noinline, gnu::flatten]] void run_groups(const ChainLink* links, int64_t count, const Tile result,
+                                                int64_t first_row, int64_t last_row, int64_t first_column,
+                                                int64_t last_column) {
   Values kept[chain_temporaries];
   for (int64_t row = first_row; row < last_row; row += group_rows) {
     for (int64_t column = first_column; column < last_column; column += group_vectors * width) {

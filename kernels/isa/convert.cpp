@@ -34,6 +34,27 @@ struct Truth {
   }
 };
 
+template <bool is_signed>
+struct Byte {
+  using Element = std::uint8_t;
+  ISONNX_INLINE static Floats load_wide(const Element* source) {
+    return to_floats(is_signed ? load_bytes(source) << 24 >> 24 : load_bytes(source));
+  }
+  ISONNX_INLINE static void store_narrow(Element* target, Floats x) {
+    if constexpr (is_signed) x = select(is_nan(x), 0.0F, x);
+    const Floats low = is_signed ? -128.0F : 0.0F;
+    store_bytes(target, to_ints(lesser_or_second(greater_or_second(x, low), low + 255.0F)));
+  }
+};
+
+template <bool is_signed>
+struct Short {
+  using Element = std::uint16_t;
+  ISONNX_INLINE static Floats load_wide(const Element* source) {
+    return to_floats(is_signed ? load_shorts(source) << 16 >> 16 : load_shorts(source));
+  }
+};
+
 template <class Type>
 void widen_from(const void* elements, float* target, int64_t count) {
   const auto* source = static_cast<const typename Type::Element*>(elements);
@@ -46,9 +67,15 @@ void widen_from(const void* elements, float* target, int64_t count) {
 }
 
 void widen(DataType type, const void* source, float* target, int64_t count) {
-  if (type == DataType::float16) return widen_from<Float16>(source, target, count);
-  if (type == DataType::bfloat16) return widen_from<Bfloat16>(source, target, count);
-  widen_from<Truth>(source, target, count);
+  switch (type) {
+    case DataType::float16: return widen_from<Float16>(source, target, count);
+    case DataType::bfloat16: return widen_from<Bfloat16>(source, target, count);
+    case DataType::int8: return widen_from<Byte<true>>(source, target, count);
+    case DataType::uint8: return widen_from<Byte<false>>(source, target, count);
+    case DataType::int16: return widen_from<Short<true>>(source, target, count);
+    case DataType::uint16: return widen_from<Short<false>>(source, target, count);
+    default: return widen_from<Truth>(source, target, count);
+  }
 }
 
 template <class Type>
@@ -63,6 +90,8 @@ void narrow_to(const float* source, void* elements, int64_t count) {
 }
 
 void narrow(DataType type, const float* source, void* target, int64_t count) {
+  if (type == DataType::int8) return narrow_to<Byte<true>>(source, target, count);
+  if (type == DataType::uint8) return narrow_to<Byte<false>>(source, target, count);
   type == DataType::float16 ? narrow_to<Float16>(source, target, count) : narrow_to<Bfloat16>(source, target, count);
 }
 

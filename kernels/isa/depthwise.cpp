@@ -35,14 +35,43 @@ ISONNX_INLINE void add_kernel_row(const DepthwiseRow& row, const float* const* p
   }
 }
 
+// The same for all rows of a kernel whose taps make several chunks.
+ISONNX_INLINE void add_chunks(const DepthwiseRow& row, int64_t first, int64_t channel, RowAccess<1> access,
+                              Floats (&sums)[tile][1]) {
+  Floats totals[tile];
+  ISONNX_UNROLLED for (Floats& total : totals) total = 0.0F;
+  DepthwiseRow part = row;
+  for (int64_t y = 0, tap = 0; y < row.kernel_height; ++y) {
+    for (int64_t x = 0; x < row.kernel_width; x += part.kernel_width) {
+      part.kernel_width = lesser(row.kernel_width - x, product_chunk - tap % product_chunk);
+      add_kernel_row<0, 0>(part, row.pixels + y * row.pixel_stride + first * row.stride + x * row.dilation,
+                           row.weights + tap * row.channels + channel, channel, access, sums);
+      tap += part.kernel_width;
+      if (tap % product_chunk != 0) continue;
+      ISONNX_UNROLLED for (int i = 0; i < tile; ++i) {
+        totals[i] = totals[i] + sums[i][0];
+        sums[i][0] = 0.0F;
+      }
+    }
+  }
+  ISONNX_UNROLLED for (int i = 0; i < tile; ++i) sums[i][0] = totals[i] + sums[i][0];
+}
+
+// Stands for a kernel of any width that has more taps than one chunk.
+constexpr int chunked = -1;
+
 template <int kernel_width, int stride>
 ISONNX_INLINE void convolve_tile(const DepthwiseRow& row, int64_t first, int64_t channel, RowAccess<1> access) {
   Floats sums[tile][1];
   ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = 0.0F;
-  for (int64_t y = 0; y < row.kernel_height; ++y) {
-    add_kernel_row<kernel_width, stride>(row, row.pixels + y * row.pixel_stride + first * row.stride,
-                                         row.weights + y * row.kernel_width * row.channels + channel, channel, access,
-                                         sums);
+  if constexpr (kernel_width == chunked) {
+    add_chunks(row, first, channel, access, sums);
+  } else {
+    for (int64_t y = 0; y < row.kernel_height; ++y) {
+      add_kernel_row<kernel_width, stride>(row, row.pixels + y * row.pixel_stride + first * row.stride,
+                                           row.weights + y * row.kernel_width * row.channels + channel, channel, access,
+                                           sums);
+    }
   }
   const int64_t count = lesser(tile, row.width - first);
   ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = Floats(0.0F) + sums[x][0];
@@ -62,11 +91,13 @@ template <int kernel_width, int stride>
   for (int64_t first = 0; first < row.width; first += tile) {
     for (int64_t channel = 0; channel < whole; channel += width)
       convolve_tile<kernel_width, stride>(row, first, channel, {width});
-    if (whole < row.channels) convolve_tile<0, 0>(row, first, whole, {static_cast<int>(row.channels % width)});
+    if (whole < row.channels)
+      convolve_tile<lesser(kernel_width, 0), 0>(row, first, whole, {static_cast<int>(row.channels % width)});
   }
 }
 
 void convolve_row(const DepthwiseRow& row) {
+  if (row.kernel_height * row.kernel_width > product_chunk) return convolve_with<chunked, 0>(row);
   if (row.dilation == 1 && row.stride == 1) {
     if (row.kernel_width == 3) return convolve_with<3, 1>(row);
     if (row.kernel_width == 5) return convolve_with<5, 1>(row);

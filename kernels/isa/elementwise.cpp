@@ -40,39 +40,62 @@ ISONNX_INLINE void map_row(Function function, float* result, int64_t columns, Re
   }
 }
 
-// Picks the loop for the operands that repeat, one operand at a time.
+// A function that is not inlined loads its constants for each vector, and overlaps with no other call.
 template <int arity, bool... repeats, class Function>
-void map(const TileOperand* operands, const Tile& result, Function function) {
-  if constexpr (sizeof...(repeats) < arity) {
-    if (operands[sizeof...(repeats)].repeats) {
-      map<arity, repeats..., true>(operands, result, function);
+[[gnu::noinline, gnu::flatten]] void map_tile(const TileOperand* operands, const Tile tile, Function function) {
+  constexpr bool kinds[] = {repeats..., false, false};
+  const TileOperand a = operands[0];
+  const TileOperand b = operands[arity > 1 ? 1 : 0];
+  const TileOperand c = operands[arity > 2 ? 2 : 0];
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    float* target = tile.data + row * tile.row_stride;
+    const RowReader<kinds[0]> first(a, row);
+    if constexpr (arity == 1) {
+      map_row(function, target, tile.columns, first);
+    } else if constexpr (arity == 2) {
+      map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row));
     } else {
-      map<arity, repeats..., false>(operands, result, function);
-    }
-  } else {
-    constexpr bool kinds[] = {repeats..., false, false};
-    const Tile tile = result;
-    const TileOperand a = operands[0];
-    const TileOperand b = operands[arity > 1 ? 1 : 0];
-    const TileOperand c = operands[arity > 2 ? 2 : 0];
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      float* target = tile.data + row * tile.row_stride;
-      const RowReader<kinds[0]> first(a, row);
-      if constexpr (arity == 1) {
-        map_row(function, target, tile.columns, first);
-      } else if constexpr (arity == 2) {
-        map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row));
-      } else {
-        map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row), RowReader<kinds[2]>(c, row));
-      }
+      map_row(function, target, tile.columns, first, RowReader<kinds[1]>(b, row), RowReader<kinds[2]>(c, row));
     }
   }
 }
 
+// Picks the loop for the operands that repeat, one operand at a time.
+template <int arity, bool... repeats, class Function>
+void map(const TileOperand* operands, const Tile& result, Function function) {
+  if constexpr (sizeof...(repeats) == arity) {
+    map_tile<arity, repeats...>(operands, result, function);
+  } else if (operands[sizeof...(repeats)].repeats) {
+    map<arity, repeats..., true>(operands, result, function);
+  } else {
+    map<arity, repeats..., false>(operands, result, function);
+  }
+}
+
 template <class Reduction>
-void reduce(const TileOperand& operand, const Tile& result, Reduction reduction) {
+[[gnu::flatten]] void reduce(const TileOperand operand, const Tile result, Reduction reduction) {
   for (int64_t row = 0; row < result.rows; ++row)
     result.data[row * result.row_stride] = reduction(operand.data + row * operand.row_stride, result.columns);
+}
+
+// For the long polynomials. Four vectors at a time give the CPU enough steps that do not wait on each other.
+template <class Function>
+[[gnu::noinline, gnu::flatten]] void map_function(const TileOperand* operands, const Tile tile, Function function) {
+  constexpr int count = 4;
+  const TileOperand operand = *operands;
+  const int64_t whole = operand.repeats ? 0 : tile.columns / (count * width) * (count * width);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t column = 0; column < whole; column += count * width) {
+      Floats x[count];
+      ISONNX_UNROLLED for (int i = 0; i < count; ++i) x[i] =
+          function(load(operand.data + row * operand.row_stride + column + i * width));
+      ISONNX_UNROLLED for (int i = 0; i < count; ++i)
+          store(tile.data + row * tile.row_stride + column + i * width, x[i]);
+    }
+  }
+  const TileOperand rest = {operand.data + whole, operand.row_stride, operand.repeats};
+  if (whole < tile.columns)
+    map<1>(&rest, {tile.data + whole, tile.row_stride, tile.rows, tile.columns - whole}, function);
 }
 
 ISONNX_INLINE Floats truth(Mask condition) { return select(condition, 1.0F, 0.0F); }
@@ -119,13 +142,16 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::as_float16: return map<1>(in, out, [](F x) { return Float16::rounded(x); });
     case Opcode::as_bfloat16: return map<1>(in, out, [](F x) { return Bfloat16::rounded(x); });
     case Opcode::is_nan: return map<1>(in, out, [](F x) { return truth(is_nan(x)); });
-    case Opcode::exp: return map<1>(in, out, [](F x) { return exp(x); });
-    case Opcode::log: return map<1>(in, out, [](F x) { return log(x); });
-    case Opcode::tanh: return map<1>(in, out, [](F x) { return tanh(x); });
-    case Opcode::erf: return map<1>(in, out, [](F x) { return erf(x); });
-    case Opcode::sigmoid: return map<1>(in, out, [](F x) { return sigmoid(x); });
+    case Opcode::exp: return map_function(in, out, [](F x) { return exp(x); });
+    case Opcode::log: return map_function(in, out, [](F x) { return log(x); });
+    case Opcode::tanh: return map_function(in, out, [](F x) { return tanh(x); });
+    case Opcode::erf: return map_function(in, out, [](F x) { return erf(x); });
+    case Opcode::sigmoid: return map_function(in, out, [](F x) { return sigmoid(x); });
     case Opcode::sin: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
     case Opcode::cos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
+    case Opcode::asin: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_asin(x); });
+    case Opcode::acos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_acos(x); });
+    case Opcode::atan: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_atan(x); });
     case Opcode::pow: return map<2>(in, out, [](F x, F y) { return wide::rounded_pow(x, y); });
     case Opcode::row_sum: return reduce(*in, out, [](const float* x, int64_t n) { return row_sum(x, n); });
     case Opcode::row_max: return reduce(*in, out, [](const float* x, int64_t n) { return row_max(x, n); });

@@ -49,6 +49,40 @@ class BlockReader {
   }
   ISONNX_INLINE const void* address() const { return codes_; }
 
+  // Adds `length` rows to the sums of each of several readers, which stand at the starts of lines and stay in their
+  // blocks. The scales and the zero points stay in registers.
+  template <int chunks>
+  ISONNX_INLINE static void add_run(const BlockReader (&readers)[chunks], const float* row, int64_t length,
+                                    Floats (&sums)[chunks][panel_vectors]) {
+    constexpr int stride = panel_vectors * width;
+    Floats scales[chunks][panel_vectors];
+    Ints zeros[chunks][panel_vectors];
+    ISONNX_UNROLLED for (int i = 0; i < chunks * panel_vectors; ++i) {
+      const BlockReader& reader = readers[i / panel_vectors];
+      scales[i / panel_vectors][i % panel_vectors] = load(reader.scales_ + i % panel_vectors * width);
+      zeros[i / panel_vectors][i % panel_vectors] = load_bytes(reader.zero_points_ + i % panel_vectors * width);
+    }
+    for (int64_t line = 0; line < length / rows_per_line; ++line, row += rows_per_line) {
+      ISONNX_UNROLLED for (int c = 0; c < chunks; ++c) {
+        const std::uint8_t* const codes = readers[c].codes_ + line * stride;
+        __builtin_prefetch(codes + 4 * product_chunk * stride / rows_per_line, 0, 2);
+        ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) {
+          const Ints bytes = load_bytes(codes + v * width);
+          ISONNX_UNROLLED for (int r = 0; r < rows_per_line; ++r) {
+            const Ints shifted = r == 0 ? bytes : bytes >> (r * bits);
+            const Ints code = r + 1 == rows_per_line ? shifted : shifted & ((1 << bits) - 1);
+            sums[c][v] = fma(row[c * product_chunk + r], to_floats(code - zeros[c][v]) * scales[c][v], sums[c][v]);
+          }
+        }
+      }
+    }
+  }
+  ISONNX_INLINE void skip_block() {
+    codes_ += block_ / rows_per_line * stride_;
+    scales_ += stride_;
+    zero_points_ += stride_;
+  }
+
  private:
   int64_t stride_;
   int64_t block_;
@@ -58,6 +92,31 @@ class BlockReader {
   const std::uint8_t* zero_points_;
   const std::uint8_t* codes_;
 };
+
+// For blocks that line up with the chunks, as nearly all do: two chunks side by side, a block at a time.
+template <int bits>
+void multiply_row_by_blocks(const Panel& panel, const WeightShape& shape, const float* row,
+                            const RegisterEpilogue& epilogue, float* result) {
+  using Reader = BlockReader<bits>;
+  const bool spans_chunks = shape.block >= shape.depth || shape.block % product_chunk == 0;
+  if (!spans_chunks && (product_chunk % shape.block != 0 || shape.block % Reader::rows_per_line != 0))
+    return multiply_row<Reader>(panel, shape, row, epilogue, result);
+  const int64_t run = spans_chunks ? product_chunk : shape.block;
+  Floats totals[1][panel_vectors];
+  ISONNX_UNROLLED for (Floats& total : totals[0]) total = 0.0F;
+  int64_t k = 0;
+  for (; k + 2 * product_chunk <= shape.depth; k += 2 * product_chunk) {
+    Reader readers[2] = {{panel, shape, k}, {panel, shape, k + product_chunk}};
+    Floats sums[2][panel_vectors];
+    ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) sums[0][v] = sums[1][v] = 0.0F;
+    for (int64_t done = 0;; readers[0].skip_block(), readers[1].skip_block()) {
+      Reader::add_run(readers, row + k + done, run, sums);
+      if ((done += run) == product_chunk) break;
+    }
+    ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) totals[0][v] = totals[0][v] + sums[0][v] + sums[1][v];
+  }
+  finish_row<Reader>(panel, shape, row, k, totals, epilogue, result);
+}
 
 template <int bits>
 void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
@@ -91,7 +150,7 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
 }
 
 template <int bits>
-constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>);
+constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_blocks<bits>);
 
 }  // namespace
 }  // namespace simd

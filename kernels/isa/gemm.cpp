@@ -27,8 +27,7 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
     left -= length;
     const float* ends[rows];
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) ends[r] = taps[r] + (product.shift + offset + length);
-    int64_t k = -length;
-    do {
+    _Pragma("GCC unroll 4") for (int64_t k = -length; k != 0; ++k) {
       Floats weights[vectors];
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(b + v * width);
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
@@ -40,7 +39,7 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
         const Floats a = ends[r][k];
         ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
       }
-    } while (++k != 0);
+    }
   }
 }
 

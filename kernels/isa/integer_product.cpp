@@ -12,6 +12,7 @@ constexpr int64_t cache_line = 64;
 struct ByDot {
   [[maybe_unused]] static constexpr int tile_rows = 6;
   [[maybe_unused]] static constexpr bool has_spills = false;
+  [[maybe_unused]] static constexpr bool moves_left = false;
   using Operand = Ints;
   ISONNX_INLINE static Ints left(Ints quads) { return quads; }
   ISONNX_INLINE static Ints right(Ints quads) { return quads; }
@@ -24,7 +25,16 @@ struct ByPairs : ByDot {
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, a, b); }
 };
 
+// For a dot product of signed bytes. The left operand is moved down by 128, and a further row of zeros tells by how
+// much that has moved each sum.
+struct BySignedDot : ByDot {
+  [[maybe_unused]] static constexpr int tile_rows = 4;
+  [[maybe_unused]] static constexpr bool moves_left = true;
+  ISONNX_INLINE static Ints left(Ints quads) { return quads ^ static_cast<std::int32_t>(0x80808080); }
+};
+
 struct ByWidening {
+  static constexpr bool moves_left = false;
   static constexpr int tile_rows = 4;
   static constexpr bool has_spills = false;
   using Operand = WideQuads;
@@ -51,6 +61,9 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
     for (int v = 0; v < vectors; ++v) totals[r][v] = load(panel.starts + v * width);
   }
   const auto* weights = static_cast<const std::uint8_t*>(panel.weights);
+  [[maybe_unused]] Ints moves[vectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < vectors; ++v) moves[v] = 0;
   auto [upcoming, step] = lookahead;
   int64_t segment = 0;
   do {
@@ -67,6 +80,10 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
         const typename Way::Operand quad = Way::left(repeat_quad(starts[r] + k));
 #pragma GCC unroll 4
         for (int v = 0; v < vectors; ++v) totals[r][v] = Way::add(totals[r][v], quad, right[v]);
+      }
+      if constexpr (Way::moves_left) {
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; ++v) moves[v] = Way::add(moves[v], Way::left(0), right[v]);
       }
     } while ((k += 4) < end);
   } while (++segment < left.segments);
@@ -88,7 +105,7 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
 #pragma GCC unroll 6
   for (int r = 0; r < rows; ++r) {
 #pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) store(target + r * stride + v * width, totals[r][v]);
+    for (int v = 0; v < vectors; ++v) store(target + r * stride + v * width, totals[r][v] - moves[v]);
   }
 }
 
@@ -191,6 +208,8 @@ constexpr bool is_x86_vector = isa == Isa::avx512 || isa == Isa::avx2;
 IntegerProductKernels::Multiply fastest_multiply() {
   if constexpr (is_x86_vector)
     if (has_dot()) return multiply<ByDot>;
+  if constexpr (isa == Isa::neon)
+    if (has_dot()) return multiply<BySignedDot>;
   return multiply<ByWidening>;
 }
 

@@ -127,11 +127,15 @@ ISONNX_INLINE void scale_sums(const SumTile sums, const float* factors, const fl
                           const ByteRounding& rounding, std::uint8_t* y) {
   const Rounder to_bytes(rounding);
   const ByteSum sum = terms;
-  for_each_vector(count, [&](int64_t i, int64_t lanes) {
-    const Floats partial = fma(to_floats(load_bytes_up_to(b + i, lanes) ^ sum.b_flip), sum.b_factor, sum.offset);
-    const Floats total = fma(to_floats(load_bytes_up_to(a + i, lanes) ^ sum.a_flip), sum.a_factor, partial);
-    store_bytes_up_to(y + i, to_bytes(total), lanes);
-  });
+  const auto run = [&](auto factor_of) {
+    for_each_vector(count, [&](int64_t i, int64_t lanes) {
+      const Floats second = to_floats(load_bytes_up_to(b + i, lanes) ^ sum.b_flip);
+      const Floats first = to_floats(load_bytes_up_to(a + i, lanes) ^ sum.a_flip);
+      store_bytes_up_to(y + i, to_bytes(fma(first, factor_of(second), fma(second, sum.b_factor, sum.offset))), lanes);
+    });
+  };
+  if (sum.product_factor == 0) return run([&](Floats) { return Floats(sum.a_factor); });
+  run([&](Floats second) { return fma(second, sum.product_factor, sum.a_factor); });
 }
 
 void copy_flipped(const std::uint8_t* x, int64_t count, std::uint8_t flip, std::uint8_t* y) {

@@ -5,6 +5,7 @@
 
 #include "kernels/movement/cells.hpp"
 #include "kernels/movement/odometer.hpp"
+#include "kernels/movement/transposed_cells.hpp"
 #include "kernels/movement/transposition.hpp"
 
 namespace isonnx::kernels {
@@ -88,7 +89,13 @@ class BlockedCopy {
     const auto along = std::find(outer_.source_strides.begin(), outer_.source_strides.end(), cell_);
     const bool crosses = along != outer_.source_strides.end() && std::abs(columns_.source_stride) > cell_;
     rows_ = crosses ? outer_.take(static_cast<std::size_t>(along - outer_.source_strides.begin())) : outer_.take_last();
-    transposes_floats_ = crosses && cell_ == 4 && element_size == 4 && columns_.target_stride == 4;
+    transposes_ = crosses && cell_ == element_size && cell_ <= 8 && columns_.target_stride == cell_;
+    // Tiny matrices are better walked along their stack.
+    if (rows_.size * columns_.size <= 16 && !outer_.empty() && outer_.sizes.back() > 16) {
+      const Axis stack = outer_.take_last();
+      outer_.push(std::exchange(rows_, std::exchange(columns_, stack)));
+      transposes_ = false;
+    }
 
     const int64_t cells = std::max<int64_t>(1, block_bytes / cell_);
     block_columns_ = cut(columns_.size, crosses ? cells / std::min<int64_t>(rows_.size, 32) : cells);
@@ -130,7 +137,10 @@ class BlockedCopy {
   void copy_block(const std::byte* source, std::byte* target, const Axis& rows, const Axis& columns) const {
     if (cell_ > block_bytes) {  // the block is one cell
       copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
-    } else if (transposes_floats_) {
+    } else if (transposes_ && cell_ != 4) {
+      transpose_cells(device_.isa(), cell_, source, columns.source_stride / cell_, target, rows.target_stride / cell_,
+                      rows.size, columns.size);
+    } else if (transposes_) {
       device_.kernels<TranspositionKernels>().transpose(reinterpret_cast<const float*>(source),
                                                         columns.source_stride / 4, reinterpret_cast<float*>(target),
                                                         rows.target_stride / 4, rows.size, columns.size);
@@ -146,7 +156,7 @@ class BlockedCopy {
   Axis columns_;
   int64_t block_rows_;
   int64_t block_columns_;
-  bool transposes_floats_;
+  bool transposes_;
 };
 
 // Calls `body(first, count)` on runs that cover `count` elements, and start at multiples of a cache line.

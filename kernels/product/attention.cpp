@@ -12,23 +12,32 @@ void attend(const Device& device, const BatchedProduct& scores, const Epilogue& 
   const int64_t blocks = divide_up(scores.rows, block_rows);
   const int64_t stride = divide_up(scores.columns, 16) * 16;
   const int64_t cost = (block_rows + 4) * scores.columns * (scores.depth + mixing.columns + 64) / 32;
+  const bool has_thin_scores = scores.rows == 1 && scores.is_thin(key_scale);
+  const bool has_thin_mixing = scores.rows == 1 && mixing.is_thin();
   device.parallel_for(scores.batches() * blocks, cost, [&](int64_t begin, int64_t end) {
-    const Scratch<std::byte> key_storage(scores.storage_bytes(device));
-    const Scratch<std::byte> value_storage(mixing.storage_bytes(device));
+    const Scratch<std::byte> key_storage(has_thin_scores ? 0 : scores.storage_bytes(device));
+    const Scratch<std::byte> value_storage(has_thin_mixing ? 0 : mixing.storage_bytes(device));
     const Scratch<float> weights(block_rows * stride);
     for (int64_t task = begin; task < end;) {
       const int64_t batch = task / blocks;
       const BatchedProduct::Offsets first = scores.offsets(batch);
       const BatchedProduct::Offsets second = mixing.offsets(batch);
-      const PackedWeights k = scores.right_operand(serial, keys, first.b, key_storage.data(), key_scale);
-      const PackedWeights v = mixing.right_operand(serial, values, second.b, value_storage.data());
+      const PackedWeights k = has_thin_scores
+                                  ? PackedWeights()
+                                  : scores.right_operand(serial, keys, first.b, key_storage.data(), key_scale);
+      const PackedWeights v =
+          has_thin_mixing ? PackedWeights() : mixing.right_operand(serial, values, second.b, value_storage.data());
       for (; task < std::min(end, (batch + 1) * blocks); ++task) {
         const int64_t row = task % blocks * block_rows;
         const int64_t rows = std::min(block_rows, scores.rows - row);
         const Matrix q = {queries + first.a + row * scores.a.row_stride, scores.a.row_stride, scores.a.column_stride};
-        gemm(serial, rows, q, k, weights.data(), stride, formula.from_row(batch * scores.rows + row));
-        gemm(serial, rows, {weights.data(), stride}, v, result + second.c + row * mixing.c_row_stride,
-             mixing.c_row_stride, finish.from_row(batch * scores.rows + row));
+        const Epilogue weigh = formula.from_row(batch * scores.rows + row);
+        has_thin_scores ? scores.run_thin(serial, q.data, keys + first.b, weights.data(), weigh, key_scale)
+                        : gemm(serial, rows, q, k, weights.data(), stride, weigh);
+        const Epilogue last = finish.from_row(batch * scores.rows + row);
+        float* const target = result + second.c + row * mixing.c_row_stride;
+        has_thin_mixing ? mixing.run_thin(serial, weights.data(), values + second.b, target, last)
+                        : gemm(serial, rows, {weights.data(), stride}, v, target, mixing.c_row_stride, last);
       }
     }
   });

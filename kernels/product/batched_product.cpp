@@ -1,6 +1,7 @@
 #include "kernels/product/batched_product.hpp"
 
 #include "kernels/memory/scratch.hpp"
+#include "kernels/product/unpacked_product.hpp"
 
 namespace isonnx::kernels {
 
@@ -66,6 +67,22 @@ void BatchedProduct::for_batches(const Device& device, RangeBody body) const {
   device.parallel_for(count, (rows + 16) * (depth + 16) * columns / 32, body);
 }
 
+bool BatchedProduct::is_thin(float scale) const {
+  if (rows == 1) return b.row_stride == 1 || (scale == 1 && b.column_stride == 1 && columns >= 32);
+  return columns == 1 && scale == 1 && c_row_stride == 1 && (a.column_stride == 1 || a.row_stride == 1);
+}
+
+void BatchedProduct::run_thin(const Device& device, const float* left, const float* right, float* result,
+                              const Epilogue& epilogue, float scale) const {
+  // A column of results is the row of the transposed product.
+  const UnpackedProduct product =
+      rows == 1
+          ? UnpackedProduct{left, a, right, b, result, 0, 1, depth, columns, scale}
+          : UnpackedProduct{right, {0, b.row_stride}, left, {a.column_stride, a.row_stride}, result, 0, 1, depth, rows};
+  multiply_unpacked(device, DataType::float32, product);
+  epilogue.apply(0, 0, {result, c_row_stride, rows, columns});
+}
+
 PackedWeights BatchedProduct::right_operand(const Device& device, const float* right, int64_t offset, void* storage,
                                             float scale) const {
   const StoredWeights matrix = {DataType::float32, right + offset, b.row_stride, b.column_stride};
@@ -86,6 +103,13 @@ PackedWeights BatchedProduct::right_operand(const Device& device, const float* r
 void BatchedProduct::run(const Device& device, const float* left, const float* right, float* result,
                          const Epilogue& epilogue) const {
   for_batches(device, [&](int64_t begin, int64_t end) {
+    if (is_thin()) {
+      for (int64_t batch = begin; batch < end; ++batch) {
+        const Offsets at = offsets(batch);
+        run_thin(device, left + at.a, right + at.b, result + at.c, epilogue.from_row(batch * rows));
+      }
+      return;
+    }
     const Scratch<std::byte> storage(storage_bytes(device));
     PackedWeights packed;
     for (int64_t batch = begin, packed_offset = -1; batch < end; ++batch) {

@@ -32,6 +32,12 @@ class BatchedProduct {
   void run(const Device& device, const float* left, const PackedWeights& right, float* result,
            const Epilogue& epilogue) const;
 
+  /// Whether each batch has one row or one column, and so is best left unpacked.
+  bool is_thin(float scale = 1) const;
+  /// One batch of such a product. Each element of `right` is first multiplied by `scale`.
+  void run_thin(const Device& device, const float* left, const float* right, float* result, const Epilogue& epilogue,
+                float scale = 1) const;
+
   /// The right operand at `offset`, read where it is or else packed into `storage`, of `storage_bytes`. Each
   /// element is first multiplied by `scale`.
   PackedWeights right_operand(const Device& device, const float* right, int64_t offset, void* storage,

@@ -1,5 +1,6 @@
 #include "kernels/product/epilogue.hpp"
 
+#include <cmath>
 #include <limits>
 
 namespace isonnx::kernels {
@@ -89,6 +90,25 @@ Epilogue Epilogue::from_row(int64_t row) const {
   Epilogue moved = *this;
   moved.first_row_ += row;
   return moved;
+}
+
+void Epilogue::apply(int64_t row, int64_t column, const Tile& sums) const {
+  const RegisterEpilogue steps = registers_at(row, column);
+  const auto each = [sums](auto function) {
+    if (sums.columns < 4 && sums.columns < sums.rows) {
+      for (int64_t j = 0; j < sums.columns; ++j)
+        for (int64_t i = 0; i < sums.rows; ++i) function(sums.data[i * sums.row_stride + j], i, j);
+    } else {
+      for (int64_t i = 0; i < sums.rows; ++i)
+        for (int64_t j = 0; j < sums.columns; ++j) function(sums.data[i * sums.row_stride + j], i, j);
+    }
+  };
+  if (steps.bias) each([=](float& x, int64_t /*i*/, int64_t j) { x += steps.bias[j]; });
+  if (steps.scale) each([=](float& x, int64_t /*i*/, int64_t j) { x = std::fma(x, steps.scale[j], steps.shift[j]); });
+  if (steps.addend) each([=](float& x, int64_t i, int64_t j) { x += steps.addend[i * steps.addend_stride + j]; });
+  if (steps.clamps)
+    each([=](float& x, int64_t /*i*/, int64_t /*j*/) { x = std::min(x <= steps.low ? steps.low : x, steps.high); });
+  finish(row, column, sums);
 }
 
 RegisterEpilogue Epilogue::registers_at(int64_t row, int64_t column) const {

@@ -26,6 +26,9 @@ class Epilogue {
     if (runs_formula_) formula_->run(first_row_ + row, column, block, true);
   }
 
+  /// Does all of it, slowly, on a block of sums. It is for results that are small beside their work.
+  void apply(int64_t row, int64_t column, const Tile& sums) const;
+
   bool needs_whole_rows() const { return runs_formula_ && formula_->formula().needs_whole_rows(); }
 
  private:

@@ -55,7 +55,7 @@ struct PanelProduct {
   const RegisterEpilogue* epilogue;
 };
 
-/// An output row, or a piece of one, of a channels-last depthwise convolution, of at most `product_chunk` taps.
+/// An output row, or a piece of one, of a channels-last depthwise convolution.
 struct DepthwiseRow {
   /// For each row of the kernel, `pixel_stride` pointers to input pixels, or to zeros outside the input. They reach as
   /// far as `width` outputs would read if that were rounded up to a multiple of `depthwise_tile`.

@@ -1,6 +1,7 @@
 #include "kernels/product/format_quads.hpp"
 
 #include "kernels/product/integer_kernels.hpp"
+#include "kernels/widest.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -15,7 +16,8 @@ uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
 }
 
 // A packed weight is its unsigned byte less 128; with a channel for each column, less its zero point.
-void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
+[[gnu::flatten]] void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel,
+                                 void* target) {
   const int64_t width = panel.stride;
   const int64_t columns = panel.columns;
   const int64_t column_stride = source.column_stride;
@@ -42,13 +44,17 @@ void pack_quads(const StoredWeights& source, const WeightShape& shape, const Pan
         bytes[i] = first + (tap + at / channels + at % channels * shape.taps) * source.row_stride;
         if (at == k + i) mask |= 0xffU << 8 * i;
       }
-      for (int64_t column = 0, at = 0; column < columns; ++column, at += column_stride) {
-        const uint32_t raw = bytes[0][at] | bytes[1][at] << 8 | bytes[2][at] << 16 | unsigned{bytes[3][at]} << 24;
-        const uint32_t quad = (raw ^ flip * 0x01010101U) & mask;
-        const uint32_t pairs = (quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff);
-        sums[column] = static_cast<int32_t>(static_cast<uint32_t>(sums[column]) + (pairs * 0x10001 >> 16));
-        quads[column] = static_cast<int32_t>(is_depthwise ? quad - zero_points[column] : quad ^ (0x80808080 & mask));
-      }
+      const auto pack_line = [=](int64_t step) {
+        ISONNX_INDEPENDENT for (int64_t column = 0; column < columns; ++column) {
+          const int64_t at = column * step;
+          const uint32_t raw = bytes[0][at] | bytes[1][at] << 8 | bytes[2][at] << 16 | unsigned{bytes[3][at]} << 24;
+          const uint32_t quad = (raw ^ flip * 0x01010101U) & mask;
+          const uint32_t pairs = (quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff);
+          sums[column] = static_cast<int32_t>(static_cast<uint32_t>(sums[column]) + (pairs & 0xffff) + (pairs >> 16));
+          quads[column] = static_cast<int32_t>(is_depthwise ? quad - zero_points[column] : quad ^ (0x80808080 & mask));
+        }
+      };
+      column_stride == 1 ? pack_line(1) : pack_line(column_stride);
       std::fill(quads + columns, quads + width, 0);
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// float32 matrix products in the order of docs/numerics.md. plain_product.hpp has the other types.
+// float32 matrix products in the order of docs/numerics.md. unpacked_product.hpp has the other types.
 
 #include "kernels/product/epilogue.hpp"
 #include "kernels/product/packed_weights.hpp"

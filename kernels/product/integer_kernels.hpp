@@ -56,7 +56,7 @@ struct IntegerProductKernels {
   /// The most columns in a panel.
   int64_t panel_columns;
 
-  /// By VNNI where the CPU has it, else by widening.
+  /// By VNNI or NEON's dot product where the CPU has it, else by widening.
   Multiply multiply;
   /// By widening to 16 bits.
   Multiply multiply_widening;

@@ -25,9 +25,9 @@ struct ConvertKernels {
   void (*int32_to_float)(const std::int32_t* source, float* target, int64_t count);
   /// As `saturate_to`.
   void (*float_to_int32)(const float* source, std::int32_t* target, int64_t count);
-  /// From float16, bfloat16 or bool, which is exact.
+  /// From float16, bfloat16, bool, or integers of 8 or 16 bits, which is exact.
   void (*widen)(DataType type, const void* source, float* target, int64_t count);
-  /// To float16 or bfloat16: to nearest, ties to even.
+  /// To float16 or bfloat16: to nearest, ties to even. To int8 or uint8: as `saturate_to`.
   void (*narrow)(DataType type, const float* source, void* target, int64_t count);
 };
 

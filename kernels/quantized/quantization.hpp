@@ -33,14 +33,15 @@ struct SumTile {
   int64_t columns;
 };
 
-/// `a * a_factor + (b * b_factor + offset)` as two fused multiply-adds, where each byte is first XORed with its
-/// `flip`, which makes a signed one unsigned.
+/// `a * (b * product_factor + a_factor) + (b * b_factor + offset)` as three fused multiply-adds, where each byte is
+/// first XORed with its `flip`, which makes a signed one unsigned.
 struct ByteSum {
   float a_factor;
   float b_factor;
   float offset;
   std::int32_t a_flip;
   std::int32_t b_flip;
+  float product_factor = 0;
 };
 
 struct QuantizationKernels {

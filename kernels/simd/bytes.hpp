@@ -8,6 +8,8 @@
 
 #if defined(ISONNX_ISA_AVX512) || defined(ISONNX_ISA_AVX2)
 #include <cpuid.h>
+#elif defined(ISONNX_ISA_NEON)
+#include <sys/auxv.h>
 #endif
 
 namespace isonnx::kernels::simd {
@@ -49,7 +51,8 @@ struct WideQuads {
 //   greater_bytes                 the unsigned maximum of each byte
 //   widen_unsigned, widen_signed  quads as `WideQuads`
 //   add_products                  a sum plus the four products of an unsigned and a signed quad, without saturation
-//   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that
+//   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that.
+//                                 On NEON both quads are signed
 //   add_pairs                     on x86, the same in three, unless two neighbouring products overflow 16 bits
 #if defined(ISONNX_ISA_AVX512)
 
@@ -135,6 +138,15 @@ ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b
   return IntBatch(vpadalq_s16(half, vmulq_s16(as_shorts(a.odd), as_shorts(b.odd))));
 }
 
+inline bool has_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
+  int32x4_t result = sum.raw;
+  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+      : "+w"(result)
+      : "w"(int32x4_t(a.raw)), "w"(int32x4_t(b.raw)));
+  return IntBatch(result);
+}
+
 #else
 
 ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) { return *source; }
@@ -155,11 +167,10 @@ ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b
   return sum + pair(a.even, b.even) + pair(a.odd, b.odd);
 }
 
-#endif
-
 inline bool has_dot() { return false; }
 ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) { return add_products(sum, widen_unsigned(a), widen_signed(b)); }
 
+#endif
 #endif
 
 #if defined(ISONNX_ISA_AVX512) || defined(ISONNX_ISA_AVX2)

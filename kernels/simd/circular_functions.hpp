@@ -90,8 +90,8 @@ struct SineAndCosine {
           scaled(select(is_swapped, sine, cosine), flip_sign(1.0, (count + 1) << 62))};
 }
 
-inline Doubles sin(Doubles x) { return odd(x, rounded(sine_and_cosine_of(abs(x)).sine)); }
-inline Doubles cos(Doubles x) { return rounded(sine_and_cosine_of(abs(x)).cosine); }
+[[gnu::noinline]] inline Doubles sin(Doubles x) { return odd(x, rounded(sine_and_cosine_of(abs(x)).sine)); }
+[[gnu::noinline]] inline Doubles cos(Doubles x) { return rounded(sine_and_cosine_of(abs(x)).cosine); }
 
 inline Doubles tan(Doubles x) {
   const auto [sine, cosine] = sine_and_cosine_of(abs(x));
@@ -115,10 +115,12 @@ inline Doubles tan(Doubles x) {
 /// sqrt(1 - x^2)
 ISONNX_INLINE Pair other_leg(Doubles x) { return sqrt(normalized(exact_product(-x, x) + 1.0)); }
 
-inline Doubles atan(Doubles x) { return odd(x, rounded(angle_of(exactly(at_most(abs(x), 0x1p100)), exactly(1.0)))); }
-inline Doubles asin(Doubles x) { return odd(x, rounded(angle_of(exactly(abs(x)), other_leg(x)))); }
+[[gnu::noinline]] inline Doubles atan(Doubles x) {
+  return odd(x, rounded(angle_of(exactly(at_most(abs(x), 0x1p100)), exactly(1.0))));
+}
+[[gnu::noinline]] inline Doubles asin(Doubles x) { return odd(x, rounded(angle_of(exactly(abs(x)), other_leg(x)))); }
 
-inline Doubles acos(Doubles x) {
+[[gnu::noinline]] inline Doubles acos(Doubles x) {
   const Pair acute = angle_of(other_leg(x), exactly(abs(x)));
   return rounded(select(x < 0.0, ordered_sum(scaled(half_pi(), 2.0), -acute), acute));
 }

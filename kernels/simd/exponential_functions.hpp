@@ -95,7 +95,7 @@ inline Doubles log1p(Doubles x) {
   return unless_tiny(x, with_limits_of_log(sum.high, rounded(logarithm_of(sum))));
 }
 
-inline Doubles pow(Doubles x, Doubles y) {
+[[gnu::noinline]] inline Doubles pow(Doubles x, Doubles y) {
   const Doubles a = abs(x);
   const Pair logarithm = logarithm_of(exactly(a));
   const Pair product = Pair{with_limits_of_log(a, logarithm.high), logarithm.low} * y;

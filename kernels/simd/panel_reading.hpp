@@ -77,6 +77,16 @@ ISONNX_INLINE void add_chunks(const Panel& panel, const WeightShape& shape, cons
   }
 }
 
+// Adds the terms from `k` on, chunk by chunk, and stores the result.
+template <class Reader>
+ISONNX_INLINE void finish_row(const Panel& panel, const WeightShape& shape, const float* row, int64_t k,
+                              Floats (&totals)[1][panel_vectors], const RegisterEpilogue& epilogue, float* result) {
+  for (; k < shape.depth; k += product_chunk)
+    add_chunks<Reader, 1>(panel, shape, row, k, lesser(product_chunk, shape.depth - k), totals[0]);
+  apply_epilogue(epilogue, totals, RowAccess<panel_vectors>{width}, 0, 0);
+  ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) store(result + v * width, totals[0][v]);
+}
+
 template <class Reader>
 void multiply_row(const Panel& whole, const WeightShape& shape, const float* row, const RegisterEpilogue& epilogue,
                   float* result) {
@@ -91,15 +101,13 @@ void multiply_row(const Panel& whole, const WeightShape& shape, const float* row
   }
   for (; k + 2 * product_chunk <= shape.depth; k += 2 * product_chunk)
     add_chunks<Reader, 2>(panel, shape, row, k, product_chunk, totals[0]);
-  for (; k < shape.depth; k += product_chunk)
-    add_chunks<Reader, 1>(panel, shape, row, k, lesser(product_chunk, shape.depth - k), totals[0]);
-  apply_epilogue(epilogue, totals, RowAccess<panel_vectors>{width}, 0, 0);
-  ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) store(result + v * width, totals[0][v]);
+  finish_row<Reader>(panel, shape, row, k, totals, epilogue, result);
 }
 
 template <class Reader>
-constexpr WeightFormat format_read_by(decltype(WeightFormat::pack) pack) {
-  return {width, int64_t{panel_vectors} * width, Reader::column_bytes, pack, widen_rows<Reader>, multiply_row<Reader>};
+constexpr WeightFormat format_read_by(decltype(WeightFormat::pack) pack,
+                                      decltype(WeightFormat::multiply_row) row = multiply_row<Reader>) {
+  return {width, int64_t{panel_vectors} * width, Reader::column_bytes, pack, widen_rows<Reader>, row};
 }
 
 }  // namespace

@@ -50,8 +50,14 @@ ISONNX_INLINE void apply_epilogue(const RegisterEpilogue& epilogue, Floats (&til
   if (epilogue.clamps) {
     const Floats low = epilogue.low;
     const Floats high = epilogue.high;
+    // A plain maximum is wrong for -0 alone. A total starts at +0, so only a scale can make one.
+    if (epilogue.scale && epilogue.low == 0) {
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) tile[r][v] = tile[r][v] + 0.0F;
+      }
+    }
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
-      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) tile[r][v] = at_most(at_least(tile[r][v], low), high);
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) tile[r][v] = at_most(greater_or_second(low, tile[r][v]), high);
     }
   }
 }

@@ -1,7 +1,8 @@
 #pragma once
 
-// Sin, Cos and Pow in float32. Each is the float64 function rounded once, but is first tried by a short estimate.
-// Where both ends of the estimate's error round to one float, so does the float64 function, and it need not run.
+// Sin, Cos, the inverse circular functions and Pow in float32. Each is the float64 function rounded once, but is first
+// tried by a short estimate. Where both ends of the estimate's error round to one float, so does the float64 function,
+// and it need not run.
 
 #include "kernels/simd/circular_functions.hpp"
 #include "kernels/simd/exponential_functions.hpp"
@@ -44,6 +45,55 @@ ISONNX_INLINE Floats rounded_sin(Floats x) {
 ISONNX_INLINE Floats rounded_cos(Floats x) {
   const Rounding wave = estimate_wave(x, fma(widen(x), one_over_pi, 0.5) + rounder, -0.5);
   return all(wave.is_certain) ? wave.value : narrow(cos(widen(x)));
+}
+
+/// An angle of up to a quarter turn, with the sign of `x`.
+ISONNX_INLINE Rounding round_angle(Floats x, Doubles angle) {
+  const Rounding rounding = round_estimate(angle, 0x1p-38);
+  return {copy_sign(rounding.value, x), rounding.is_certain};
+}
+
+ISONNX_INLINE Floats rounded_atan(Floats x) {
+  const Floats a = simd::abs(x);
+  const Doubles t = widen(lesser_or_second(1.0F, a)) / widen(greater_or_second(1.0F, a));
+  const Doubles z = t * t;
+  const Doubles zz = z * z;
+  const Doubles even =
+      polynomial(zz, {0.9999999999985005, 0.19999995891552594, 0.11109562829789005, 0.07618149535690524,
+                      0.05067943530260493, 0.020217901393837445, 0.002220367901970077});
+  const Doubles odd =
+      polynomial(zz, {-0.333333332725119, -0.14285604325377135, -0.09077702152776843, -0.06377381582373536,
+                      -0.03557261215248938, -0.008408385757272357, -0.0002754125308075334});
+  const Doubles flat = t * fma(odd, z, even);
+  const Rounding angle = round_angle(x, abs(fma(widen(simd::select(a > 1.0F, 1.0F, 0.0F)), half_pi().high, -flat)));
+  return all(angle.is_certain) ? angle.value : narrow(atan(widen(x)));
+}
+
+/// asin(a) up to 1/2, and acos(a) from there on.
+ISONNX_INLINE Doubles estimate_small_arc(Floats a) {
+  const Doubles rest = widen(1.0F - a);
+  const Doubles x = widen(a);
+  const Truths steep = x > 0.5;
+  const Doubles z = select(steep, rest * 0.5, x * x);
+  return select(steep, sqrt(rest + rest), x) *
+         polynomial(z, {1.0000000000009153, 0.16666666608653138, 0.0750000604713679, 0.044640438733352515,
+                        0.030430107950407938, 0.02183870142818846, 0.02076216533315549, 0.0017160257173659428,
+                        0.03315770711896544});
+}
+
+ISONNX_INLINE Floats rounded_asin(Floats x) {
+  const Floats a = simd::abs(x);
+  const Doubles quarters = widen(simd::select(a > 0.5F, 1.0F, 0.0F));
+  const Rounding angle = round_angle(x, abs(fma(quarters, half_pi().high, -estimate_small_arc(a))));
+  return all(angle.is_certain) ? angle.value : narrow(asin(widen(x)));
+}
+
+ISONNX_INLINE Floats rounded_acos(Floats x) {
+  // The arc is taken from 0, 1 or 2 quarter turns, or from 1 backward.
+  const Floats quarters = simd::select(x > 0.5F, 0.0F, simd::select(x < -0.5F, 2.0F, copy_sign(1.0F, x)));
+  const Doubles arc = estimate_small_arc(simd::abs(x));
+  const Rounding angle = round_angle(1.0F, abs(fma(widen(quarters), half_pi().high, -arc)));
+  return all(angle.is_certain) ? angle.value : narrow(acos(widen(x)));
 }
 
 ISONNX_INLINE Floats rounded_pow(Floats x, Floats y) {

@@ -48,7 +48,8 @@ std::optional<kernels::Term> express(const Node& node, kernels::Formula& formula
   const std::optional<kernels::Term> result =
       op->express({formula, inputs, lowering.facts(node.output()).rank().value_or(0)});
   const DataType type = lowering.facts(node.output()).type;
-  return result && is_half(type) ? formula.apply(ops::rounding_to(type), *result) : result;
+  if (!result || !is_half(type) || formula.step(*result).opcode == ops::rounding_to(type)) return result;
+  return formula.apply(ops::rounding_to(type), *result);
 }
 
 Fusibility fusibility(const Node& node, Lowering& lowering) {

@@ -69,17 +69,26 @@ double QuantizedProduct::flops(const ComputeContext& context) const {
   return 2 * static_cast<double>(context.output_shape().count()) * static_cast<double>(weights_.shape().depth);
 }
 
-void QuantizedAdd::infer(InferContext& context) const {
+void QuantizedPair::infer(InferContext& context) const {
   context.set_output(0, output_.type, ops::broadcast_inputs(context));
 }
 
-void QuantizedAdd::compute(ComputeContext& context) const {
+void QuantizedPair::compute(ComputeContext& context) const {
   const auto add = device_of(context).kernels<kernels::QuantizationKernels>().add;
   ops::broadcast_map(context, {&context.input(0), &context.input(1)}, context.output(), 1,
                      [&](const ops::ElementRun& run) {
                        add(static_cast<const uint8_t*>(run.operands[0]), static_cast<const uint8_t*>(run.operands[1]),
                            run.count, sum_, output_.rounding, static_cast<uint8_t*>(run.result));
                      });
+}
+
+void ByteTable::compute(ComputeContext& context) const {
+  const auto* const table = table_.data<uint8_t>();
+  const auto* const x = context.input(0).data<uint8_t>();
+  auto* const y = context.output().mutable_data<uint8_t>();
+  context.parallel_for(context.input(0).count(), 1, [=](int64_t begin, int64_t end) {
+    std::transform(x + begin, x + end, y + begin, [table](uint8_t byte) { return table[byte]; });
+  });
 }
 
 void QuantizedMaxPool::infer(InferContext& context) const {

@@ -46,10 +46,10 @@ class QuantizedProduct : public ops::OperatorWithTraits {
   kernels::PackedWeights weights_;
 };
 
-/// The sum of two inputs that broadcast.
-class QuantizedAdd : public ops::OperatorWithTraits {
+/// The sum or the product of two inputs that broadcast.
+class QuantizedPair : public ops::OperatorWithTraits {
  public:
-  QuantizedAdd(const kernels::ByteSum& sum, const ByteOutput& output) : sum_(sum), output_(output) {}
+  QuantizedPair(const kernels::ByteSum& sum, const ByteOutput& output) : sum_(sum), output_(output) {}
 
   void infer(InferContext& context) const override;
   void compute(ComputeContext& context) const override;
@@ -58,6 +58,19 @@ class QuantizedAdd : public ops::OperatorWithTraits {
  private:
   kernels::ByteSum sum_;
   ByteOutput output_;
+};
+
+/// Any function of one byte, by its 256 results.
+class ByteTable : public ops::OperatorWithTraits {
+ public:
+  explicit ByteTable(Tensor table) : table_(std::move(table)) {}
+
+  void infer(InferContext& context) const override { context.set_output(0, table_.type(), context.input(0).shape); }
+  void compute(ComputeContext& context) const override;
+  bool ignores_axes(const InferContext& /*context*/) const override { return true; }
+
+ private:
+  Tensor table_;
 };
 
 /// MaxPool on the bytes, for an input and an output with the same levels.

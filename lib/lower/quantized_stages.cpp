@@ -1,6 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 
+#include "kernels/threads/float_environment.hpp"
+#include "lib/lower/fusible.hpp"
 #include "lib/lower/quantized_operators.hpp"
 #include "lib/lower/stages.hpp"
 #include "lib/ops/base/arguments.hpp"
@@ -125,8 +129,8 @@ Outcome put_step(std::unique_ptr<Operator> op, const std::string& op_type, std::
                  bool is_spatial, Lowering& lowering) {
   const Shape perm = is_spatial ? ops::to_channels_last(lowering.facts(old).rank().value_or(0)) : Shape();
   if (is_spatial) inputs[0] = lowering.add("Transpose", {inputs[0]}, {{"perm", perm}});
-  Value* result =
-      lowering.add(std::move(op), {.name = "Quantized" + op_type, .works_in_place = op_type == "Add"}, inputs);
+  Value* result = lowering.add(
+      std::move(op), {.name = "Quantized" + op_type, .works_in_place = op_type == "Add" || op_type == "Mul"}, inputs);
   if (is_spatial) {
     lowering.set_facts(result,
                        {.type = lowering.facts(old).type, .shape = ops::permuted(*lowering.facts(old).shape, perm)});
@@ -193,8 +197,92 @@ Outcome lower_add(Node& node, const Quantized& a, Lowering& lowering) {
   if (std::max(factor(a), factor(*b)) > 256) return declined("the result's scale is far finer than an operand's");
   const kernels::ByteSum sum = {factor(a), factor(*b), static_cast<float>(-zero(a) - zero(*b)),
                                 kernels::unsigned_flip(a.type), kernels::unsigned_flip(b->type)};
-  return put_step(std::make_unique<QuantizedAdd>(sum, y->output), node.op_type, {a.bytes, b->bytes}, y->quantized.bytes,
-                  false, lowering);
+  return put_step(std::make_unique<QuantizedPair>(sum, y->output), node.op_type, {a.bytes, b->bytes},
+                  y->quantized.bytes, false, lowering);
+}
+
+Outcome lower_mul(Node& node, const Quantized& a, Lowering& lowering) {
+  const std::optional<Quantized> b = dequantized_input(node, 1, lowering);
+  const std::optional<Destination> y = destination_of(node, lowering);
+  if (!b || !y) return no_match();
+  if (!lowering.rewriter().is_relaxed()) return needs_relaxed_for_integers();
+  const double factor = double{a.scale()} * b->scale() / y->quantized.scale();
+  if (factor > 1) return declined("the result's scale is far finer than the operands'");
+  const auto zero = [](const Quantized& x) { return x.rounding().zero_point - x.rounding().low; };
+  const kernels::ByteSum terms = {static_cast<float>(-factor * zero(*b)),
+                                  static_cast<float>(-factor * zero(a)),
+                                  static_cast<float>(factor * zero(a) * zero(*b)),
+                                  kernels::unsigned_flip(a.type),
+                                  kernels::unsigned_flip(b->type),
+                                  static_cast<float>(factor)};
+  return put_step(std::make_unique<QuantizedPair>(terms, y->output), node.op_type, {a.bytes, b->bytes},
+                  y->quantized.bytes, false, lowering);
+}
+
+// What a value is for each of the 256 bytes of the one DequantizeLinear that it is an elementwise function of.
+class Tabulation {
+ public:
+  explicit Tabulation(Lowering& lowering) : lowering_(lowering) {}
+
+  /// No tensor if it is no such function.
+  Tensor table_of(const Value* value) {
+    if (const Tensor* constant = value->constant()) return constant->count() == 1 ? constant->reshaped({}) : Tensor();
+    if (const auto known = tables_.find(value); known != tables_.end()) return known->second;
+    const Node* node = value->producer();
+    if (!node || ++nodes_ > most_nodes || !lowering_.shape_if(value) || !node->domain.empty()) return {};
+    if (!node->is("DequantizeLinear")) {
+      if (fusibility(*node, lowering_) != Fusibility::elementwise) return {};
+      return tables_[value] = evaluate(*node, node->input(0) ? table_of(node->input(0)) : Tensor());
+    }
+    const std::optional<Quantized> x = uniformly_quantized_by(node, lowering_);
+    if (!x || (bytes_ && bytes_ != x->bytes) || x->bytes->constant()) return {};
+    bytes_ = x->bytes;
+    Tensor all = Tensor::allocate(x->type, {256});
+    std::iota(all.mutable_data<std::uint8_t>(), all.mutable_data<std::uint8_t>() + all.count(), 0);
+    return tables_[value] = evaluate(*node, all);
+  }
+
+  Tensor evaluate(const Node& node, const Tensor& first) {
+    std::vector<Datum> inputs = {first};
+    for (size_t i = 1; i < node.inputs().size(); ++i)
+      inputs.emplace_back(node.input(i) ? table_of(node.input(i)) : Tensor());
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (node.input(i) && !inputs[i].is_tensor()) return {};
+    ops::StandaloneHost host(std::numeric_limits<size_t>::max());
+    const kernels::DefaultFloatEnvironment environment;
+    return ops::evaluate(host, node, inputs)[0].tensor();
+  }
+
+  Value* bytes() const { return bytes_; }
+
+ private:
+  static constexpr int most_nodes = 12;
+
+  Lowering& lowering_;
+  std::map<const Value*, Tensor> tables_;
+  Value* bytes_ = nullptr;
+  int nodes_ = 0;
+};
+
+// The bytes that `quantize` would make of `reals`, by a table, with the same bits. Null if that takes more than one.
+Value* look_up(const Value* reals, const Node& quantize, Lowering& lowering) {
+  Tabulation tabulation(lowering);
+  const Tensor table = tabulation.evaluate(quantize, tabulation.table_of(reals));
+  if (!table || table.shape() != Shape{256} ||
+      lowering.facts(tabulation.bytes()).rank() != lowering.facts(reals).rank())
+    return nullptr;
+  Value* result = lowering.add(std::make_unique<ByteTable>(table), {.name = "ByteTable", .works_in_place = true},
+                               {tabulation.bytes()});
+  lowering.set_facts(result, {.type = table.type(), .shape = lowering.facts(reals).shape});
+  return result;
+}
+
+Outcome lower_function(Node& quantize, Lowering& lowering) {
+  Value* result =
+      uniformly_quantized_by(&quantize, lowering) ? look_up(quantize.input(0), quantize, lowering) : nullptr;
+  if (!result) return no_match();
+  lowering.replace(quantize.output(), result);
+  return applied("a function of bytes is looked up");
 }
 
 // An operator that only picks elements may pick the bytes, where they would be quantized back to the same levels.
@@ -202,12 +290,16 @@ Outcome lower_selection(Node& node, Lowering& lowering) {
   const std::optional<Quantized> y = quantized_output(node, lowering);
   if (!y) return no_match();
   std::vector<Value*> inputs = node.inputs();
+  std::vector<size_t> requantized;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (i > 0 && lowering.step_of(node)->definition.use_of(i) != InputUse::moved) continue;
     const std::optional<Quantized> x = dequantized_input(node, i, lowering);
-    if (!x || !x->has_the_levels_of(*y)) return declined("the levels change");
+    const bool can_look_up = x && node.is("Concat") && !x->bytes->constant();
+    if (!x || (!x->has_the_levels_of(*y) && !can_look_up)) return declined("the levels change");
+    if (!x->has_the_levels_of(*y)) requantized.push_back(i);
     inputs[i] = x->bytes;
   }
+  for (const size_t i : requantized) inputs[i] = look_up(node.input(i), *only_reader(node), lowering);
   if (node.is("MaxPool")) {
     const ops::PoolParams params = ops::PoolParams::of(node);
     double reach = 1;
@@ -235,12 +327,14 @@ Outcome fuse_integer_cast(Node& node, Lowering& lowering) {
 }
 
 Outcome run_in_integers(Node& node, Lowering& lowering) {
+  if (node.is("QuantizeLinear")) return lower_function(node, lowering);
   // With a shape for its output, the node has passed its operator's checks.
   if (!node.domain.empty() || !lowering.shape_if(node.output())) return no_match();
   const std::optional<Quantized> x = dequantized_input(node, 0, lowering);
   if (!x || !lowering.operator_of(node)) return no_match();
   if (node.is("Conv") || node.is("Gemm") || node.is("MatMul")) return lower_product(node, *x, lowering);
   if (node.is("Add")) return lower_add(node, *x, lowering);
+  if (node.is("Mul")) return lower_mul(node, *x, lowering);
   const bool selects = node.is("MaxPool") || lowering.step_of(node)->definition.use_of(0) == InputUse::moved;
   return selects ? lower_selection(node, lowering) : no_match();
 }

@@ -16,6 +16,7 @@ constexpr Stage stage_table[] = {
     {"widen_halves", widen_halves},
     {"hold_weights", hold_weights},
     {"fold_weights", fold_weights},
+    {"use_winograd", stateless<use_winograd>},
     {"precompute_batch_norm", stateless<precompute_batch_norm>},
     {"propagate_layout", stateless<propagate_layout>},
     {"stride_matmul_operands", stateless<stride_matmul_operands>},

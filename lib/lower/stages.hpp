@@ -47,6 +47,9 @@ Lowering::Rewrite hold_weights(Lowering& lowering);
 /// Computes the weights that the passes have left to `hold_weights`, and that it has not taken.
 Lowering::Rewrite fold_weights(Lowering& lowering);
 
+/// At `Level::relaxed`, a 3x3 convolution of constant float32 weights takes Winograd's form.
+Outcome use_winograd(Node& node, Lowering& lowering);
+
 /// BatchNormalization with constant statistics becomes an elementwise `fma`.
 Outcome precompute_batch_norm(Node& node, Lowering& lowering);
 

@@ -72,14 +72,7 @@ Tensor Arena::allocate_result(DataType type, const Shape& shape) {
   const std::size_t bytes = Tensor::byte_size(type, shape);
   check_budget(bytes, type, shape);
   used_ += bytes;
-  return Tensor::allocate(type, shape);
-}
-
-Tensor Arena::copy_result(const Tensor& tensor) {
-  const std::size_t bytes = tensor.held_bytes();
-  check_budget(bytes, tensor.type(), tensor.shape());
-  used_ += bytes;
-  return tensor.clone();
+  return results_.allocate(type, shape);
 }
 
 bool Arena::holds(const Tensor& tensor) const {
@@ -154,6 +147,7 @@ void Arena::add_chunk(std::size_t size) {
 }
 
 void Arena::settle() {
+  results_.settle();
   if (live_blocks_ > 0) return;
   used_ = 0;
   for (const Block& block : reserved_) make_free(block);

@@ -5,6 +5,8 @@
 #include <isonnx/tensor.hpp>
 #include <vector>
 
+#include "lib/runtime/result_blocks.hpp"
+
 namespace isonnx::runtime {
 
 /// A session may hold this much memory for good that its runs do not need, and more only for so long.
@@ -28,11 +30,8 @@ class Arena {
   /// The tensor must not outlive the arena. Throws if the budget would be passed.
   Tensor allocate(DataType type, const Shape& shape);
 
-  /// A tensor on the heap, for a result that leaves the run. It counts toward the budget until `settle`.
+  /// A tensor of its own, for a result that leaves the run. It counts toward the budget until `settle`.
   Tensor allocate_result(DataType type, const Shape& shape);
-
-  /// The same for a copy of `tensor`.
-  Tensor copy_result(const Tensor& tensor);
 
   /// Whether `tensor` came from `allocate`, or is a view of one that did.
   bool holds(const Tensor& tensor) const;
@@ -42,7 +41,7 @@ class Arena {
   void settle();
 
   /// The bytes that runs have touched, as of the last `settle`.
-  std::size_t held_bytes() const { return touched_; }
+  std::size_t held_bytes() const { return touched_ + results_.held_bytes(); }
 
  private:
   struct Block {
@@ -74,6 +73,7 @@ class Arena {
   /// The blocks given back last, which wait for a tensor of their own size. Threads split such tensors alike, so each
   /// writes to lines that are in its own cache; taking them from another core's costs more than a cold miss.
   std::vector<Block> reserved_;
+  ResultBlocks results_;
 };
 
 }  // namespace isonnx::runtime

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "kernels/movement/strided_copy.hpp"
+#include "lib/ops/base/own_text.hpp"
+
 namespace isonnx::runtime {
 namespace {
 
@@ -268,7 +271,15 @@ Tensor Executor::reusable_input(DataType type, const Shape& shape) const {
 // A result must outlive both the arena's next run and the caller's inputs. One that shares its elements, as with a
 // weight, must not come back as a buffer.
 Tensor Executor::detach(const Tensor& tensor) {
-  if (!tensor.owner() || arena_.holds(tensor)) return arena_.copy_result(tensor);
+  if (!tensor.owner() || arena_.holds(tensor)) {
+    const bool has_text = tensor.type() == DataType::string;
+    if (has_text)
+      return ops::copy_text(device_, tensor,
+                            arena_.allocate_result(DataType::uint8, {static_cast<std::int64_t>(tensor.held_bytes())}));
+    Tensor copy = arena_.allocate_result(tensor.type(), tensor.shape());
+    kernels::copy_bytes(device_, tensor.bytes(), copy.mutable_bytes(), tensor.byte_size());
+    return copy;
+  }
   return tensor.owner().use_count() == 1 ? tensor
                                          : Tensor(tensor.type(), tensor.shape(), tensor.bytes(), tensor.owner());
 }

@@ -85,6 +85,10 @@ TEST(Float32Functions, AreTheFloat64OnesRoundedOnce) {
     floats.x.push_back(20 * std::abs(value));
     floats.y.push_back(floats.x[floats.x.size() - 2] - 20);
   }
+  for (const float value : ordinary.values<float>()) {
+    floats.x.push_back(value / 2);
+    floats.y.push_back(value);
+  }
   const Arguments<double> doubles = {{floats.x.begin(), floats.x.end()}, {floats.y.begin(), floats.y.end()}};
   for (const TrueFunction& function : true_functions) {
     if (!kernels::works_in_double(function.opcode)) continue;

@@ -54,7 +54,7 @@ class Network {
     const Tensor values = noise(weights, 2);
     const kernels::WeightShape matrix = kernels::PackedFilters::matrix_shape(weights, groups);
     layer.filters = kernels::PackedFilters::is_depthwise(weights, groups)
-                        ? &filters_.emplace_back(values.data<float>(), weights, values.clone())
+                        ? &filters_.emplace_back(values.data<float>(), weights, groups, values.clone())
                         : &filters_.emplace_back(kernels::PackedWeights(
                               device, {DataType::float32, values.bytes(), 1, matrix.depth}, matrix));
     epilogue = biases_.emplace_back(noise({weights[0]}, 3)).data<float>();

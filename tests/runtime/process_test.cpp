@@ -163,6 +163,20 @@ TEST(Memory, ReturnsAfterABurstOfCallersThatNoRunFollows) {
   EXPECT_TRUE(comes_true([&] { return resident_mebibytes() < before + 24; }));
 }
 
+TEST(Memory, OfALargeOutputIsReusedOnlyOnceThatHasDied) {
+  GraphBuilder g;
+  g.output(g.op("Expand", {g.input<float>({1}), g.ints({5 << 20})}));
+  std::optional<Session> session(std::in_place, g.model());
+  const auto run = [&](float value) { return session->run({{"x0", floats({value})}})[0]; };
+  const Tensor kept = run(1);
+  const void* const address = run(2).bytes();
+  const Tensor last = run(3);
+  EXPECT_EQ(last.bytes(), address);
+  session.reset();
+  EXPECT_EQ(kept.values<float>().back(), 1);
+  EXPECT_EQ(last.values<float>().back(), 3);
+}
+
 TEST(DefaultThreads, FollowTheAffinityOfTheMoment) {
   const Model model = product_of_noise();
   const int usual = Session(model).threads();

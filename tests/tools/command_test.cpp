@@ -141,6 +141,18 @@ TEST_F(Command, BenchTakesATurnForEachLineOfInput) {
   EXPECT_THAT(isonnx("bench a/model.onnx --runs 1 --paced <turns").err, HasSubstr("a number of seconds"));
 }
 
+TEST_F(Command, SaysWhenRelaxedWouldRunInIntegers) {
+  GraphBuilder g;
+  const auto dequantize = [&](Value* bytes) { return g.op("DequantizeLinear", {bytes, g.scalar(0.5F)}); };
+  g.output(g.op("MatMul", {dequantize(g.input<std::uint8_t>({1, 2})),
+                           dequantize(g.constant(Tensor::of<std::int8_t>({1, 2}, {2, 1})))}));
+  save(g.model(), isonnx / "bytes.onnx");
+  for (const std::string command : {"inspect", "bench --runs 1"}) {
+    EXPECT_THAT(isonnx(command + " bytes.onnx").out, HasSubstr("in integers")) << command;
+    EXPECT_THAT(isonnx(command + " a/model.onnx").out, ::testing::Not(HasSubstr("in integers"))) << command;
+  }
+}
+
 TEST_F(Command, InspectNamesWhatIsUnsupportedAndWhatMixesSamples) {
   GraphBuilder g;
   g.import_domain("com.example");

@@ -198,20 +198,6 @@ Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& 
   return a ? a : b;
 }
 
-Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, int64_t keys, float fill,
-                 FunctionRef<bool(int64_t, int64_t, int64_t)> attends) {
-  Tensor bias = context.allocate(DataType::float32, {batch, 1, queries, keys});
-  if (bias.count() == 0) return converted(context, bias, context.input(0).type());
-  context.parallel_for(batch * queries, 4 * keys, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t sample = row / queries;
-      float* target = bias.mutable_data<float>() + row * keys;
-      for (int64_t key = 0; key < keys; ++key) target[key] = attends(sample, row - sample * queries, key) ? 0 : fill;
-    }
-  });
-  return converted(context, bias, context.input(0).type());
-}
-
 Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past) {
   return mask_bias(context, 1, queries, keys, -std::numeric_limits<float>::infinity(),
                    [&](int64_t /*sample*/, int64_t query, int64_t key) { return key - past <= query; });

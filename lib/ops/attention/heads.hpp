@@ -73,8 +73,20 @@ class CachingOperator : public OperatorWithTraits {
 Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b);
 
 /// A bias of [batch, 1, queries, keys] in the type of input 0: 0 where `attends(sample, query, key)`, else `fill`.
+template <class Attends>
 Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, int64_t keys, float fill,
-                 FunctionRef<bool(int64_t, int64_t, int64_t)> attends);
+                 Attends attends) {
+  Tensor bias = context.allocate(DataType::float32, {batch, 1, queries, keys});
+  if (bias.count() == 0) return converted(context, bias, context.input(0).type());
+  context.parallel_for(batch * queries, 2 * keys, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t sample = row / queries;
+      float* target = bias.mutable_data<float>() + row * keys;
+      for (int64_t key = 0; key < keys; ++key) target[key] = attends(sample, row - sample * queries, key) ? 0 : fill;
+    }
+  });
+  return converted(context, bias, context.input(0).type());
+}
 
 /// The bias that hides from query i the keys after `past + i`.
 Tensor causal_bias(const ComputeContext& context, int64_t queries, int64_t keys, int64_t past);

@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "kernels/device.hpp"
+#include "kernels/widest.hpp"
 #include "lib/ops/attention/heads.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
 
@@ -60,22 +63,27 @@ class RotaryEmbedding : public Operator {
     const int64_t length = shape[shape.size() - 2];
     const int64_t size = is_split ? shape[3] : shape[2] / heads;
     const int64_t pairs = context.input(1).shape().back();
-    const int64_t step = is_interleaved_ ? 2 : 1;
-    const int64_t partner = is_interleaved_ ? 1 : pairs;
+    const Isa isa = device_of(context).isa();
+    const T* const input = context.input(0).data<T>();
+    T* const output = context.output().mutable_data<T>();
     context.parallel_for(shape.count() / size, 50 + size, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t token = is_split ? row / (heads * length) * length + row % length : row / heads;
         const int64_t angles = cache_row(context, token) * pairs;
         const T* cosines = context.input(1).data<T>() + angles;
         const T* sines = context.input(2).data<T>() + angles;
-        const T* x = context.input(0).data<T>() + row * size;
-        T* y = context.output().mutable_data<T>() + row * size;
-        for (int64_t i = 0; i < pairs; ++i) {
-          const T real = x[i * step];
-          const T imaginary = x[i * step + partner];
-          y[i * step] = cosines[i] * real - sines[i] * imaginary;
-          y[i * step + partner] = sines[i] * real + cosines[i] * imaginary;
-        }
+        const T* x = input + row * size;
+        T* y = output + row * size;
+        const auto turn = [=](int64_t step, int64_t partner) {
+          ISONNX_INDEPENDENT for (int64_t i = 0; i < pairs; ++i) {
+            const T real = x[i * step];
+            const T imaginary = x[i * step + partner];
+            y[i * step] = cosines[i] * real - sines[i] * imaginary;
+            y[i * step + partner] = sines[i] * real + cosines[i] * imaginary;
+          }
+        };
+        kernels::run_widest(isa,
+                            [=, is_interleaved = is_interleaved_] { is_interleaved ? turn(2, 1) : turn(1, pairs); });
         std::copy(x + 2 * pairs, x + size, y + 2 * pairs);
       }
     });

@@ -6,6 +6,8 @@
 
 #include "kernels/device.hpp"
 #include "kernels/memory/scratch.hpp"
+#include "kernels/widest.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/keyword.hpp"
 #include "lib/ops/catalog.hpp"
@@ -76,7 +78,7 @@ class GridSample : public Operator {
   double position_of(G coordinate, int64_t size) const {
     const auto length = static_cast<G>(size);
     const G position = align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
-    return std::fmin(std::fmax(double{position}, -0x1p50), 0x1p50);
+    return position > -0x1p50 ? std::min(double{position}, 0x1p50) : -0x1p50;
   }
 
   // The element that stands for `index`, or -1 for a zero.
@@ -111,6 +113,22 @@ class GridSample : public Operator {
 
   // The taps of one point of the grid, in row-major order. A grid lists the axes from the last to the first.
   int64_t find_taps(const Tensor& grid, int64_t point, const Shape& sizes, Tap* taps) const {
+    if (filter_ == Filter::linear && sizes.size() == 2 && grid.type() == DataType::float32) {
+      const double y = position_of(grid.data<float>()[2 * point + 1], sizes[0]);
+      const double x = position_of(grid.data<float>()[2 * point], sizes[1]);
+      if (y >= 0 && y < static_cast<double>(sizes[0] - 1) && x >= 0 &&
+          x < static_cast<double>(sizes[1] - 1)) {  // no padding
+        const auto top = static_cast<int64_t>(y);
+        const auto left = static_cast<int64_t>(x);
+        const auto tap = [&](int64_t row, int64_t column) {
+          return Tap{row * sizes[1] + column,
+                     linear_weight(static_cast<double>(row) - y) * linear_weight(static_cast<double>(column) - x)};
+        };
+        std::ranges::copy(std::array{tap(top, left), tap(top, left + 1), tap(top + 1, left), tap(top + 1, left + 1)},
+                          taps);
+        return 4;
+      }
+    }
     int64_t count = 1;
     taps[0] = {0, 1};
     int64_t at = (point + 1) * std::ssize(sizes);
@@ -121,6 +139,17 @@ class GridSample : public Operator {
       count = extend_taps(taps, count, position, size);
     }
     return count;
+  }
+
+  // The baseline of x86-64 has no instruction for `floor`.
+  void find_all_taps(Isa isa, const Tensor& grid, int64_t first, std::span<int64_t> counts, const Shape& sizes,
+                     Tap* taps, int64_t most_taps) const {
+    kernels::run_widest(isa, [&] {
+      for (int64_t i = 0; int64_t& count : counts) {
+        count = find_taps(grid, first + i, sizes, taps + i * most_taps);
+        ++i;
+      }
+    });
   }
 
   // Nearest sampling moves elements as plain bits, and so never has a floating-point `T`.
@@ -153,13 +182,17 @@ class GridSample : public Operator {
         const int64_t image = block / blocks;
         const int64_t first = block % blocks * points_per_block;
         const int64_t length = std::min(points_per_block, points - first);
-        for (int64_t i = 0; i < length; ++i)
-          counts[i] = find_taps(grid, image * points + first + i, sizes, &taps[i * most_taps]);
+        find_all_taps(device_of(context).isa(), grid, image * points + first,
+                      {counts.data(), static_cast<size_t>(length)}, sizes, taps.data(), most_taps);
         for (int64_t plane = image * channels; plane < (image + 1) * channels; ++plane) {
           if (most_taps > 64) context.host().check_cancelled();
           T* target = y.mutable_data<T>() + plane * points + first;
-          for (int64_t i = 0; i < length; ++i)
-            target[i] = blend(x.data<T>() + plane * plane_size, &taps[i * most_taps], counts[i]);
+          const T* source = x.data<T>() + plane * plane_size;
+          for (int64_t i = 0; i < length; ++i) {
+            const Tap* own = &taps[i * most_taps];
+            target[i] =
+                counts[i] == 4 ? blend(source, own, 4) : blend(source, own, counts[i]);  // unrolled for bilinear
+          }
         }
       }
     });

@@ -44,6 +44,25 @@ constexpr auto divide = []<class T>(T a, T b) -> T {
   return static_cast<T>(a / b);
 };
 
+// The same for int32, in steps that vectors have. A quotient that is not whole is too far from one to round to it.
+constexpr auto divide_in_double = [](std::int32_t a, std::int32_t b) {
+  const std::int32_t negates = -static_cast<std::int32_t>(b == -1);
+  const auto quotient =
+      static_cast<std::int32_t>(static_cast<double>(a) / static_cast<double>((b ^ negates) - negates));
+  return scalar::subtract(quotient ^ negates, negates);
+};
+
+// C's `fmod`. For float32 with a modest quotient, each step in double is exact.
+template <class T>
+T truncated_remainder(T a, T b) {
+  if constexpr (std::is_same_v<T, float>) {
+    const double quotient = double{a} / b;
+    if (std::abs(quotient) < 0x1p28 && std::isfinite(b))
+      return std::copysign(static_cast<float>(a - static_cast<std::int32_t>(quotient) * double{b}), a);
+  }
+  return std::fmod(a, b);
+}
+
 class Arithmetic : public BinaryOperator {
  public:
   Arithmetic(const Node& node, Opcode opcode) : BinaryOperator(node), opcode_(opcode) {}
@@ -54,6 +73,10 @@ class Arithmetic : public BinaryOperator {
 
   void compute(ComputeContext& context) const override {
     const DataType type = context.input(0).type();
+    if (opcode_ == Opcode::div && type == DataType::int32 && context.output().count() > 0) {
+      for (const std::int32_t divisor : context.input(1).values<std::int32_t>()) check_divisor(divisor);
+      return map<std::int32_t>(context, divide_in_double);
+    }
     if (opcode_ == Opcode::div)
       return dispatch(NumberTypes(), type, [&]<class T>() { map<T>(context, divide, division_cost); });
     dispatch(SignlessTypes(), without_sign(type), [&]<class T>() {
@@ -95,7 +118,7 @@ class Mod : public BinaryOperator {
       const bool has_other_sign = rest != 0 && std::cmp_less(rest, 0) != std::cmp_less(b, 0);
       return has_other_sign && !follows_dividend_ ? static_cast<T>(rest + b) : rest;
     } else {
-      const T rest = std::fmod(a, b);
+      const T rest = truncated_remainder(a, b);
       if (follows_dividend_) return rest;
       if (rest == 0) return std::copysign(rest, b);
       return (rest < 0) != (b < 0) ? rest + b : rest;

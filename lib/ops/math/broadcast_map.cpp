@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/device.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 
 namespace isonnx::ops {
@@ -33,12 +35,12 @@ class Walker {
     }
   }
 
-  void walk(int64_t begin, int64_t end, Loop loop) const {
+  void walk(Isa isa, int64_t begin, int64_t end, Loop loop) const {
     Repeated repeated[ElementRun::most_operands];
     int64_t row = begin / columns_;
     int64_t column = begin % columns_;
     while (begin < end) {
-      ElementRun run = {result_ + begin * result_size_, {}, std::min(end - begin, columns_ - column)};
+      ElementRun run = {result_ + begin * result_size_, {}, std::min(end - begin, columns_ - column), isa};
       if (repeating_ != 0) run.count = std::min(run.count, longest_repeat);
       for (size_t i = 0; i < operands_.size(); ++i) {
         const DataType type = operands_[i]->type();
@@ -123,7 +125,8 @@ void broadcast_map(const ComputeContext& context, std::initializer_list<const Te
     return loop(run);
   }
   const Walker walker(operands, result);
-  context.parallel_for(count, cost, [&](int64_t begin, int64_t end) { walker.walk(begin, end, loop); });
+  context.parallel_for(count, cost,
+                       [&](int64_t begin, int64_t end) { walker.walk(device_of(context).isa(), begin, end, loop); });
 }
 
 }  // namespace isonnx::ops

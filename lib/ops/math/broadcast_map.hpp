@@ -7,6 +7,8 @@
 #include <isonnx/operator.hpp>
 #include <utility>
 
+#include "kernels/widest.hpp"
+
 namespace isonnx::ops {
 
 /// Consecutive elements of a result, and as many consecutive elements of each operand.
@@ -16,6 +18,7 @@ struct ElementRun {
   void* result;
   std::array<const void*, most_operands> operands;
   std::int64_t count;
+  Isa isa = Isa::scalar;
 };
 
 /// Covers `result` with calls of `loop`, on several threads if that pays; `cost` is roughly the cycles per element.
@@ -26,15 +29,13 @@ void broadcast_map(const ComputeContext& context, std::initializer_list<const Te
 /// `result[i] = function(operands[i]...)`. The result may be one of the operands.
 template <class Result, class Function, class... Operands>
 void map_dense(Result* result, std::int64_t count, Function function, const Operands*... operands) {
-  // A block of fixed size that nothing can alias is what compilers vectorize at -O2.
-  constexpr int block_size = 16;
-  std::int64_t i = 0;
-  for (; i + block_size <= count; i += block_size) {
-    Result block[block_size];
-    for (int j = 0; j < block_size; ++j) block[j] = static_cast<Result>(function(operands[i + j]...));
-    std::memcpy(result + i, block, sizeof block);
-  }
-  for (; i < count; ++i) result[i] = static_cast<Result>(function(operands[i]...));
+  ISONNX_INDEPENDENT for (std::int64_t i = 0; i < count; ++i) result[i] = static_cast<Result>(function(operands[i]...));
+}
+
+/// The same on the widest vectors.
+template <class Result, class Function, class... Operands>
+void map_dense(Isa isa, Result* result, std::int64_t count, Function function, const Operands*... operands) {
+  kernels::run_widest(isa, [=] { map_dense(result, count, function, operands...); });
 }
 
 /// Fills `result` with `function` of the operands' elements, which are read as the types given:
@@ -45,7 +46,7 @@ void map_elements(const ComputeContext& context, std::initializer_list<const Ten
                   Function function, std::int64_t cost = 1) {
   broadcast_map(context, operands, result, cost, [&](const ElementRun& run) {
     [&]<std::size_t... index>(std::index_sequence<index...>) {
-      map_dense(static_cast<Result*>(run.result), run.count, function,
+      map_dense(run.isa, static_cast<Result*>(run.result), run.count, function,
                 static_cast<const Operands*>(run.operands[index])...);
     }(std::index_sequence_for<Operands...>());
   });

@@ -61,6 +61,11 @@ class Cumulative : public Operator {
       output += step;
     }
     std::copy_n(input, width, output);
+    if (width == 1) {
+      T total = *input;
+      return pace.for_each(1, length, 4,
+                           [=, &total](int64_t i) { output[i * step] = total = combine(total, input[i * step]); });
+    }
     pace.for_each(1, length, 10 + width, [=](int64_t i) {
       map_dense(output + i * step, width, combine, output + (i - 1) * step, input + i * step);
     });

@@ -1,13 +1,17 @@
 #include "lib/ops/pool/pool.hpp"
 
+#include <array>
+
 #include "kernels/conv/pool.hpp"
 #include "kernels/device.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/sort_key.hpp"
 #include "lib/ops/base/source.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/math/conversion.hpp"
 #include "lib/ops/pool/norm_order.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
@@ -30,28 +34,35 @@ class Taps {
     }
     // A window that misses the input on one axis is not worth walking along the others.
     if (counts_.count() == 0) counts_[0] = 0;
+    if (counts_.count() > std::ssize(offsets_)) return;
+    listed_ = 0;
+    walk([this](int64_t offset) { offsets_[listed_++] = offset; }, 0, 0);
   }
 
   double divisor() const { return divisor_; }
 
   /// Visits the offset in its plane of each input element, in row-major order.
   template <class Visit>
-  void for_each(const Visit& visit, size_t axis = 0, int64_t outer = 0) const {
-    for (int64_t tap = 0; tap < counts_[axis]; ++tap) {
-      const int64_t offset = outer * window_.input[axis] + firsts_[axis] + tap * window_.dilations[axis];
-      if (axis + 1 == window_.rank()) {
-        visit(offset);
-      } else {
-        for_each(visit, axis + 1, offset);
-      }
-    }
+  void for_each(const Visit& visit) const {
+    if (listed_ < 0) return walk(visit, 0, 0);
+    for (int64_t i = 0; i < listed_; ++i) visit(offsets_[i]);
   }
 
  private:
+  void walk(FunctionRef<void(int64_t)> visit, size_t axis, int64_t outer) const {
+    for (int64_t tap = 0; tap < counts_[axis]; ++tap) {
+      const int64_t offset = outer * window_.input[axis] + firsts_[axis] + tap * window_.dilations[axis];
+      axis + 1 == window_.rank() ? visit(offset) : walk(visit, axis + 1, offset);
+    }
+  }
+
   const Window& window_;
   Shape firsts_;
   Shape counts_;
   double divisor_ = 1;
+  /// The offsets of a small window, and their number; else -1.
+  std::array<int64_t, 256> offsets_;
+  int64_t listed_ = -1;
 };
 
 // Calls `body(taps, first element of the input plane, output index)` for each output.
@@ -60,7 +71,7 @@ void for_each_window(const ComputeContext& context, Pooling pooling, const Windo
                      const Body& body) {
   const int64_t inputs = window.input.count();
   const int64_t outputs = window.output.count();
-  constexpr int64_t group = 16;  // planes that share the work of finding a window
+  constexpr int64_t group = 8;  // planes that share the work of finding a window
   int64_t most_taps = inputs > 0 ? 1 : 0;
   for (size_t axis = 0; axis < window.rank(); ++axis) most_taps *= std::min(window.kernel[axis], window.input[axis]);
   const int64_t cost = 400 + 2 * std::min(planes, group) * most_taps;
@@ -129,9 +140,17 @@ class Pool : public OperatorWithTraits {
     if (fits_kernel && is_channels_last) {
       kernels::pool_channels_last(device_of(context), pooling_, window, x.shape()[0], x.shape().back(), x.data<float>(),
                                   y.mutable_data<float>(), x.shape().back());
+    } else if (fits_kernel && is_separable(window)) {
+      take_maxima_by_axes(context, window, planes, x, y);
     } else if (fits_kernel) {
       kernels::pool_channels_first(device_of(context), pooling_, window, planes, x.data<float>(),
                                    y.mutable_data<float>());
+    } else if (is_integer(x.type()) && has_kernel() && !indices && x.count() > 0) {
+      Tensor maxima = context.allocate(DataType::float32, y.shape());
+      kernels::pool_channels_first(device_of(context), pooling_, window, planes,
+                                   converted(context, x, DataType::float32).data<float>(),
+                                   maxima.mutable_data<float>());
+      convert_elements(context, maxima, y);
     } else if (pooling_ == Pooling::max) {
       take_maxima(context, window, planes, x, y, indices);
     } else {
@@ -142,18 +161,46 @@ class Pool : public OperatorWithTraits {
  private:
   bool has_kernel() const { return params_.kernel.size() <= kernels::most_pooled_axes; }
 
+  bool is_separable(const Window& window) const {
+    return pooling_ == Pooling::max && window.rank() == 2 && window.strides.count() == 1 &&
+           std::min(window.kernel[0], window.kernel[1]) >= 5 && window.output[0] > 1 &&
+           window.output[1] <= window.input[1];
+  }
+
+  // The maximum of a wide window is that of its rows' maxima.
+  void take_maxima_by_axes(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x,
+                           Tensor& y) const {
+    const auto along = [&](size_t axis, int64_t other_size) {
+      Window part = window;
+      const size_t other = 1 - axis;
+      part.input[other] = part.output[other] = other_size;
+      part.kernel[other] = part.dilations[other] = 1;
+      part.pads_begin[other] = part.pads_end[other] = 0;
+      return part;
+    };
+    Tensor rows = context.allocate(DataType::float32, {planes, window.input[0], window.output[1]});
+    kernels::pool_channels_first(device_of(context), pooling_, along(1, window.input[0]), planes, x.data<float>(),
+                                 rows.mutable_data<float>());
+    kernels::pool_channels_first(device_of(context), pooling_, along(0, window.output[1]), planes, rows.data<float>(),
+                                 y.mutable_data<float>());
+  }
+
   // The index is the one that ArgMax would pick, or -1 where the window holds no element.
   void take_maxima(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x, Tensor& y,
                    int64_t* indices) const {
     dispatch(Types<float, double, std::int8_t, std::uint8_t>(), x.type(), [&]<class T>() {
       for_each_window(context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t output) {
         const T* values = x.data<T>() + plane;
-        T best = least_value<T>();
+        std::uint64_t best_key = 0;
         int64_t where = -1;
         taps.for_each([&](int64_t offset) {
-          if (where < 0 || kernels::Contest().overtakes(values[offset], best)) where = offset;
-          best = scalar::maximum(best, values[offset]);
+          const std::uint64_t key = sort_key(values[offset]);
+          const int64_t overtakes = -static_cast<int64_t>(key > best_key || where < 0);
+          where ^= (where ^ offset) & overtakes;  // a branch could not be predicted
+          best_key = std::max(best_key, key);
         });
+        T best = where < 0 ? least_value<T>() : values[where];
+        if (best == 0) taps.for_each([&](int64_t offset) { best = scalar::maximum(best, values[offset]); });
         y.mutable_data<T>()[output] = best;
         if (!indices) return;
         if (where >= 0) where = plane + (params_.column_major ? column_major_offset(where, window.input) : where);

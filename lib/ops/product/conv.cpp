@@ -28,6 +28,7 @@ class Conv : public OperatorWithTraits {
   }
 
   bool view_weights(const Shape& shape, WeightView& view) const override {
+    if (params_.algorithms != ConvAlgorithms::direct) return false;
     if (shape.size() < 3 || shape[0] % params_.groups != 0 || PackedFilters::is_depthwise(shape, params_.groups))
       return false;
     view = {PackedFilters::matrix_shape(shape, params_.groups), true};
@@ -36,9 +37,16 @@ class Conv : public OperatorWithTraits {
   void adopt(const kernels::PackedWeights& weights) override { filters_ = PackedFilters(weights); }
 
   void prepare(PrepareContext& context) override {
-    const Tensor* weights = packable_constant(context, 1, 3, 4);
-    if (!weights || !PackedFilters::is_depthwise(weights->shape(), params_.groups)) return;
-    filters_ = {weights->data<float>(), weights->shape(), Tensor::allocate(DataType::float32, weights->shape())};
+    const Tensor* weights = packable_constant(context, 1, 3, Arity::any);
+    if (weights && params_.algorithms != ConvAlgorithms::direct) {
+      filters_ = PackedFilters::for_winograd(device_of(context), *weights, params_.algorithms == ConvAlgorithms::both);
+    } else if (weights && weights->shape()[0] % params_.groups == 0 &&
+               PackedFilters::is_depthwise(weights->shape(), params_.groups)) {
+      filters_ = {weights->data<float>(), weights->shape(), params_.groups,
+                  Tensor::allocate(DataType::float32, weights->shape())};
+    } else {
+      return;
+    }
     context.release(1);
   }
 
@@ -78,7 +86,8 @@ class Conv : public OperatorWithTraits {
   PackedFilters pack_briefly(const ComputeContext& context, Tensor& memory) const {
     const Tensor& weights = context.input(1);
     if (PackedFilters::is_depthwise(weights.shape(), params_.groups))
-      return {weights.data<float>(), weights.shape(), context.allocate(DataType::float32, weights.shape())};
+      return {weights.data<float>(), weights.shape(), params_.groups,
+              context.allocate(DataType::float32, weights.shape())};
     const kernels::WeightShape shape = PackedFilters::matrix_shape(weights.shape(), params_.groups);
     return PackedFilters(
         pack_for_step(context.host(), {DataType::float32, weights.bytes(), 1, shape.depth}, shape, memory));

@@ -2,6 +2,7 @@
 
 #include "kernels/movement/odometer.hpp"
 #include "kernels/movement/strided_copy.hpp"
+#include "kernels/widest.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/shape_checks.hpp"
@@ -19,15 +20,25 @@ struct IndexRange {
   int64_t end;
 };
 
+// One of the two.
+struct SpreadWeights {
+  Weights matrix{};
+  /// [tap, channel]
+  Tensor depthwise{};
+
+  explicit operator bool() const { return matrix || depthwise; }
+};
+
 // One run on channels-last tensors, in which tap t of input position i reaches `i * stride - pad + t * dilation`.
 // Neither tensor is empty.
 //
 // A single product gives what each input pixel sends through each tap, as [group, tap, channel]. The output is made in
-// bands along the first spatial axis, so that those products are summed while they are in cache.
+// bands along the first spatial axis, so that those products are summed while they are in cache. Where each group has
+// one channel and one filter, there is no such product: each term is made as it is added.
 template <class T>
 class Spreading {
  public:
-  Spreading(const ComputeContext& context, const kernels::Window& window, const Weights& weights, int64_t groups,
+  Spreading(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
             const Tensor& x, Tensor& y)
       : context_(context),
         window_(window),
@@ -38,7 +49,7 @@ class Spreading {
         groups_(groups),
         channels_(y.shape().back()),
         taps_(window.kernel.count()),
-        products_per_pixel_(Shape{taps_, channels_}.count()),
+        products_per_pixel_(weights.depthwise ? 0 : Shape{taps_, channels_}.count()),
         slab_pixels_(window.input.count(1, window.rank())) {}
 
   void run() const {
@@ -81,8 +92,9 @@ class Spreading {
     const IndexRange slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
     const int64_t depth = x_.shape().back();
     const T* x = x_.data<T>() + (image * window_.input[0] + slabs.begin) * slab_pixels_ * depth;
-    weights_.multiply(device_of(context_), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth}, nullptr,
-                      Block<T>{products, products_per_pixel_});
+    if (!weights_.depthwise)
+      weights_.matrix.multiply(device_of(context_), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth},
+                               nullptr, Block<T>{products, products_per_pixel_});
 
     const Shape lines = window_.output.slice(0, last_);
     const int64_t lines_per_slab = window_.output.count(1, last_);
@@ -95,14 +107,14 @@ class Spreading {
       for (int64_t i = begin; i < end; ++i, line.advance()) {
         const Block<T> target = {y + i * line_size, channels_};
         std::fill_n(target.data, line_size, T{0});
-        add_taps({line, products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        add_taps({line, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
         if (const Tensor* bias = context_.optional_input(2))
           add(target, {bias->data<T>(), 0}, window_.output[last_], channels_);
       }
     });
   }
 
-  // The output pixels along the last axis, and the products of the input pixels from `first_pixel` on.
+  // The output pixels along the last axis, and the products (or, depthwise, the input pixels) from `first_pixel` on.
   struct Line {
     const kernels::Odometer& position;
     const T* products;
@@ -125,6 +137,12 @@ class Spreading {
         continue;
       }
       const int64_t column = sources.begin * stride - window_.pads_begin[axis] + t * window_.dilations[axis];
+      if (weights_.depthwise) {
+        add_weighted({line.target.from(column, 0).data, stride * channels_},
+                     line.products + (next_pixel - line.first_pixel) * channels_,
+                     weights_.depthwise.template data<T>() + next_tap * channels_, sources.end - sources.begin);
+        continue;
+      }
       const int64_t width = channels_ / groups_;
       const Block<const T> products = {line.products, products_per_pixel_};
       for (int64_t group = 0; group < groups_; ++group)
@@ -132,6 +150,15 @@ class Spreading {
             products.from(next_pixel - line.first_pixel, (group * taps_ + next_tap) * width),
             sources.end - sources.begin, width);
     }
+  }
+
+  void add_weighted(Block<T> target, const T* pixels, const T* weights, int64_t count) const {
+    kernels::run_widest(device_of(context_).isa(), [=, channels = channels_] {
+      for (int64_t i = 0; i < count; ++i) {
+        T* const sums = target.from(i, 0).data;
+        ISONNX_INDEPENDENT for (int64_t c = 0; c < channels; ++c) sums[c] += pixels[i * channels + c] * weights[c];
+      }
+    });
   }
 
   void add(Block<T> target, Block<const T> source, int64_t rows, int64_t columns) const {
@@ -146,7 +173,7 @@ class Spreading {
 
   const ComputeContext& context_;
   const kernels::Window& window_;
-  const Weights& weights_;
+  const SpreadWeights& weights_;
   const Tensor& x_;
   Tensor& y_;
   size_t last_;
@@ -253,13 +280,16 @@ class ConvTranspose : public OperatorWithTraits {
   }
 
   // From [group, channel, filter, tap] to a matrix of channels by [group, tap, filter].
-  Weights pack(const kernels::Device& device, const Tensor& w, Host* host) const {
+  SpreadWeights pack(const kernels::Device& device, const Tensor& w, Host* host) const {
     const Shape shape = {params_.groups, w.shape()[0] / params_.groups, w.shape()[1], w.shape().count(2, w.rank())};
     Tensor matrix = host ? host->allocate(w.type(), shape) : Tensor::allocate(w.type(), shape);
+    const bool is_depthwise = shape[1] == 1 && shape[2] == 1 && params_.groups > 1;
     if (w.count() > 0)
-      kernels::transpose(device, w.bytes(), matrix.mutable_bytes(), element_size(w.type()), shape, {1, 0, 3, 2});
+      kernels::transpose(device, w.bytes(), matrix.mutable_bytes(), element_size(w.type()), shape,
+                         is_depthwise ? Shape{3, 0, 1, 2} : Shape{1, 0, 3, 2});
+    if (is_depthwise) return {.depthwise = matrix};
     const int64_t columns = shape.count(2, 4);
-    return {device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host};
+    return {{device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host}};
   }
 
   // An empty input sends nothing, however large its other axes and the kernel are.
@@ -274,7 +304,7 @@ class ConvTranspose : public OperatorWithTraits {
       return dispatch(FloatTypes(), x.type(), [&]<class T>() { add_bias_to_zeros<T>(context.optional_input(2), y); });
     const Tensor& w = context.input(1);
     const kernels::Window window = resolve(x.shape(), w.shape(), y.shape());
-    const Weights fresh = packed_ ? Weights() : pack(device_of(context), w, &context.host());
+    const SpreadWeights fresh = packed_ ? SpreadWeights() : pack(device_of(context), w, &context.host());
     dispatch(FloatTypes(), x.type(),
              [&]<class T>() { Spreading<T>(context, window, packed_ ? packed_ : fresh, params_.groups, x, y).run(); });
   }
@@ -282,7 +312,7 @@ class ConvTranspose : public OperatorWithTraits {
   ConvParams params_;
   Shape output_padding_;
   Shape output_sizes_;
-  Weights packed_;
+  SpreadWeights packed_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "kernels/product/batched_product.hpp"
-#include "kernels/product/plain_product.hpp"
+#include "kernels/product/unpacked_product.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/evaluate.hpp"
@@ -17,7 +17,6 @@ namespace {
 
 using kernels::BatchedProduct;
 using kernels::StridedShape;
-using ProductTypes = Types<double, std::int32_t, std::int64_t, std::uint32_t, std::uint64_t>;
 
 DataType product_type(const InferContext& context) {
   require_type(context, 0,
@@ -61,17 +60,15 @@ void MatrixProduct::multiply(ComputeContext& context, const BatchedProduct& prod
     if (packed_) return product.run(device_of(context), a.data<float>(), packed_, output.mutable_data<float>(), {});
     return product.run(device_of(context), a.data<float>(), b.data<float>(), output.mutable_data<float>(), {});
   }
-  dispatch(ProductTypes(), a.type(), [&]<class T>() {
-    context.parallel_for(
-        product.batches() * product.rows, 4 * product.depth * product.columns, [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) {
-            const BatchedProduct::Offsets at = product.offsets(i / product.rows);
-            const T* row = a.data<T>() + at.a + i % product.rows * product.a.row_stride;
-            kernels::plain_product_row([&](int64_t k) { return row[k * product.a.column_stride]; }, b.data<T>() + at.b,
-                                       product.b.row_stride, product.b.column_stride, product.depth, product.columns,
-                                       output.mutable_data<T>() + i * product.columns);
-          }
-        });
+  const auto size = static_cast<int64_t>(element_size(a.type()));
+  product.for_batches(device_of(context), [&](int64_t begin, int64_t end) {
+    for (int64_t batch = begin; batch < end; ++batch) {
+      const BatchedProduct::Offsets at = product.offsets(batch);
+      kernels::multiply_unpacked(
+          device_of(context), a.type(),
+          {a.bytes() + at.a * size, product.a, b.bytes() + at.b * size, product.b, output.mutable_bytes() + at.c * size,
+           product.c_row_stride, product.rows, product.depth, product.columns});
+    }
   });
 }
 

@@ -15,9 +15,13 @@ struct MatMulViews {
   Shape result{};
 };
 
+/// For which of them constant weights are packed. With both, each run takes the one that suits its output's size.
+enum class ConvAlgorithms : std::uint8_t { direct, winograd, both };
+
 struct ConvParams {
   WindowParams window;
   std::int64_t groups = 1;
+  ConvAlgorithms algorithms = ConvAlgorithms::direct;
 
   static ConvParams of(const Node& node);
 

@@ -1,6 +1,6 @@
 #include "lib/ops/product/weights.hpp"
 
-#include "kernels/product/plain_product.hpp"
+#include "kernels/product/unpacked_product.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 
@@ -34,17 +34,21 @@ void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const 
 void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const double> a, const double* bias,
                        Block<double> c) const {
   const kernels::WeightShape& shape = layout_.shape;
-  device.parallel_for(rows * shape.groups, 4 * shape.depth * shape.columns, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t column = i % shape.groups * shape.columns;
-      const double* factors = a.from(i / shape.groups, i % shape.groups * shape.depth).data;
-      double* totals = c.from(i / shape.groups, column).data;
-      kernels::plain_product_row([&](int64_t k) { return factors[k]; },
-                                 memory_.data<double>() + layout_.offset + column * layout_.column_stride,
-                                 layout_.row_stride, layout_.column_stride, shape.depth, shape.columns, totals);
-      for (int64_t j = 0; bias && j < shape.columns; ++j) totals[j] += bias[column + j];
-    }
-  });
+  for (int64_t group = 0; group < shape.groups; ++group) {
+    const int64_t column = group * shape.columns;
+    kernels::multiply_unpacked(device, DataType::float64,
+                               {a.from(0, group * shape.depth).data,
+                                {a.stride, 1},
+                                memory_.data<double>() + layout_.offset + column * layout_.column_stride,
+                                {layout_.row_stride, layout_.column_stride},
+                                c.from(0, column).data,
+                                c.stride,
+                                rows,
+                                shape.depth,
+                                shape.columns});
+  }
+  for (int64_t row = 0; bias && row < rows; ++row)
+    for (int64_t column = 0; column < shape.groups * shape.columns; ++column) *c.from(row, column).data += bias[column];
 }
 
 Tensor Weights::multiply(const ComputeContext& context, const Tensor& a, const Tensor* bias) const {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/device.hpp"
 #include "kernels/formula/elementwise.hpp"
 #include "kernels/formula/functions.hpp"
 #include "kernels/formula/sum_order.hpp"
 #include "kernels/threads/pace.hpp"
+#include "kernels/widest.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 
@@ -30,8 +32,16 @@ T sum_of(const T* x, int64_t length, int64_t stride) {
   } else {
     T lanes[sum_lanes];
     std::fill_n(lanes, sum_lanes, -T{0});
-    for (int64_t i = 0; i < length; ++i) lanes[i % sum_lanes] += x[i * stride];
+    int64_t i = 0;
+    for (; stride == 1 && i + sum_lanes <= length; i += sum_lanes)
+#pragma GCC unroll 16
+      for (int lane = 0; lane < sum_lanes; ++lane) lanes[lane] += x[i + lane];
+    for (; i < length; i += sum_lanes)
+#pragma GCC unroll 16
+      for (int lane = 0; lane < sum_lanes; ++lane) lanes[lane] += i + lane < length ? x[(i + lane) * stride] : -T{0};
+#pragma GCC unroll 4
     for (int half = sum_lanes / 2; half > 0; half /= 2)
+#pragma GCC unroll 8
       for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
     return length > 0 ? lanes[0] : 0;
   }
@@ -50,11 +60,15 @@ T mean_of(const T* x, int64_t length, int64_t stride) {
 }
 
 template <class T>
-T reduce_line(Reduction reduction, const T* x, int64_t length, int64_t stride) {
+T reduce_line(Isa isa, Reduction reduction, const T* x, int64_t length, int64_t stride) {
   if (reduction == Reduction::sum) return sum_of(x, length, stride);
   if (reduction == Reduction::mean) return mean_of(x, length, stride);
   const auto fold = [&](T result, auto combine) {
-    for (int64_t i = 0; i < length; ++i) result = combine(result, x[i * stride]);
+    if (stride != 1 || !std::is_integral_v<T>) {
+      for (int64_t i = 0; i < length; ++i) result = combine(result, x[i * stride]);
+    } else if constexpr (std::is_integral_v<T>) {
+      kernels::run_widest(isa, [=, &result] { result = std::accumulate(x, x + length, result, combine); });
+    }
     return result;
   };
   if (reduction == Reduction::product) return fold(1, scalar::multiply);
@@ -100,7 +114,7 @@ void reduce_lines(const ComputeContext& context, Reduction reduction, const Tens
     context.parallel_for(lines.count(), 30 + lines.length, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const T* first = x.data<T>() + (lines.length > 0 ? lines.start(line) : 0);
-        const T result = reduce_line(reduction, first, lines.length, lines.inner);
+        const T result = reduce_line(device_of(context).isa(), reduction, first, lines.length, lines.inner);
         y.mutable_data<T>()[line] = is_bool ? static_cast<T>(result != 0) : result;
       }
     });

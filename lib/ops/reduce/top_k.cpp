@@ -1,49 +1,47 @@
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 #include "kernels/memory/scratch.hpp"
 #include "kernels/threads/pace.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/sort_key.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/reduce/lines.hpp"
 
 namespace isonnx::ops {
 namespace {
 
-// An unsigned number that sorts as the value does. The zeros tie, and so do all NaNs, above everything else.
-template <class T>
-std::uint64_t sort_key(T value) {
-  constexpr std::uint64_t sign = std::uint64_t{1} << 63;
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<std::uint64_t>(double{value} + 0.0);
-    return std::isnan(value) ? UINT64_MAX : bits ^ ((0 - (bits >> 63)) | sign);
-  } else {
-    return static_cast<std::uint64_t>(value) ^ (std::is_signed_v<T> ? sign : 0);
-  }
-}
-
-// The `k` least keys of a line; of equal ones, the first. Candidates pile up and are thinned out now and then, so most
-// elements cost one comparison.
+// The `k` best elements of a line; of equal ones, the first. Candidates pile up and are thinned out now and then, so
+// most elements cost one comparison. A few are kept in order all along.
 class Shortlist {
  public:
   Shortlist(kernels::Pace& pace, int64_t k, int64_t length)
-      : pace_(pace), k_(k), capacity_(std::min(length, 2 * k + 32)), entries_(capacity_) {}
+      : pace_(pace), k_(k), capacity_(std::min(length, is_short() ? k : 2 * k + 32)), entries_(capacity_) {}
 
-  /// Afterwards `index` gives the winners, the least key first.
-  template <class KeyAt>
-  void fill(int64_t length, KeyAt key_at) {
+  /// Afterwards `index` gives the winners, the best first.
+  template <bool takes_largest, class T>
+  void fill(const T* values, int64_t length, int64_t step) {
+    const auto entry_at = [=](int64_t i) {
+      return Entry{sort_key(values[i * step]) ^ (takes_largest ? UINT64_MAX : 0), i};
+    };
     int64_t size = capacity_;
-    pace_.for_each(0, size, 10, [&](int64_t i) { entries_[i] = {key_at(i), i}; });
+    pace_.for_each(0, size, 10,
+                   [&](int64_t i) { is_short() ? insert(entry_at(i), i) : void(entries_[i] = entry_at(i)); });
     for (int64_t i = size; i < length;) {
-      const std::uint64_t bar = thin_out(size);
+      if (!is_short()) thin_out(size);
       const int64_t first = i;
       const int64_t stop = std::min(length, i + std::max(capacity_, longest_stretch));
-      for (size = k_; i < stop && size < capacity_; ++i)
-        if (const std::uint64_t key = key_at(i); key < bar) entries_[size++] = {key, i};
-      pace_.spend(3 * (i - first));
+      for (size = k_; i < stop && (is_short() || size < capacity_);) {
+        const Entry bar = entries_[k_ - 1];
+        const T limit = values[bar.index * step];
+        while (i < stop && (takes_largest ? values[i * step] <= limit : values[i * step] >= limit)) ++i;
+        if (i == stop) break;
+        const Entry entry = entry_at(i++);
+        if (entry.key < bar.key) is_short() ? insert(entry, k_ - 1) : void(entries_[size++] = entry);
+      }
+      pace_.spend((is_short() ? 3 + k_ : 3) * (i - first));
     }
+    if (is_short()) return;
     thin_out(size);
     std::sort(entries_.data(), entries_.data() + k_, pace_.counting(10, std::less()));
   }
@@ -51,7 +49,7 @@ class Shortlist {
   int64_t index(int64_t place) const { return entries_[place].index; }
 
  private:
-  static constexpr int64_t longest_stretch = 1 << 20;
+  static constexpr int64_t longest_stretch = 1 << 17;
 
   struct Entry {
     std::uint64_t key;
@@ -59,11 +57,18 @@ class Shortlist {
     bool operator<(const Entry& other) const { return key != other.key ? key < other.key : index < other.index; }
   };
 
-  // Moves the best `k_` to the front, and returns the worst key among those.
-  std::uint64_t thin_out(int64_t size) {
+  bool is_short() const { return k_ <= 16; }
+
+  // Puts an entry among the sorted ones before `place`.
+  void insert(Entry entry, int64_t place) {
+    for (; place > 0 && entry.key < entries_[place - 1].key; --place) entries_[place] = entries_[place - 1];
+    entries_[place] = entry;
+  }
+
+  // Moves the best `k_` to the front, the worst of those last.
+  void thin_out(int64_t size) {
     std::nth_element(entries_.data(), entries_.data() + k_ - 1, entries_.data() + size,
                      pace_.counting(10, std::less()));
-    return entries_[k_ - 1].key;
   }
 
   kernels::Pace& pace_;
@@ -76,8 +81,7 @@ class Shortlist {
 class TopK : public Operator {
  public:
   explicit TopK(const Node& node)
-      : axis_(node.get<int64_t>("axis", -1)),
-        flip_(attribute_since<int64_t>(node, 11, "largest", 1) != 0 ? UINT64_MAX : 0) {
+      : axis_(node.get<int64_t>("axis", -1)), takes_largest_(attribute_since<int64_t>(node, 11, "largest", 1) != 0) {
     if (node.opset >= 11) node.accept_attribute("sorted");  // a sorted result serves either way
     if (node.opset < 10) k_ = node.get<int64_t>("k");
     require_valid(k_.has_value() != (node.input(1) != nullptr), "k is an input from opset 10 on, and only then");
@@ -113,8 +117,7 @@ class TopK : public Operator {
         Shortlist best(pace, out.length, in.length);
         for (int64_t line = begin; line < end; ++line) {
           const T* source = x.data<T>() + in.start(line);
-          best.fill(in.length,
-                    [source, step = in.inner, flip = flip_](int64_t i) { return sort_key(source[i * step]) ^ flip; });
+          takes_largest_ ? best.fill<true>(source, in.length, in.inner) : best.fill<false>(source, in.length, in.inner);
           pace.for_each(0, out.length, 50, [&, first = out.start(line)](int64_t place) {
             const int64_t at = first + place * out.inner;
             indices[at] = best.index(place);
@@ -127,7 +130,7 @@ class TopK : public Operator {
 
  private:
   int64_t axis_;
-  std::uint64_t flip_;
+  bool takes_largest_;
   std::optional<int64_t> k_;
 };
 

@@ -6,6 +6,7 @@
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/math/broadcast_map.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/size_lists.hpp"
 
@@ -95,12 +96,19 @@ class Col2Im : public Operator {
     dispatch(NumberTypes(), input.type(), [&]<class T>() {
       context.parallel_for(images, 2 * values, [&](int64_t begin, int64_t end) {
         kernels::Pace pace(device_of(context));
-        for (int64_t i = begin; i < end; ++i) {
+        // Images share the work of finding the runs, as many as stay in the cache.
+        const int64_t group = std::clamp<int64_t>((32 << 10) / pixels, 1, 32);
+        for (int64_t image = begin; image < end; image += group) {
           blocks.for_each_run([&](int64_t first, int64_t place, int64_t count) {
-            pace.spend(20 + 2 * count);
-            const T* from = input.data<T>() + i * values + first;
-            T* to = output.mutable_data<T>() + i * pixels + place;
-            for (int64_t j = 0; j < count; ++j) to[j * stride] = scalar::add(to[j * stride], from[j]);
+            pace.spend(20 + group * 2 * count);
+            const T* from = input.data<T>() + image * values + first;
+            T* to = output.mutable_data<T>() + image * pixels + place;
+            kernels::run_widest(device_of(context).isa(), [=, left = std::min(group, end - image)]() mutable {
+              for (; left > 0; --left, from += values, to += pixels) {
+                if (stride == 1) map_dense(to, count, scalar::add, static_cast<const T*>(to), from);
+                for (int64_t j = 0; stride > 1 && j < count; ++j) to[j * stride] = scalar::add(to[j * stride], from[j]);
+              }
+            });
           });
         }
       });

@@ -1,8 +1,10 @@
 // Operators that keep some of their input's elements.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "kernels/movement/cells.hpp"
 #include "kernels/threads/pace.hpp"
@@ -10,6 +12,7 @@
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/halves.hpp"
 #include "lib/ops/base/ranges.hpp"
+#include "lib/ops/base/sort_key.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/scalar_arithmetic.hpp"
 #include "lib/ops/tensor/gather.hpp"
@@ -132,48 +135,65 @@ class Compress : public AxisSelection {
   }
 };
 
-// Negative, zero or positive. The two zeros are equal, and NaNs are equal and come last.
-template <class T>
-int compare_elements(const Tensor& data, int64_t first, int64_t second) {
-  const T a = data.data<T>()[first];
-  const T b = data.data<T>()[second];
-  if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(a) || std::isnan(b)) return int{std::isnan(a)} - int{std::isnan(b)};
-  }
-  return a < b ? -1 : b < a ? 1 : 0;
-}
-
 // To reach an element at a random place.
 constexpr int64_t cycles_per_visit = 50;
 
 // Compares the slices at two positions of an axis, element by element in row-major order.
 class SliceOrder {
  public:
-  SliceOrder(Tensor data, size_t axis)
-      : data_(std::move(data)),
-        size_(data_.shape()[axis]),
-        inner_(data_.shape().count(axis + 1, data_.rank())),
-        compare_(compare_elements<std::string_view>) {
-    if (data_.type() == DataType::string) return;
-    const DataType type = data_.type() == DataType::boolean ? DataType::uint8 : data_.type();
-    dispatch(NumberTypes(), type, [&]<class T>() { compare_ = compare_elements<T>; });
+  SliceOrder(const Tensor& data, size_t axis)
+      : data_(data), size_(data.shape()[axis]), inner_(data.shape().count(axis + 1, data.rank())) {
+    if (data.type() == DataType::string) return;
+    dispatch(NumberTypes(), data.type() == DataType::boolean ? DataType::uint8 : data.type(), [&]<class T>() {
+      key_of_ = [](const Tensor& numbers, int64_t i) { return sort_key(numbers.data<T>()[i]); };
+    });
   }
 
+  /// Negative, zero or positive.
   int operator()(int64_t a, int64_t b, kernels::Pace& pace) const {
     for (int64_t block = 0; block < data_.count(); block += size_ * inner_) {
       for (int64_t i = block; i < block + inner_; ++i) {
         pace.spend(cycles_per_visit);
-        if (const int order = compare_(data_, i + a * inner_, i + b * inner_)) return order;
+        if (const int order = compare(i + a * inner_, i + b * inner_)) return order;
       }
     }
     return 0;
   }
 
+  /// Sorts all positions, which come in ascending order; equal slices keep theirs. `spare` holds as many.
+  void sort(int64_t* positions, int64_t* spare, kernels::Pace& pace) const {
+    if (!key_of_ || data_.count() != size_ || size_ < 256) {
+      return std::sort(positions, positions + size_, [&](int64_t a, int64_t b) {
+        const int result = (*this)(a, b, pace);
+        return result != 0 ? result < 0 : a < b;
+      });
+    }
+    // By each byte in which the keys differ, from the lowest up.
+    std::uint64_t differing = 0;
+    pace.for_each(0, size_, 10, [&](int64_t i) { differing |= key(i) ^ key(0); });
+    for (int shift = 0; shift < 64; shift += 8) {
+      if ((differing >> shift & 0xff) == 0) continue;
+      std::array<int64_t, 256> starts{};
+      pace.for_each(0, size_, 10, [&](int64_t i) { ++starts[key(i) >> shift & 0xff]; });
+      std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+      pace.for_each(0, size_, cycles_per_visit,
+                    [&](int64_t i) { spare[starts[key(positions[i]) >> shift & 0xff]++] = positions[i]; });
+      pace.for_each(0, size_, 2, [&](int64_t i) { positions[i] = spare[i]; });
+    }
+  }
+
  private:
+  int compare(int64_t a, int64_t b) const {
+    if (!key_of_) return data_.data<std::string_view>()[a].compare(data_.data<std::string_view>()[b]);
+    return key(a) < key(b) ? -1 : static_cast<int>(key(a) > key(b));
+  }
+  std::uint64_t key(int64_t i) const { return key_of_(data_, i); }
+
   Tensor data_;
+  /// Null for strings.
+  std::uint64_t (*key_of_)(const Tensor&, int64_t) = nullptr;
   int64_t size_;
   int64_t inner_;
-  int (*compare_)(const Tensor&, int64_t, int64_t);
 };
 
 class Unique : public AxisSelection {
@@ -196,14 +216,11 @@ class Unique : public AxisSelection {
     int64_t* sorted = order.mutable_data<int64_t>();
     kernels::Pace pace(device_of(context));
     pace.for_each(0, size, 4, [&](int64_t i) { sorted[i] = i; });
-    std::sort(sorted, sorted + size, [&](int64_t a, int64_t b) {
-      const int result = compare(a, b, pace);
-      return result != 0 ? result < 0 : a < b;
-    });
-
-    // First each position learns where its value first occurs; then those places are numbered.
     Tensor inverse = list(size);
     int64_t* groups = inverse.mutable_data<int64_t>();
+    compare.sort(sorted, groups, pace);
+
+    // First each position learns where its value first occurs; then those places are numbered.
     int64_t count = 0;
     for (int64_t i = 0; i < size; ++i) {
       const int64_t position = sorted[i];

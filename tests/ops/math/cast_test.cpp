@@ -43,11 +43,14 @@ TEST(Cast, CoversLongTensors) {
   const Tensor as_floats = floats({values.begin(), values.end()});
   EXPECT_THAT(cast(of(values), float32), Is(as_floats));
   EXPECT_THAT(cast(cast(as_floats, int16), int64), Is(ints({values.begin(), values.end()})));
+  for (const DataType type : {int16, int64}) EXPECT_THAT(cast(cast(as_floats, type), float32), Is(as_floats));
+  EXPECT_THAT(cast(cast(of(values), int8), float32), Is(cast(cast(cast(of(values), int8), int32), float32)));
 }
 
 TEST(Cast, SaturatesFloatsToIntegers) {
   const Tensor x = floats({-1.9F, 300, 1e30F, -infinity, not_a_number});
   EXPECT_THAT(cast(x, uint8), Is(of<uint8_t>({0, 255, 255, 0, 0})));
+  EXPECT_THAT(cast(x, int8), Is(of<std::int8_t>({-1, 127, 127, -128, 0})));
   EXPECT_THAT(cast(x, int32), Is(of<int32_t>({-1, 300, INT32_MAX, INT32_MIN, 0})));
   EXPECT_THAT(cast(x, int64), Is(ints({-1, 300, INT64_MAX, INT64_MIN, 0})));
   EXPECT_THAT(cast(of<double>({0x1p64, 0x1p63}), uint64), Is(of<std::uint64_t>({UINT64_MAX, 1ULL << 63})));

@@ -296,6 +296,33 @@ TEST(Cancellation, ReachesComparisonsOfLongStrings) {
   EXPECT_THAT(error_once_cancelled("Equal", {texts.reshaped({200, 1}), texts}), HasSubstr("stopped"));
 }
 
+TEST(Mod, IsCsFmodForQuotientsOfAnySize) {
+  const Tensor a = run_op("Sinh", {run_op("Mul", {noise({2000}), Tensor::scalar(12.0F)})});
+  const Tensor b = run_op("Round", {run_op("Mul", {noise({2000}, 2), Tensor::scalar(9.0F)})});
+  for (const Tensor& divisors : {b, noise({2000}, 3)}) {
+    std::vector<float> expected(2000);
+    std::ranges::transform(a.values<float>(), divisors.values<float>(), expected.begin(),
+                           [](float x, float y) { return std::fmod(x, y); });
+    EXPECT_THAT(run_op("Mod", {a, divisors}, {{"fmod", 1}}), Is(floats(expected)));
+  }
+}
+
+TEST(Div, RoundsInt32TowardZeroAtItsLimits) {
+  const std::vector<std::int32_t> numbers = {INT32_MIN, INT32_MIN + 1, -7,       -2, -1, 1, 3,
+                                             46341,     INT32_MAX - 1, INT32_MAX};
+  std::vector<std::int32_t> expected;
+  for (const int64_t a : numbers)
+    for (const int64_t b : numbers) expected.push_back(static_cast<std::int32_t>(a / b));
+  EXPECT_THAT(run_op("Div", {Tensor::of(numbers, {10, 1}), Tensor::of(numbers)}), Is(Tensor::of(expected, {10, 10})));
+  EXPECT_THAT(error_of_op("Div", {Tensor::of(numbers), Tensor::scalar(0)}), HasSubstr("division by zero"));
+}
+
+TEST(Add, SpellsOutAShortRowForManyRows) {
+  const Tensor x = noise({1000, 3});
+  const Tensor row = noise({3}, 2);
+  EXPECT_THAT(run_op("Add", {x, row}), Is(run_op("Add", {x, run_op("Expand", {row, ints({1000, 3})})})));
+}
+
 TEST(Mod, GivesFloatsTheDivisorsSignFromOpset28) {
   EXPECT_THAT(
       run_op("Mod", {floats({-1, 1, 6, -0.0F, -1, 1, infinity}), floats({3, -3, -3, 3, infinity, infinity, 3})}),

@@ -157,6 +157,12 @@ TEST(AveragePool, CountsPaddingOnRequestButNeverTheOverhang) {
   }
 }
 
+TEST(MaxPool, TakesAWideWindowAxisByAxis) {
+  const Problem problem = {{2, 2, 17, 30}, {5, 7}, {1, 1}, {2, 1}, {9, 0, 3, 4}};
+  const Tensor x = noise(problem.input);
+  EXPECT_THAT(run_op("MaxPool", {x}, problem.attributes()), Is(problem.solve(x, window_max)));
+}
+
 TEST(Pool, TakesMoreThanThreeSpatialAxes) {
   const Problem problem = {{1, 18, 3, 2, 3, 4}, {2, 2, 1, 3}, {1, 1, 2, 1}, {1, 1, 1, 1}, {0, 1, 0, 1, 1, 0, 0, 1}};
   const Tensor x = noise(problem.input);

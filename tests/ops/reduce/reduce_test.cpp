@@ -178,7 +178,7 @@ TEST(TopK, EqualsAStableSortOnLongLines) {
   std::vector<int64_t> order;
   for (int64_t i = 0; i < 1000; ++i) order.push_back(i);
   std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-values[i], i); });
-  for (const int64_t k : {0, 1, 40, 1000})
+  for (const int64_t k : {0, 1, 16, 17, 40, 1000})
     EXPECT_THAT(run_node("TopK", {ints(values), ints({k})}, {}, 2)[1], Is(ints({order.begin(), order.begin() + k})));
 }
 

@@ -262,6 +262,14 @@ TEST(Compress, KeepsWhatItsConditionNames) {
   EXPECT_THAT(refusal("Compress", {ramp({2, 4}), condition}, {{"axis", 0}}), HasSubstr("past the end"));
 }
 
+TEST(Unique, SortsManyNumbersAsItSortsRows) {
+  const Tensor x = run_op("Round", {run_op("Mul", {noise({700}), Tensor::scalar(90.0F)})});
+  const std::vector<Tensor> elements = run_node("Unique", {x}, {}, 4);
+  const std::vector<Tensor> rows =
+      run_node("Unique", {run_op("Expand", {x.reshaped({700, 1}), ints({1, 2})})}, {{"axis", 0}}, 4);
+  for (const size_t output : {1, 2, 3}) EXPECT_THAT(elements[output], Is(rows[output]));
+}
+
 TEST(Unique, CountsAllNaNsAsOneValueAndBothZerosAsAnother) {
   const Tensor x = floats({not_a_number, 2, -0.0F, 0, not_a_number, 2, 2});
   EXPECT_THAT(run_node("Unique", {x}, {}, 4), ElementsAre(Is(floats({-0.0F, 2, not_a_number})), Is(ints({2, 1, 0})),

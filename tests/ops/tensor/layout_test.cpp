@@ -84,10 +84,15 @@ TEST(Transpose, MovesEveryElementSizeInEveryOrder) {
 TEST(Transpose, InterleavesAndSeparatesAnyNumberOfChannels) {
   for (const int64_t channels : {2, 3, 4, 5, 8, 16, 17, 70}) {
     for (const Shape& shape : {Shape{2, channels, 8209 / channels}, Shape{2, 8209 / channels, channels}}) {
-      const Tensor x = ramp(shape);
-      EXPECT_THAT(run_op("Transpose", {x}, {{"perm", {0, 2, 1}}}), Is(transposed(x, {0, 2, 1}))) << join_text(shape);
+      for (const Tensor& x : {ramp(shape), scrambled(DataType::uint8, shape), scrambled(DataType::int16, shape)})
+        EXPECT_THAT(run_op("Transpose", {x}, {{"perm", {0, 2, 1}}}), Is(transposed(x, {0, 2, 1}))) << join_text(x);
     }
   }
+}
+
+TEST(Transpose, TurnsAStackOfTinyMatrices) {
+  const Tensor x = ramp({2, 1500, 3, 4});
+  EXPECT_THAT(run_op("Transpose", {x}, {{"perm", {0, 1, 3, 2}}}), Is(transposed(x, {0, 1, 3, 2})));
 }
 
 TEST(Transpose, ReversesTheAxesByDefault) {

@@ -1,0 +1,159 @@
+#include "kernels/conv/depthwise.hpp"
+
+#include "kernels/memory/scratch.hpp"
+#include "kernels/movement/strided_copy.hpp"
+
+namespace isonnx::kernels {
+namespace {
+
+DepthwiseRow row_for(const Window& window, const float* weights, int64_t channels, int64_t output_stride) {
+  const std::size_t last = window.rank() - 1;
+  DepthwiseRow row = {};
+  row.kernel_height = window.kernel.count(0, last);
+  row.kernel_width = window.kernel[last];
+  row.stride = window.strides[last];
+  row.dilation = window.dilations[last];
+  row.weights = weights;
+  row.channels = channels;
+  row.output_stride = output_stride;
+  return row;
+}
+
+void convolve_by_channels(const Device& device, const Window& window, int64_t batch, const float* input,
+                          const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
+  const std::size_t last = window.rank() - 1;
+  const int64_t input_lines = window.input.count(0, last);
+  const int64_t output_lines = window.output.count(0, last);
+  const int64_t channels = weights.shape()[1];
+  const int64_t width = window.output[last];
+  DepthwiseRow prototype = row_for(window, weights.data<float>(), channels, output_stride);
+
+  // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
+  const int64_t piece = std::min(divide_up(width, depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
+  const int64_t pieces = divide_up(width, piece);
+  // A piece's table lists every pixel that it spans. If few of those are read, it lists each output's taps instead.
+  const int64_t extent = (piece - 1) * prototype.stride + (prototype.kernel_width - 1) * prototype.dilation + 1;
+  const bool is_sparse = extent > 4 * piece * prototype.kernel_width;
+  const int64_t span = is_sparse ? piece * prototype.kernel_width : extent;
+  if (is_sparse) {
+    prototype.stride = prototype.kernel_width;
+    prototype.dilation = 1;
+  }
+  const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
+  device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
+    const Scratch<float> zeros(channels);
+    std::fill_n(zeros.data(), channels, 0.0F);
+    const Scratch<const float*> pixels(prototype.kernel_height * span);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t line = task / pieces;
+      const int64_t x = task % pieces * piece;
+      const int64_t left = x * window.strides[last] - window.pads_begin[last];
+      for (int64_t y = 0; y < prototype.kernel_height; ++y) {
+        const int64_t position = input_position(window, last, line % output_lines, y);
+        const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
+        const float** const starts = pixels.data() + y * span;
+        if (is_sparse) {
+          for (int64_t i = 0; i < span; ++i) {
+            const int64_t at =
+                i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
+            const bool is_inside = position >= 0 && left + at >= 0 && left + at < window.input[last];
+            starts[i] = is_inside ? input + (pixel + at) * channels : zeros.data();
+          }
+          continue;
+        }
+        const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
+        const int64_t stop = std::clamp(window.input[last] - left, first, span);
+        std::fill(starts, starts + first, zeros.data());
+        for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i) * channels;
+        std::fill(starts + stop, starts + span, zeros.data());
+      }
+      const RegisterEpilogue registers = epilogue.registers_at(line * width + x, 0);
+      DepthwiseRow row = prototype;
+      row.pixels = pixels.data();
+      row.pixel_stride = span;
+      row.output = output + (line * width + x) * output_stride;
+      row.width = std::min(piece, width - x);
+      row.epilogue = &registers;
+      convolve_row(row);
+      epilogue.finish(line * width + x, 0, {row.output, output_stride, row.width, channels});
+    }
+  });
+}
+
+// Few channels would leave most lanes empty. So a run of pixels stands for one, with that many times the channels. The
+// input lines are copied with their padding, so that a run may start anywhere.
+void convolve_by_runs(const Device& device, const Window& window, int64_t batch, const float* input,
+                      const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
+  const std::size_t last = window.rank() - 1;
+  const int64_t input_lines = window.input.count(0, last);
+  const int64_t output_lines = window.output.count(0, last);
+  const int64_t channels = weights.shape()[1];
+  const int64_t width = window.output[last];
+  const int64_t run = device.isa() == Isa::avx512 ? 16 : 8;
+  const Scratch<float> repeated(weights.count() * run);
+  for (int64_t i = 0; i < weights.shape()[0] * run; ++i)
+    std::copy_n(weights.data<float>() + i / run * channels, channels, &repeated[i * channels]);
+  DepthwiseRow prototype = row_for(window, repeated.data(), run * channels, run * channels);
+  prototype.stride = run;
+  const int64_t piece = std::min<int64_t>(divide_up(width, run * depthwise_tile), 8) * run * depthwise_tile;
+  const int64_t pieces = divide_up(width, piece);
+  const int64_t span = piece + (prototype.kernel_width - 1) * prototype.dilation;
+  const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
+  device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 6, [&](int64_t begin, int64_t end) {
+    const Scratch<float> lines(prototype.kernel_height * span * channels);
+    const Scratch<float> sums(piece * channels);
+    const Scratch<const float*> pixels(prototype.kernel_height * span);
+    for (int64_t i = 0; i < prototype.kernel_height * span; ++i) pixels[i] = &lines[i * channels];
+    const RegisterEpilogue nothing;
+    DepthwiseRow row = prototype;
+    row.pixels = pixels.data();
+    row.pixel_stride = span;
+    row.output = sums.data();
+    row.epilogue = &nothing;
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t line = task / pieces;
+      const int64_t x = task % pieces * piece;
+      const int64_t left = x - window.pads_begin[last];
+      for (int64_t y = 0; y < prototype.kernel_height; ++y) {
+        const int64_t position = input_position(window, last, line % output_lines, y);
+        const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
+        const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
+        const int64_t stop = std::clamp(window.input[last] - left, first, span);
+        float* const copy = &lines[y * span * channels];
+        std::fill(copy, copy + first * channels, 0.0F);
+        if (first < stop)
+          std::copy_n(input + (pixel + first) * channels, (stop - first) * channels, copy + first * channels);
+        std::fill(copy + stop * channels, copy + span * channels, 0.0F);
+      }
+      const Tile target = {output + (line * width + x) * output_stride, output_stride, std::min(piece, width - x),
+                           channels};
+      row.width = divide_up(target.rows, run);
+      convolve_row(row);
+      const int64_t at_once = output_stride == channels ? target.rows : 1;
+      for (int64_t i = 0; i < target.rows; i += at_once)
+        std::copy_n(&sums[i * channels], at_once * channels, target.data + i * output_stride);
+      epilogue.apply(line * width + x, 0, target);
+    }
+  });
+}
+
+}  // namespace
+
+void convolve_depthwise(const Device& device, const Window& window, int64_t batch, int64_t channels, const float* input,
+                        const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
+  const int64_t filters = weights.shape()[1];
+  const int64_t elements = batch * window.input.count() * channels;
+  const Scratch<float> spread(filters > channels ? elements * (filters / channels) : 0);
+  if (filters > channels) {  // each filter gets a copy of its channel
+    strided_copy(device, input, {0, 1}, spread.data(), {1, filters / channels}, sizeof(float),
+                 {filters / channels, elements});
+    input = spread.data();
+  }
+  const std::size_t last = window.rank() - 1;
+  const bool goes_by_runs =
+      filters < 8 && window.strides[last] == 1 && window.output[last] >= 16 && window.dilations[last] <= 64;
+  (goes_by_runs ? convolve_by_runs : convolve_by_channels)(device, window, batch, input, weights, output, output_stride,
+                                                           epilogue);
+}
+
+}  // namespace isonnx::kernels

@@ -1,0 +1,232 @@
+#include "kernels/product/unpacked_product.hpp"
+
+#include "kernels/simd/doubles.hpp"
+#include "kernels/simd/shuffles.hpp"
+
+namespace isonnx::kernels {
+namespace simd {
+namespace {
+
+// Each of these has `width` lanes of one type.
+struct FloatLanes {
+  using Element = float;
+  using Vector = Floats;
+  ISONNX_INLINE static Floats read(const float* source) { return load(source); }
+  ISONNX_INLINE static void write(float* target, Floats x) { store(target, x); }
+  ISONNX_INLINE static Floats multiply_add(Floats a, Floats b, Floats c) { return fma(a, b, c); }
+};
+
+struct DoubleLanes {
+  using Element = double;
+  using Vector = wide::Doubles;
+  ISONNX_INLINE static Vector read(const double* source) { return wide::load_up_to(source, width); }
+  ISONNX_INLINE static void write(double* target, const Vector& x) { wide::store_up_to(target, x, width); }
+  ISONNX_INLINE static Vector multiply_add(const Vector& a, const Vector& b, const Vector& c) { return fma(a, b, c); }
+};
+
+struct IntLanes {
+  using Element = std::int32_t;
+  using Vector = Ints;
+  ISONNX_INLINE static Ints read(const Element* source) { return load(source); }
+  ISONNX_INLINE static void write(Element* target, Ints x) { store(target, x); }
+  ISONNX_INLINE static Ints multiply_add(Ints a, Ints b, Ints c) { return a * b + c; }
+};
+
+struct WordLanes {
+  using Element = std::uint64_t;
+  using Vector = wide::Words;
+  ISONNX_INLINE static Vector read(const Element* source) {
+    return to_bits(DoubleLanes::read(reinterpret_cast<const double*>(source)));
+  }
+  ISONNX_INLINE static void write(Element* target, const Vector& x) {
+    DoubleLanes::write(reinterpret_cast<double*>(target), from_bits(x));
+  }
+  ISONNX_INLINE static Vector multiply_add(const Vector& a, const Vector& b, const Vector& c) { return a * b + c; }
+};
+
+template <class Lanes>
+class Multiplication {
+ public:
+  explicit Multiplication(const UnpackedProduct& product)
+      : p_(product),
+        a_(static_cast<const T*>(product.a)),
+        b_(static_cast<const T*>(product.b)),
+        c_(static_cast<T*>(product.c)) {}
+
+  void run() const {
+    for (int64_t row = 0; row < p_.rows; ++row) __builtin_memset(c_ + row * p_.c_stride, 0, p_.columns * sizeof(T));
+    const bool streams = p_.rows < 3 && p_.b_strides.column_stride == 1 && p_.columns >= width;
+    for (int64_t k = 0; k < p_.depth; k += product_chunk) {
+      const int64_t terms = lesser(product_chunk, p_.depth - k);
+      if (!streams) {
+        for (int64_t column = 0; column < p_.columns; column += width) add_strip(k, terms, column);
+        continue;
+      }
+      for (int64_t row = 0; row < p_.rows; ++row)
+        for (int64_t column = 0; column < p_.columns; column += longest_stream) add_stream(k, terms, row, column);
+    }
+  }
+
+ private:
+  using T = typename Lanes::Element;
+  using Vector = typename Lanes::Vector;
+
+  static constexpr int64_t longest_stream = 4096 / sizeof(T);
+  static constexpr int tile_rows = 6;
+
+  ISONNX_INLINE static void add_to(T* target, const Vector& sums, int64_t lanes) {
+    if (lanes >= width) return Lanes::write(target, Lanes::read(target) + sums);
+    T few[width] = {};
+    __builtin_memcpy(few, target, lanes * sizeof(T));
+    Lanes::write(few, Lanes::read(few) + sums);
+    __builtin_memcpy(target, few, lanes * sizeof(T));
+  }
+
+  // For many rows: copies a vector's columns of B, and keeps the sums of a few rows in registers.
+  void add_strip(int64_t first, int64_t terms, int64_t column) const {
+    const int64_t lanes = lesser(width, p_.columns - column);
+    const auto [row_stride, column_stride] = p_.b_strides;
+    alignas(64) T strip[product_chunk * width];
+    const T* b = b_ + first * row_stride + column * column_stride;
+    for (int64_t k = 0; k < terms; ++k, b += row_stride) {
+      const bool is_whole = column_stride == 1 && lanes == width;
+      Lanes::write(strip + k * width, is_whole ? Lanes::read(b) : Vector(T{0}));
+      for (int64_t j = 0; !is_whole && j < lanes; ++j) strip[k * width + j] = b[j * column_stride];
+    }
+    const int64_t step = p_.a_strides.column_stride;
+    for (int64_t row = 0; row < p_.rows; row += tile_rows) {
+      const T* starts[tile_rows];
+      Vector sums[tile_rows];
+      ISONNX_UNROLLED for (int r = 0; r < tile_rows; ++r) {
+        starts[r] = a_ + lesser(row + r, p_.rows - 1) * p_.a_strides.row_stride + first * step;
+        sums[r] = T{0};
+      }
+      for (int64_t k = 0; k < terms; ++k) {
+        const Vector weights = Lanes::read(strip + k * width);
+        ISONNX_UNROLLED for (int r = 0; r < tile_rows; ++r) sums[r] =
+            Lanes::multiply_add(starts[r][k * step], weights, sums[r]);
+      }
+      ISONNX_UNROLLED for (int r = 0; r < tile_rows; ++r) {
+        if (row + r < p_.rows) add_to(c_ + (row + r) * p_.c_stride + column, sums[r], lanes);
+      }
+    }
+  }
+
+  // For one row: reads B in the order of memory, and keeps the sums in the cache. A last vector that is not whole
+  // starts early, and has sums of its own.
+  void add_stream(int64_t first, int64_t terms, int64_t row, int64_t column) const {
+    const int64_t count = lesser(longest_stream, p_.columns - column);
+    alignas(64) T sums[longest_stream];
+    for (int64_t j = 0; j < count; j += width) Lanes::write(sums + j, T{0});
+    const T* const a = a_ + row * p_.a_strides.row_stride;
+    int64_t k = first;
+    for (; k + 4 <= first + terms; k += 4) add_terms<4>(a, k, column, count, sums);
+    for (; k < first + terms; ++k) add_terms<1>(a, k, column, count, sums);
+    T* const c = c_ + row * p_.c_stride + column;
+    int64_t j = 0;
+    for (; j + width <= count; j += width) add_to(c + j, Lanes::read(sums + j), width);
+    if (j == count) return;
+    __builtin_memmove(sums + j, sums + j + width - (count - j), (count - j) * sizeof(T));
+    add_to(c + j, Lanes::read(sums + j), count - j);
+  }
+
+  template <int terms>
+  ISONNX_INLINE void add_terms(const T* a, int64_t k, int64_t column, int64_t count, T* sums) const {
+    const int64_t stride = p_.b_strides.row_stride;
+    const T* const b = b_ + k * stride + column;
+    Vector factors[terms];
+    ISONNX_UNROLLED for (int i = 0; i < terms; ++i) factors[i] = a[(k + i) * p_.a_strides.column_stride];
+    for (int64_t j = 0; j < count; j += width) {
+      const T* const source = b + lesser(j, count - width);
+      Vector sum = Lanes::read(sums + j);
+      ISONNX_UNROLLED for (int i = 0; i < terms; ++i) sum =
+          Lanes::multiply_add(factors[i], Lanes::read(source + i * stride), sum);
+      Lanes::write(sums + j, sum);
+    }
+  }
+
+  const UnpackedProduct p_;
+  const T* a_;
+  const T* b_;
+  T* c_;
+};
+
+// The terms from `k` on of `width` contiguous columns, each of which is a lane of `sum`.
+template <bool is_scaled>
+ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, int64_t b_stride, int64_t last_column,
+                                int64_t terms, float scale, Floats sum) {
+  Floats square[width];
+  ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
+    square[j] = load_up_to(b + lesser(j, last_column) * b_stride, terms);
+    __builtin_prefetch(b + lesser(j, last_column) * b_stride + 2 * product_chunk, 0, 2);
+    if constexpr (is_scaled) square[j] = square[j] * scale;
+  }
+  transpose(square);
+  ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
+    if (i < terms) sum = fma(a[i * a_step], square[i], sum);
+  }
+  return sum;
+}
+
+// One row times columns that are contiguous. Two chains go side by side, to hide the latency of `fma`: two chunks where
+// there are as many, which keeps the streams from memory few, and else two vectors of columns.
+template <bool is_scaled>
+void multiply_columns(const UnpackedProduct p) {
+  const auto* const a = static_cast<const float*>(p.a);
+  const int64_t step = p.a_strides.column_stride;
+  const int64_t stride = p.b_strides.column_stride;
+  const auto add_pair = [&](const float* b, int64_t k, int64_t end, int64_t a_gap, int64_t b_gap,
+                            Floats(&sums)[2]) ISONNX_LAMBDA {
+    for (; k + width <= end; k += width) {
+      sums[0] = add_square<is_scaled>(a + k * step, step, b + k, stride, width, width, p.scale, sums[0]);
+      sums[1] =
+          add_square<is_scaled>(a + (k + a_gap) * step, step, b + k + b_gap, stride, width, width, p.scale, sums[1]);
+    }
+  };
+  for (int64_t column = 0; column < p.columns; column += width) {
+    const float* const b = static_cast<const float*>(p.b) + column * stride;
+    float* const c = static_cast<float*>(p.c) + column;
+    const int64_t left = p.columns - column;
+    if (p.depth <= product_chunk && p.depth % width == 0 && left >= 2 * width) {
+      Floats sums[2] = {0.0F, 0.0F};
+      add_pair(b, 0, p.depth, 0, width * stride, sums);
+      store(c, Floats(0.0F) + sums[0]);
+      store(c + width, Floats(0.0F) + sums[1]);
+      column += width;
+      continue;
+    }
+    Floats total = 0.0F;
+    int64_t first = 0;
+    for (; left >= width && first + 2 * product_chunk <= p.depth; first += 2 * product_chunk) {
+      Floats sums[2] = {0.0F, 0.0F};
+      add_pair(b, first, first + product_chunk, product_chunk, product_chunk, sums);
+      total = total + sums[0] + sums[1];
+    }
+    for (; first < p.depth; first += product_chunk) {
+      Floats sum = 0.0F;
+      for (int64_t k = first, end = lesser(p.depth, first + product_chunk); k < end; k += width)
+        sum = add_square<is_scaled>(a + k * step, step, b + k, stride, left - 1, end - k, p.scale, sum);
+      total = total + sum;
+    }
+    store_up_to(c, total, left);
+  }
+}
+
+void multiply(DataType type, const UnpackedProduct& product) {
+  if (type == DataType::float64) return Multiplication<DoubleLanes>(product).run();
+  if (type == DataType::int64 || type == DataType::uint64) return Multiplication<WordLanes>(product).run();
+  if (type != DataType::float32) return Multiplication<IntLanes>(product).run();
+  if (product.rows > 1 || product.b_strides.row_stride != 1) return Multiplication<FloatLanes>(product).run();
+  product.scale == 1 ? multiply_columns<false>(product) : multiply_columns<true>(product);
+}
+
+}  // namespace
+}  // namespace simd
+
+template <>
+const UnpackedKernels& kernel_table<UnpackedKernels, simd::isa>() {
+  static constexpr UnpackedKernels table = {simd::multiply};
+  return table;
+}
+
+}  // namespace isonnx::kernels
