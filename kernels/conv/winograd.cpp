@@ -149,7 +149,7 @@ void WinogradFilters::convolve(const Device& device, const Window& window, int64
   const int64_t tiles = batch * run.tiles_per_image();
   // A block's points stay in the second-level cache, unless reading the weights for so few tiles would cost more.
   const int64_t bytes = points_.columns() * points_.column_bytes();
-  const int64_t cached_tiles = (48 << 10) / (run.input_floats() + run.sum_floats());
+  const int64_t cached_tiles = (64 << 10) / (run.input_floats() + run.sum_floats());
   const int64_t most = std::max<int64_t>(cached_tiles / 6 * 6, bytes <= (1 << 20) ? 18 : 54);
   int64_t blocks = divide_up(tiles, most);
   const bool is_shared = blocks >= device.threads();

@@ -47,7 +47,10 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
 template <int rows, int vectors>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, int64_t row, Prefetcher ahead) {
   const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
-  for (; row + rows <= product.rows; row += rows) {
+  // A tile of one or two rows waits on its few sums, so those rows and a whole tile's make two tiles of three or four.
+  const int64_t rest = (product.rows - row) % rows;
+  const bool evens_out = rows == 6 && vectors == 2 && (rest == 1 || rest == 2) && product.rows - row > rows;
+  for (const int64_t end = product.rows - (evens_out ? rows : 0); row + rows <= end; row += rows) {
     Floats sums[rows][vectors];
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = 0.0F;
@@ -71,6 +74,7 @@ template <int rows, int vectors>
     }
   }
   if constexpr (rows > 1) {
+    if (evens_out) return multiply_tiles<lesser(rows, 4), vectors>(product, row, ahead);
     if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors>(product, row, ahead);
   }
 }

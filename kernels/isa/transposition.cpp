@@ -10,9 +10,13 @@ namespace {
 ISONNX_INLINE void transpose_tile(const float* source, int64_t source_stride, float* target, int64_t target_stride,
                                   int64_t rows, int64_t columns) {
   Floats tile[width];
+  if (rows >= width && columns >= width) {
+    load_transposed(source, source_stride, tile);
+  } else {
 #pragma GCC unroll 16
-  for (int i = 0; i < width; ++i) tile[i] = i < columns ? load_up_to(source + i * source_stride, rows) : Floats(0.0F);
-  transpose(tile);
+    for (int i = 0; i < width; ++i) tile[i] = i < columns ? load_up_to(source + i * source_stride, rows) : Floats(0.0F);
+    transpose(tile);
+  }
 #pragma GCC unroll 16
   for (int i = 0; i < width; ++i)
     if (i < rows) store_up_to(target + i * target_stride, tile[i], columns);

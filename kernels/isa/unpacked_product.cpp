@@ -156,14 +156,15 @@ template <bool is_scaled>
 ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, int64_t b_stride, int64_t last_column,
                                 int64_t terms, float scale, Floats sum) {
   Floats square[width];
-  ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
-    square[j] = load_up_to(b + lesser(j, last_column) * b_stride, terms);
-    __builtin_prefetch(b + lesser(j, last_column) * b_stride + 2 * product_chunk, 0, 2);
-    if constexpr (is_scaled) square[j] = square[j] * scale;
+  if (last_column >= width - 1 && terms >= width) {
+    load_transposed(b, b_stride, square);
+  } else {
+    ISONNX_UNROLLED for (int j = 0; j < width; ++j) square[j] =
+        load_up_to(b + lesser(j, last_column) * b_stride, terms);
+    transpose(square);
   }
-  transpose(square);
   ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
-    if (i < terms) sum = fma(a[i * a_step], square[i], sum);
+    if (i < terms) sum = fma(a[i * a_step], is_scaled ? square[i] * scale : square[i], sum);
   }
   return sum;
 }
@@ -171,9 +172,8 @@ ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, 
 // One row times columns that are contiguous. Two chains go side by side, to hide the latency of `fma`: two chunks where
 // there are as many, which keeps the streams from memory few, and else two vectors of columns.
 template <bool is_scaled>
-void multiply_columns(const UnpackedProduct p) {
+ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   const auto* const a = static_cast<const float*>(p.a);
-  const int64_t step = p.a_strides.column_stride;
   const int64_t stride = p.b_strides.column_stride;
   const auto add_pair = [&](const float* b, int64_t k, int64_t end, int64_t a_gap, int64_t b_gap,
                             Floats(&sums)[2]) ISONNX_LAMBDA {
@@ -217,7 +217,8 @@ void multiply(DataType type, const UnpackedProduct& product) {
   if (type == DataType::int64 || type == DataType::uint64) return Multiplication<WordLanes>(product).run();
   if (type != DataType::float32) return Multiplication<IntLanes>(product).run();
   if (product.rows > 1 || product.b_strides.row_stride != 1) return Multiplication<FloatLanes>(product).run();
-  product.scale == 1 ? multiply_columns<false>(product) : multiply_columns<true>(product);
+  const int64_t step = product.a_strides.column_stride;
+  product.scale == 1 && step == 1 ? multiply_columns<false>(product, 1) : multiply_columns<true>(product, step);
 }
 
 }  // namespace

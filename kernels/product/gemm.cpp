@@ -29,6 +29,12 @@ class MatrixRows : public RowSource {
   Matrix matrix_;
 };
 
+// Each panel reads a block of rows again, so that should stay in the second-level cache.
+int64_t most_rows_of(const RowSource& a) {
+  const int64_t cached = std::max<int64_t>(2, (80 << 10) / 24 / (a.tap_length + 1)) * 24;
+  return std::min(cached, most_scratch / (a.spare_per_row + 2 * a.taps));
+}
+
 class FloatProduct {
  public:
   FloatProduct(const Device& device, const RowSource& a, const PackedWeights& b, const Tile& c,
@@ -38,8 +44,7 @@ class FloatProduct {
         b_(b),
         c_(c),
         epilogue_(epilogue),
-        tiling_(device.threads(), a.rows, b, epilogue.needs_whole_rows(),
-                most_scratch / (a.spare_per_row + 2 * a.taps)),
+        tiling_(device.threads(), a.rows, b, epilogue.needs_whole_rows(), most_rows_of(a)),
         row_bytes_(b.shape().depth > 0 ? b.panel_bytes() / b.shape().depth : 0) {}
 
   int64_t task_count() const { return tiling_.task_count(); }

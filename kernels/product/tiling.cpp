@@ -23,7 +23,8 @@ ProductTiling::ProductTiling(int64_t threads, int64_t rows, const PackedWeights&
   share_rows_ = std::min(rows, std::max(divide_up(rows, wanted_shares), row_unit / 2));
 
   // Weights that come from memory are spread over many rows; cached ones over few, which keeps A and C cached too.
-  const int64_t blocks = divide_up(share_rows_, streams_weights_ ? 11 * row_unit : 2 * row_unit);
+  const int64_t blocks =
+      divide_up(share_rows_, std::clamp<int64_t>(most_rows, 1, streams_weights_ ? 11 * row_unit : 2 * row_unit));
   block_rows_ = std::min(share_rows_, divide_up(divide_up(share_rows_, blocks), row_unit) * row_unit);
   block_rows_ = std::clamp<int64_t>(most_rows, 1, block_rows_);
   blocks_per_share_ = divide_up(share_rows_, block_rows_);

@@ -61,19 +61,20 @@ ISONNX_INLINE void zip_groups(Floats a, Floats b, Floats& low, Floats& high) {
 
 #endif
 
+ISONNX_INLINE void transpose_quads(Floats* quad) {
+  Floats half[4];
+  zip_quads(quad[0], quad[2], half[0], half[1]);
+  zip_quads(quad[1], quad[3], half[2], half[3]);
+  zip_quads(half[0], half[2], quad[0], quad[1]);
+  zip_quads(half[1], half[3], quad[2], quad[3]);
+}
+
 // Zipping the first half of n rows with the second, log2(n) times, transposes them. That is done to each 4 by 4 block,
 // and then to the matrix of blocks.
 ISONNX_INLINE void transpose(Floats (&rows)[width]) {
   constexpr int groups = width / 4;
 #pragma GCC unroll 4
-  for (int group = 0; group < groups; ++group) {
-    Floats* quad = rows + 4 * group;
-    Floats half[4];
-    zip_quads(quad[0], quad[2], half[0], half[1]);
-    zip_quads(quad[1], quad[3], half[2], half[3]);
-    zip_quads(half[0], half[2], quad[0], quad[1]);
-    zip_quads(half[1], half[3], quad[2], quad[3]);
-  }
+  for (int group = 0; group < groups; ++group) transpose_quads(rows + 4 * group);
 #pragma GCC unroll 4
   for (int i = 0; i < 4; ++i) {
     Floats* block = rows + i;
@@ -90,6 +91,25 @@ ISONNX_INLINE void transpose(Floats (&rows)[width]) {
 }
 
 #endif
+
+/// Loads `width` whole rows that lie `stride` apart, and transposes them.
+ISONNX_INLINE void load_transposed(const float* source, int64_t stride, Floats (&rows)[width]) {
+#if defined(ISONNX_ISA_AVX2)
+  // Loading by halves does the shuffles between them.
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; ++half) {
+    Floats* const quad = rows + 4 * half;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      quad[i] = FloatBatch(_mm256_loadu2_m128(source + (i + 4) * stride + 4 * half, source + i * stride + 4 * half));
+    transpose_quads(quad);
+  }
+#else
+#pragma GCC unroll 16
+  for (int i = 0; i < width; ++i) rows[i] = load(source + i * stride);
+  transpose(rows);
+#endif
+}
 
 }  // namespace
 }  // namespace isonnx::kernels::simd

@@ -122,8 +122,21 @@ ISONNX_INLINE __m256i lanes_below(int count) {
 ISONNX_INLINE Floats load_first(const float* source, int count) {
   return FloatBatch(_mm256_maskload_ps(source, lanes_below(count)));
 }
+// A masked store takes dozens of cycles on AMD's CPUs before Zen 4.
 ISONNX_INLINE void store_first(float* target, Floats x, int count) {
-  _mm256_maskstore_ps(target, lanes_below(count), x.raw);
+  if (count >= width) return store(target, x);
+  __m128 rest = _mm256_castps256_ps128(x.raw);
+  if (count & 4) {
+    _mm_storeu_ps(target, rest);
+    rest = _mm256_extractf128_ps(x.raw, 1);
+    target += 4;
+  }
+  if (count & 2) {
+    _mm_storel_pi(reinterpret_cast<__m64*>(target), rest);
+    rest = _mm_movehl_ps(rest, rest);
+    target += 2;
+  }
+  if (count & 1) _mm_store_ss(target, rest);
 }
 ISONNX_INLINE Floats greater_or_second(Floats a, Floats b) { return FloatBatch(_mm256_max_ps(a.raw, b.raw)); }
 ISONNX_INLINE Floats lesser_or_second(Floats a, Floats b) { return FloatBatch(_mm256_min_ps(a.raw, b.raw)); }

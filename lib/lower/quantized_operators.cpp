@@ -1,5 +1,6 @@
 #include "lib/lower/quantized_operators.hpp"
 
+#include "kernels/widest.hpp"
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/permutation.hpp"
@@ -88,6 +89,34 @@ void ByteTable::compute(ComputeContext& context) const {
   auto* const y = context.output().mutable_data<uint8_t>();
   context.parallel_for(context.input(0).count(), 1, [=](int64_t begin, int64_t end) {
     std::transform(x + begin, x + end, y + begin, [table](uint8_t byte) { return table[byte]; });
+  });
+}
+
+void QuantizedMean::infer(InferContext& context) const {
+  Dims shape = context.shape(0);
+  std::fill(shape.begin() + 2, shape.end(), 1);
+  context.set_output(0, DataType::float32, std::move(shape));
+}
+
+void QuantizedMean::compute(ComputeContext& context) const {
+  constexpr int64_t longest_run = 256;  // its sum fits 16 bits
+  const Tensor& x = context.input(0);
+  Tensor& y = context.output();
+  const int64_t size = y.count() > 0 ? x.count() / y.count() : 0;
+  const uint8_t flip = kernels::unsigned_flip(x.type());
+  context.parallel_for(y.count(), 20 + size / 16, [&](int64_t begin, int64_t end) {
+    kernels::run_widest(
+        device_of(context).isa(), [=, this, bytes = x.data<uint8_t>(), means = y.mutable_data<float>()] {
+          for (int64_t plane = begin; plane < end; ++plane) {
+            int64_t total = -size * zero_point_;
+            for (int64_t first = plane * size, last = first + size; first < last; first += longest_run) {
+              std::uint16_t sum = 0;
+              for (int64_t i = first; i < std::min(last, first + longest_run); ++i) sum += bytes[i] ^ flip;
+              total += sum;
+            }
+            means[plane] = static_cast<float>(static_cast<double>(total) * scale_ / static_cast<double>(size));
+          }
+        });
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Steps that take the place of DequantizeLinear, an operator and QuantizeLinear. Images are channels-last.
+// Steps that take the place of DequantizeLinear, an operator and QuantizeLinear. Images are channels-last unless it
+// says otherwise.
 
 #include "lib/ops/quantized/products.hpp"
 
@@ -71,6 +72,20 @@ class ByteTable : public ops::OperatorWithTraits {
 
  private:
   Tensor table_;
+};
+
+/// GlobalAveragePool of channels-first bytes, as float32, from their exact sums.
+class QuantizedMean : public Operator {
+ public:
+  QuantizedMean(float scale, std::int32_t zero_point) : scale_(scale), zero_point_(zero_point) {}
+
+  void infer(InferContext& context) const override;
+  void compute(ComputeContext& context) const override;
+
+ private:
+  float scale_;
+  /// Counted from the type's lowest value.
+  std::int32_t zero_point_;
 };
 
 /// MaxPool on the bytes, for an input and an output with the same levels.

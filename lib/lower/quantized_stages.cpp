@@ -1,11 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <numeric>
 
-#include "kernels/threads/float_environment.hpp"
-#include "lib/lower/fusible.hpp"
 #include "lib/lower/quantized_operators.hpp"
+#include "lib/lower/quantized_values.hpp"
 #include "lib/lower/stages.hpp"
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/evaluate.hpp"
@@ -25,48 +22,6 @@ using std::size_t;
 constexpr int64_t deepest_product = INT32_MAX / (255 * 255);
 // A pool's input is padded in memory and each of its taps is visited, which suits small windows only.
 constexpr int64_t largest_pool_reach = 256;
-
-// A uint8 or int8 value and the constants that say which float32 numbers it stands for.
-struct Quantized {
-  Value* bytes;
-  DataType type;
-  Tensor scales;
-  /// No tensor stands for zero.
-  Tensor zero_points;
-
-  float scale(int64_t index = 0) const { return scales.data<float>()[index % scales.count()]; }
-  kernels::ByteRounding rounding() const { return ops::rounding_into(type, zero_points ? &zero_points : nullptr); }
-  bool has_the_levels_of(const Quantized& other) const {
-    return type == other.type && scale() == other.scale() && rounding().zero_point == other.rounding().zero_point;
-  }
-};
-
-// The bytes that a valid QuantizeLinear gives or a valid DequantizeLinear takes, if both sides are as described above.
-std::optional<Quantized> quantized_by(const Node* node, Lowering& lowering) {
-  if (!node || !lowering.operator_of(*node)) return std::nullopt;
-  const bool quantizes = node->is("QuantizeLinear");
-  Value* bytes = quantizes ? node->output() : node->input(0);
-  const Value* reals = quantizes ? node->input(0) : node->output();
-  if (!bytes || !lowering.shape_if(reals)) return std::nullopt;
-  const DataType type = lowering.facts(bytes).type;
-  const ops::QuantizeParams params = ops::QuantizeParams::of(*node);
-  if (!ops::is_byte_integer(type) || !lowering.shape_if(bytes, type) || params.block_size != 0) return std::nullopt;
-  if (params.precision != DataType::undefined && params.precision != DataType::float32) return std::nullopt;
-  const Tensor* scales = node->input(1)->constant();
-  if (!scales || scales->type() != DataType::float32 || scales->count() == 0) return std::nullopt;
-  const Tensor* zero_points = node->input(2) ? node->input(2)->constant() : nullptr;
-  if (node->input(2) && (!zero_points || zero_points->type() != type || zero_points->count() != scales->count()))
-    return std::nullopt;
-  return Quantized{bytes, type, *scales, zero_points ? *zero_points : Tensor()};
-}
-
-// The same if there is one scale, which keeps the order of the levels and is far from overflow and underflow.
-std::optional<Quantized> uniformly_quantized_by(const Node* node, Lowering& lowering) {
-  std::optional<Quantized> quantized = quantized_by(node, lowering);
-  const bool fits =
-      quantized && quantized->scales.count() == 1 && quantized->scale() > 0x1p-60F && quantized->scale() < 0x1p60F;
-  return fits ? quantized : std::nullopt;
-}
 
 std::optional<Quantized> dequantized_input(const Node& node, size_t index, Lowering& lowering) {
   const Value* input = node.input(index);
@@ -219,64 +174,6 @@ Outcome lower_mul(Node& node, const Quantized& a, Lowering& lowering) {
                   y->quantized.bytes, false, lowering);
 }
 
-// What a value is for each of the 256 bytes of the one DequantizeLinear that it is an elementwise function of.
-class Tabulation {
- public:
-  explicit Tabulation(Lowering& lowering) : lowering_(lowering) {}
-
-  /// No tensor if it is no such function.
-  Tensor table_of(const Value* value) {
-    if (const Tensor* constant = value->constant()) return constant->count() == 1 ? constant->reshaped({}) : Tensor();
-    if (const auto known = tables_.find(value); known != tables_.end()) return known->second;
-    const Node* node = value->producer();
-    if (!node || ++nodes_ > most_nodes || !lowering_.shape_if(value) || !node->domain.empty()) return {};
-    if (!node->is("DequantizeLinear")) {
-      if (fusibility(*node, lowering_) != Fusibility::elementwise) return {};
-      return tables_[value] = evaluate(*node, node->input(0) ? table_of(node->input(0)) : Tensor());
-    }
-    const std::optional<Quantized> x = uniformly_quantized_by(node, lowering_);
-    if (!x || (bytes_ && bytes_ != x->bytes) || x->bytes->constant()) return {};
-    bytes_ = x->bytes;
-    Tensor all = Tensor::allocate(x->type, {256});
-    std::iota(all.mutable_data<std::uint8_t>(), all.mutable_data<std::uint8_t>() + all.count(), 0);
-    return tables_[value] = evaluate(*node, all);
-  }
-
-  Tensor evaluate(const Node& node, const Tensor& first) {
-    std::vector<Datum> inputs = {first};
-    for (size_t i = 1; i < node.inputs().size(); ++i)
-      inputs.emplace_back(node.input(i) ? table_of(node.input(i)) : Tensor());
-    for (size_t i = 0; i < inputs.size(); ++i)
-      if (node.input(i) && !inputs[i].is_tensor()) return {};
-    ops::StandaloneHost host(std::numeric_limits<size_t>::max());
-    const kernels::DefaultFloatEnvironment environment;
-    return ops::evaluate(host, node, inputs)[0].tensor();
-  }
-
-  Value* bytes() const { return bytes_; }
-
- private:
-  static constexpr int most_nodes = 12;
-
-  Lowering& lowering_;
-  std::map<const Value*, Tensor> tables_;
-  Value* bytes_ = nullptr;
-  int nodes_ = 0;
-};
-
-// The bytes that `quantize` would make of `reals`, by a table, with the same bits. Null if that takes more than one.
-Value* look_up(const Value* reals, const Node& quantize, Lowering& lowering) {
-  Tabulation tabulation(lowering);
-  const Tensor table = tabulation.evaluate(quantize, tabulation.table_of(reals));
-  if (!table || table.shape() != Shape{256} ||
-      lowering.facts(tabulation.bytes()).rank() != lowering.facts(reals).rank())
-    return nullptr;
-  Value* result = lowering.add(std::make_unique<ByteTable>(table), {.name = "ByteTable", .works_in_place = true},
-                               {tabulation.bytes()});
-  lowering.set_facts(result, {.type = table.type(), .shape = lowering.facts(reals).shape});
-  return result;
-}
-
 Outcome lower_function(Node& quantize, Lowering& lowering) {
   Value* result =
       uniformly_quantized_by(&quantize, lowering) ? look_up(quantize.input(0), quantize, lowering) : nullptr;
@@ -335,6 +232,11 @@ Outcome run_in_integers(Node& node, Lowering& lowering) {
   if (node.is("Conv") || node.is("Gemm") || node.is("MatMul")) return lower_product(node, *x, lowering);
   if (node.is("Add")) return lower_add(node, *x, lowering);
   if (node.is("Mul")) return lower_mul(node, *x, lowering);
+  if (node.is("GlobalAveragePool")) {
+    if (!lowering.rewriter().is_relaxed()) return needs_relaxed_for_integers();
+    return put_step(std::make_unique<QuantizedMean>(x->scale(), x->rounding().zero_point - x->rounding().low),
+                    node.op_type, {x->bytes}, node.output(), false, lowering);
+  }
   const bool selects = node.is("MaxPool") || lowering.step_of(node)->definition.use_of(0) == InputUse::moved;
   return selects ? lower_selection(node, lowering) : no_match();
 }

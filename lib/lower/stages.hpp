@@ -33,7 +33,8 @@ Outcome guard_monotone_arg(Node& node, Lowering& lowering);
 /// MatMulInteger and its Cast to float32 become one product, which a formula can then follow.
 Outcome fuse_integer_cast(Node& node, Lowering& lowering);
 
-/// An operator between DequantizeLinear and QuantizeLinear runs on the 8-bit values. Arithmetic needs `Level::relaxed`.
+/// An operator between DequantizeLinear and QuantizeLinear runs on the 8-bit values, or is looked up in a table.
+/// Arithmetic needs `Level::relaxed`.
 Outcome run_in_integers(Node& node, Lowering& lowering);
 
 /// Operators on float16 and bfloat16 work on float32 values that are rounded after each of them, so that all later

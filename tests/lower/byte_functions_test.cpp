@@ -60,5 +60,24 @@ TEST(ByteFunctions, AProductOfTwoIsWithinOneLevelAtRelaxed) {
   }
 }
 
+TEST(ByteFunctions, AMeanComesFromTheExactSumAtRelaxed) {
+  GraphBuilder g;
+  Value* x = g.op("DequantizeLinear",
+                  {g.input<std::int8_t>({1, 2, 600}), g.scalar(0.25F), g.constant(Tensor::scalar<std::int8_t>(-3))});
+  g.output(g.op("GlobalAveragePool", {x}));
+  std::vector<std::int8_t> bytes(600, 127);
+  bytes.resize(900, -128);
+  bytes.resize(1200, 1);
+  const Tensor planes = Tensor::of(bytes, {1, 2, 600});
+  EXPECT_THAT(steps_of(g, {planes}), ElementsAre("DequantizeLinear", "GlobalAveragePool"));
+  for (const Isa isa : supported_isas()) {
+    std::vector<ProfileEntry> profile;
+    EXPECT_THAT(
+        Session(g.model(), {.level = Level::relaxed, .isa = isa}).run({{"x0", planes}}, {.profile = &profile})[0],
+        Is(floats({32.5, -15.125}, {1, 2, 1})));
+    EXPECT_EQ(profile[0].op_type, "QuantizedGlobalAveragePool");
+  }
+}
+
 }  // namespace
 }  // namespace isonnx::test
