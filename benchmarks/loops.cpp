@@ -14,11 +14,16 @@ using std::int64_t;
 
 constexpr int64_t item_size = 1024;
 
+// One copy, so that each way runs the same instructions.
+[[gnu::noinline]] void work_on(float* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = values[i] * 0.5F + 1;
+}
+
 template <class Loop>
 void time_loops(benchmark::State& state, Loop loop) {
   std::vector<float> values(static_cast<std::size_t>(state.range(0) * item_size), 1);
   const auto body = [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin * item_size; i < end * item_size; ++i) values[i] = values[i] * 0.5F + 1;
+    work_on(values.data() + begin * item_size, (end - begin) * item_size);
   };
   for ([[maybe_unused]] auto iteration : state) loop(state.range(0), body);
 }
