@@ -63,6 +63,7 @@ TEST(Winograd, KeepsItsBitsInANetworkOfLargeImages) {
   const Tensor image = noise({1, 1, 90, 70});
   const Tensor expected = run_relaxed(g, image, {.threads = 1});
   EXPECT_THAT(run_relaxed(g, image, {.threads = 5}), Is(expected));
+  EXPECT_EQ(digest(expected), "2b3977e7290ff89a");
   EXPECT_THAT(expected, IsNear(Session(g.model()).run({{"x0", image}})[0], 5e-3));
 }
 
