@@ -94,6 +94,7 @@ class Run {
   }
 
   Status operator()() {
+    if (folder_.empty() && format_ != "npy") fail(ErrorCode::invalid_argument, "--format needs --output-dir");
     const SessionOptions options = session_.session_options(common_.limits());
     Progress progress("loading " + model_);
     Files files;

@@ -61,6 +61,7 @@ TEST_F(Command, ExitsWith2OnBadUsageOrInput) {
       {"run a/model.onnx --input z=double.npy", "[x]"},
       {"run a/model.onnx --input x=double.npy", "astype('float32')"},
       {"run a/model.onnx --max-nodes 1", "limit of 1"},
+      {"run a/model.onnx --format pb", "needs --output-dir"},
       {"optimize a/model.onnx", "IN and OUT"},
       {"optimize a/model.onnx b.onnx --passes eliminate_deadend,magic", "no pass 'magic'"},
       {"optimize a/model.onnx b.onnx --shape x=1x3", "cannot be [1, 3]"},
