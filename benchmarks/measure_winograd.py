@@ -1,4 +1,4 @@
-"""Prints the error of direct and Winograd convolution against float64. It needs the isonnx package."""
+"""Prints the error of direct and Winograd convolution against float64."""
 
 import numpy as np
 import onnx

@@ -1,7 +1,6 @@
 """Networks of 3x3 convolutions, with seeded random weights."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -15,9 +14,13 @@ class _Network:
         self.weights: list[onnx.TensorProto] = []
         self.channels = {"image": 3}
 
-    def op(self, kind: str, inputs: list[str], channels: int = 0, **attributes: Any) -> str:
+    def op(
+        self, kind: str, inputs: list[str], channels: int = 0, **attributes: int | list[int]
+    ) -> str:
         name = f"{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        node = helper.make_node(kind, inputs, [name])
+        node.attribute.extend(helper.make_attribute(*each) for each in attributes.items())
+        self.nodes.append(node)
         self.channels[name] = channels or self.channels[inputs[0]]
         return name
 

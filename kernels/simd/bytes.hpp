@@ -141,7 +141,11 @@ ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b
 inline bool has_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
   int32x4_t result = sum.raw;
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+  // SDOT by its encoding, since an assembler refuses the name unless all of the file is for such a CPU.
+  asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+      ".set .Lnumber_of_v\\n, \\n\n"
+      ".endr\n"
+      ".inst 0x4e809400 | (.Lnumber_of_%2 << 16) | (.Lnumber_of_%1 << 5) | .Lnumber_of_%0"
       : "+w"(result)
       : "w"(int32x4_t(a.raw)), "w"(int32x4_t(b.raw)));
   return IntBatch(result);
