@@ -64,6 +64,7 @@ foreach(target IN ITEMS test_runtime test_passes_algebra test_tools)
   endif()
 endforeach()
 
+target_compile_definitions(test_runtime PRIVATE ISONNX_IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 target_compile_definitions(test_conformance PRIVATE ISONNX_NODE_CASES="${ISONNX_ONNX_DIR}/backend/test/data/node")
 
 # The IR and the pass manager must work from the headers alone.

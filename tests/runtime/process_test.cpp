@@ -19,6 +19,8 @@
 namespace isonnx::test {
 namespace {
 
+constexpr bool is_emulated = ISONNX_IS_EMULATED;
+
 // Waits for something that must happen, however loaded the machine is.
 bool comes_true(const std::function<bool()>& holds, int most_tries = 6000) {
   for (int tries = 0; tries < most_tries; ++tries) {
@@ -89,7 +91,7 @@ Model product_of_noise() {
 }
 
 TEST(Fork, LeavesOldAndNewSessionsTheirThreads) {
-  if (is_sanitized) GTEST_SKIP() << "a sanitizer's own locks do not survive a fork";
+  if (is_sanitized || is_emulated) GTEST_SKIP() << "neither a sanitizer nor qemu survives a fork with threads";
   std::optional<Session> old = meeting_of_three();
   ASSERT_TRUE(has_three_threads(*old));
   const auto both_have_threads = [&] { return has_three_threads(*old) && has_three_threads(meeting_of_three()); };
@@ -102,7 +104,7 @@ TEST(Fork, LeavesOldAndNewSessionsTheirThreads) {
 }
 
 TEST(Fork, LetsTheChildRunWhatOtherThreadsWereRunning) {
-  if (is_sanitized) GTEST_SKIP() << "a sanitizer's own locks do not survive a fork";
+  if (is_sanitized || is_emulated) GTEST_SKIP() << "neither a sanitizer nor qemu survives a fork with threads";
   const Model model = product_of_noise();
   const Session session(model, {.threads = 2});
   const Inputs inputs = {{"x0", noise({64, 128})}};

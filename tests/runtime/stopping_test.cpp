@@ -42,12 +42,7 @@ TEST(Deadline, CostsABandOfAPoolNoneOfItsBits) {
   EXPECT_THAT(strip(session.run({{"x0", image}})[0], 700), Is(session.run({{"x0", strip(image, 700)}})[0]));
 }
 
-TEST(Deadline, StopsWorkOnStrings) {
-  const std::string word(100, 'a');
-  const Tensor words = Tensor::view(std::vector<std::string_view>(100'000, word), {100'000}).clone();
-  EXPECT_TRUE(stops_at_deadline("StringNormalizer", {words}, {{"case_change_action", "UPPER"}}));
-  EXPECT_TRUE(stops_at_deadline("Cast", {noise({1'000'000})}, {{"to", 8}}));
-}
+TEST(Deadline, StopsPrintingNumbers) { EXPECT_TRUE(stops_at_deadline("Cast", {noise({1'000'000})}, {{"to", 8}})); }
 
 }  // namespace
 }  // namespace isonnx::test

@@ -61,7 +61,7 @@ struct OneNode {
 
 // A sort of some milliseconds.
 double reference_seconds() {
-  const OneNode node("Unique", {test::noise({40'000})}, {});
+  const OneNode node("Unique", {test::noise({30'000, 2})}, {{"axis", 0}});
   const double start = thread_seconds();
   node.session.run(node.fed);
   return thread_seconds() - start;

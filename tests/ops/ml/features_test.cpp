@@ -76,19 +76,5 @@ TEST(OneHotEncoder, TruncatesNumbersAndKnowsNoNaN) {
               HasSubstr("element 1 of the input is in no category"));
 }
 
-TEST(Tokenizer, TakesTheLongestOfTheFirstMatchesAndPadsTheRows) {
-  const auto tokens = [](const Tensor& texts, const Attributes& changes) {
-    return run_op("com.microsoft.Tokenizer", {texts},
-                  Attributes{{"mark", 0}, {"pad_value", "#"}, {"mincharnum", 1}} + changes);
-  };
-  EXPECT_THAT(tokens(words({"é abcd ab", "bc"}), {{"tokenexp", "bc|a|abcd"}}),
-              Is(words({"abcd", "a", "bc", "#"}).reshaped({2, 2})));
-  EXPECT_THAT(tokens(words({"añ, b  cd"}), {{"separators", {" ", ","}}, {"mincharnum", 2}}),
-              Is(words({"añ", "cd"}).reshaped({1, 2})));
-  EXPECT_THAT(tokens(words({"€\n", ""}), {{"tokenexp", "."}, {"mark", 1}}),
-              Is(words({"\x02", "€", "\n", "\x03", "\x02", "\x03", "#", "#"}).reshaped({2, 4})));
-  EXPECT_THAT(tokens(words({"  "}), {{"tokenexp", "a*"}}), Is(words({}).reshaped({1, 0})));
-}
-
 }  // namespace
 }  // namespace isonnx::test

@@ -33,6 +33,12 @@ TEST(StringNormalizer, GivesOneEmptyStringWhenAllAreDropped) {
               Is(words({""}).reshaped({1, 1})));
 }
 
+TEST(StringNormalizer, StopsAtADeadline) {
+  const std::string word(100, 'a');
+  const Tensor words = Tensor::view(std::vector<std::string_view>(100'000, word), {100'000}).clone();
+  EXPECT_TRUE(stops_at_deadline("StringNormalizer", {words}, {{"case_change_action", "UPPER"}}));
+}
+
 TEST(StringNormalizer, RejectsMalformedUtf8) {
   for (const char* text : {"\x80", "\xc3", "\xc0\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xff"})
     EXPECT_THAT(error_of([&] { run_op("StringNormalizer", {words({text})}, {{"case_change_action", "LOWER"}}); }),
@@ -48,6 +54,20 @@ Attributes vectorizer(const char* mode, int64_t skips) {
           {"ngram_counts", {0, 1}},
           {"ngram_indexes", {0, 1}},
           {"weights", {0.5, 4.0}}};
+}
+
+TEST(Tokenizer, TakesTheLongestOfTheFirstMatchesAndPadsTheRows) {
+  const auto tokens = [](const Tensor& texts, const Attributes& changes) {
+    return run_op("com.microsoft.Tokenizer", {texts},
+                  Attributes{{"mark", 0}, {"pad_value", "#"}, {"mincharnum", 1}} + changes);
+  };
+  EXPECT_THAT(tokens(words({"é abcd ab", "bc"}), {{"tokenexp", "bc|a|abcd"}}),
+              Is(words({"abcd", "a", "bc", "#"}).reshaped({2, 2})));
+  EXPECT_THAT(tokens(words({"añ, b  cd"}), {{"separators", {" ", ","}}, {"mincharnum", 2}}),
+              Is(words({"añ", "cd"}).reshaped({1, 2})));
+  EXPECT_THAT(tokens(words({"€\n", ""}), {{"tokenexp", "."}, {"mark", 1}}),
+              Is(words({"\x02", "€", "\n", "\x03", "\x02", "\x03", "#", "#"}).reshaped({2, 4})));
+  EXPECT_THAT(tokens(words({"  "}), {{"tokenexp", "a*"}}), Is(words({}).reshaped({1, 0})));
 }
 
 TEST(TfIdfVectorizer, CountsSkipGramsButEachWordOnce) {
