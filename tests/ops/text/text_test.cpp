@@ -57,9 +57,10 @@ Attributes vectorizer(const char* mode, int64_t skips) {
 }
 
 TEST(Tokenizer, TakesTheLongestOfTheFirstMatchesAndPadsTheRows) {
-  const auto tokens = [](const Tensor& texts, const Attributes& changes) {
-    return run_op("com.microsoft.Tokenizer", {texts},
-                  Attributes{{"mark", 0}, {"pad_value", "#"}, {"mincharnum", 1}} + changes);
+  const auto tokens = [](const Tensor& texts, Attributes attributes) {
+    for (const Attribute& usual : Attributes{{"mark", 0}, {"pad_value", "#"}, {"mincharnum", 1}})
+      if (std::ranges::count(attributes, usual.name, &Attribute::name) == 0) attributes.push_back(usual);
+    return run_op("com.microsoft.Tokenizer", {texts}, attributes);
   };
   EXPECT_THAT(tokens(words({"é abcd ab", "bc"}), {{"tokenexp", "bc|a|abcd"}}),
               Is(words({"abcd", "a", "bc", "#"}).reshaped({2, 2})));
