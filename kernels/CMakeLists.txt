@@ -11,10 +11,6 @@ target_link_libraries(isonnx_kernels PRIVATE TBB::tbb)
 # ThreadSanitizer cannot see how oneTBB's library hands over a task, and would report its inline code.
 set_source_files_properties(threads/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
-# The polynomials are long chains of steps that wait on each other. GCC interleaves those of several vectors if asked.
-set_source_files_properties(isa/elementwise.cpp isa/chain.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-
 set(isas scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas avx2 avx512)

@@ -33,16 +33,19 @@ T sum_of(const T* x, int64_t length, int64_t stride) {
     T lanes[sum_lanes];
     std::fill_n(lanes, sum_lanes, -T{0});
     int64_t i = 0;
-    for (; stride == 1 && i + sum_lanes <= length; i += sum_lanes)
+    for (; stride == 1 && i + sum_lanes <= length; i += sum_lanes) {
 #pragma GCC unroll 16
       for (int lane = 0; lane < sum_lanes; ++lane) lanes[lane] += x[i + lane];
-    for (; i < length; i += sum_lanes)
+    }
+    for (; i < length; i += sum_lanes) {
 #pragma GCC unroll 16
       for (int lane = 0; lane < sum_lanes; ++lane) lanes[lane] += i + lane < length ? x[(i + lane) * stride] : -T{0};
+    }
 #pragma GCC unroll 4
-    for (int half = sum_lanes / 2; half > 0; half /= 2)
+    for (int half = sum_lanes / 2; half > 0; half /= 2) {
 #pragma GCC unroll 8
       for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
+    }
     return length > 0 ? lanes[0] : 0;
   }
 }
