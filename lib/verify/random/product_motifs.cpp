@@ -305,6 +305,14 @@ void dequantized_product(Sketch& s) {
   }
 }
 
+// Enough channels and pixels for Winograd's form.
+void wide_convolution(Sketch& s) {
+  if (!s.one_in(2)) return;
+  const std::int64_t filters = s.one_of({16, 19});
+  Value* image = s.input(float32, {1, 16, 8, s.one_of({8, 11})});
+  s.op("Relu", {s.op("Conv", {image, s.weights(float32, {filters, 16, 3, 3}), s.weights(float32, {filters})})});
+}
+
 // Weights too large for the caches, stored narrow or transposed. A Gather may read the same table.
 void large_weights(Sketch& s) {
   if (!s.one_in(4)) return;  // they take a while to draw
@@ -334,6 +342,7 @@ std::vector<Motif> product_motifs() {
           {attention, 2},
           {einsum, 1, 12},
           {sliced_table, 1, 10},
+          {wide_convolution},
           {large_weights, 1, 11},
           {integer_product, 1, 11},
           {dequantized_product, 2, 10}};
