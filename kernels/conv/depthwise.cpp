@@ -19,11 +19,40 @@ DepthwiseRow row_for(const Window& window, const float* weights, int64_t channel
   return row;
 }
 
+// A line is the pixels along the last spatial axis.
+struct DepthwiseLines {
+  // Of some pixels that start at input pixel `pixel`, those from `first` up to `stop` are no padding.
+  struct Reach {
+    int64_t pixel;
+    int64_t first;
+    int64_t stop;
+  };
+
+  explicit DepthwiseLines(const Window& whole)
+      : window(whole),
+        last(whole.rank() - 1),
+        inputs(whole.input.count(0, last)),
+        outputs(whole.output.count(0, last)) {}
+
+  // What row `y` of the kernel reads for an output line of the batch: `count` pixels from column `left` on.
+  Reach reach(int64_t line, int64_t y, int64_t left, int64_t count) const {
+    const int64_t position = input_position(window, last, line % outputs, y);
+    const int64_t first = position < 0 ? count : std::clamp<int64_t>(-left, 0, count);
+    return {(line / outputs * inputs + position) * window.input[last] + left, first,
+            std::clamp(window.input[last] - left, first, count)};
+  }
+
+  const Window& window;
+  std::size_t last;
+  // The lines of one image.
+  int64_t inputs;
+  int64_t outputs;
+};
+
 void convolve_by_channels(const Device& device, const Window& window, int64_t batch, const float* input,
                           const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
   const std::size_t last = window.rank() - 1;
-  const int64_t input_lines = window.input.count(0, last);
-  const int64_t output_lines = window.output.count(0, last);
+  const DepthwiseLines geometry(window);
   const int64_t channels = weights.shape()[1];
   const int64_t width = window.output[last];
   DepthwiseRow prototype = row_for(window, weights.data<float>(), channels, output_stride);
@@ -40,7 +69,7 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
     prototype.dilation = 1;
   }
   const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
-  device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
+  device.parallel_for(batch * geometry.outputs * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
     const Scratch<float> zeros(channels);
     std::fill_n(zeros.data(), channels, 0.0F);
     const Scratch<const float*> pixels(prototype.kernel_height * span);
@@ -49,20 +78,16 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
       const int64_t x = task % pieces * piece;
       const int64_t left = x * window.strides[last] - window.pads_begin[last];
       for (int64_t y = 0; y < prototype.kernel_height; ++y) {
-        const int64_t position = input_position(window, last, line % output_lines, y);
-        const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
+        const auto [pixel, first, stop] = geometry.reach(line, y, left, extent);
         const float** const starts = pixels.data() + y * span;
         if (is_sparse) {
           for (int64_t i = 0; i < span; ++i) {
             const int64_t at =
                 i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
-            const bool is_inside = position >= 0 && left + at >= 0 && left + at < window.input[last];
-            starts[i] = is_inside ? input + (pixel + at) * channels : zeros.data();
+            starts[i] = at >= first && at < stop ? input + (pixel + at) * channels : zeros.data();
           }
           continue;
         }
-        const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
-        const int64_t stop = std::clamp(window.input[last] - left, first, span);
         std::fill(starts, starts + first, zeros.data());
         for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i) * channels;
         std::fill(starts + stop, starts + span, zeros.data());
@@ -85,8 +110,7 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
 void convolve_by_runs(const Device& device, const Window& window, int64_t batch, const float* input,
                       const Tensor& weights, float* output, int64_t output_stride, const Epilogue& epilogue) {
   const std::size_t last = window.rank() - 1;
-  const int64_t input_lines = window.input.count(0, last);
-  const int64_t output_lines = window.output.count(0, last);
+  const DepthwiseLines geometry(window);
   const int64_t channels = weights.shape()[1];
   const int64_t width = window.output[last];
   const int64_t run = device.isa() == Isa::avx512 ? 16 : 8;
@@ -99,7 +123,7 @@ void convolve_by_runs(const Device& device, const Window& window, int64_t batch,
   const int64_t pieces = divide_up(width, piece);
   const int64_t span = piece + (prototype.kernel_width - 1) * prototype.dilation;
   const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
-  device.parallel_for(batch * output_lines * pieces, piece * weights.count() / 6, [&](int64_t begin, int64_t end) {
+  device.parallel_for(batch * geometry.outputs * pieces, piece * weights.count() / 6, [&](int64_t begin, int64_t end) {
     const Scratch<float> lines(prototype.kernel_height * span * channels);
     const Scratch<float> sums(piece * channels);
     const Scratch<const float*> pixels(prototype.kernel_height * span);
@@ -115,10 +139,7 @@ void convolve_by_runs(const Device& device, const Window& window, int64_t batch,
       const int64_t x = task % pieces * piece;
       const int64_t left = x - window.pads_begin[last];
       for (int64_t y = 0; y < prototype.kernel_height; ++y) {
-        const int64_t position = input_position(window, last, line % output_lines, y);
-        const int64_t pixel = (line / output_lines * input_lines + position) * window.input[last] + left;
-        const int64_t first = position < 0 ? span : std::clamp<int64_t>(-left, 0, span);
-        const int64_t stop = std::clamp(window.input[last] - left, first, span);
+        const auto [pixel, first, stop] = geometry.reach(line, y, left, span);
         float* const copy = &lines[y * span * channels];
         std::fill(copy, copy + first * channels, 0.0F);
         if (first < stop)
