@@ -12,6 +12,7 @@ namespace {
 // nothing reads, which may lack its output.
 std::vector<Pass> sparing_invalid_nodes(std::vector<Pass> passes) {
   for (Pass& pass : passes) {
+    pass.is_checked = false;
     if (!pass.rewrite) continue;
     pass.rewrite = [rewrite = std::move(pass.rewrite), has_roots = !pass.roots.empty()](Node& root,
                                                                                         Rewriter& rewriter) {

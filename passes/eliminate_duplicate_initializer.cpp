@@ -1,8 +1,7 @@
 #include <isonnx/detail/hash_tables.hpp>
+#include <isonnx/pass.hpp>
+#include <isonnx/sparse.hpp>
 #include <string_view>
-
-#include "passes/catalog.hpp"
-#include "passes/operands.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -89,7 +88,8 @@ void merge_equals(Group candidates, Rewriter& rewriter) {
 void merge_duplicates(Rewriter& rewriter) {
   Group constants;
   collect_constants(*rewriter.model().graph, constants);
-  std::erase_if(constants, [&](const Value* each) { return must_stay_sparse(each, rewriter); });
+  // A copy that moves to the main graph would be stored dense.
+  std::erase_if(constants, [](const Value* each) { return sparse_form(*each->constant()); });
   for (const Group& alike : group_by_hash(constants, 256))
     for (Group& candidates : group_by_hash(alike, std::numeric_limits<std::size_t>::max()))
       merge_equals(std::move(candidates), rewriter);

@@ -128,7 +128,7 @@ Outcome remove_concat(Node& concat, Rewriter& rewriter) {
   // Where all parts turn out empty, the first gives the other sizes.
   Dims next = shape_of(parts[0]);
   next[axis] = 0;
-  const auto has_length = [&](const Value* part) { return ops::is_positive(shape_of(part)[axis]); };
+  const auto has_length = [&](const Value* part) { return is_positive(shape_of(part)[axis]); };
   if (parts[0] != concat.input(0) && next != shape_of(concat.input(0)) && std::ranges::none_of(parts, has_length))
     parts.insert(parts.begin(), concat.input(0));
   const size_t empty_parts = concat.inputs().size() - parts.size();

@@ -2,12 +2,9 @@
 // floats, no smooth function does: neighbours round to one result, and the first of them wins.
 
 #include <cmath>
-
-#include "lib/ops/base/ranges.hpp"
-#include "lib/ops/reduce/arg.hpp"
-#include "lib/ops/reduce/softmax.hpp"
-#include "passes/catalog.hpp"
-#include "passes/lossless_cast.hpp"
+#include <isonnx/evaluation.hpp>
+#include <isonnx/parameters.hpp>
+#include <isonnx/pass.hpp>
 
 namespace isonnx::passes {
 namespace {
@@ -27,7 +24,8 @@ bool is_portable(DataType type) {
 
 Outcome bypass_cast(Node& arg, const Node& cast, Rewriter& rewriter) {
   const DataType from = rewriter.facts(cast.input(0)).type;
-  if (!is_lossless_cast(cast.input(0), rewriter.facts(cast.output()).type, rewriter))
+  if (!is_lossless_cast(rewriter.facts(cast.input(0)).type, rewriter.range(cast.input(0)),
+                        rewriter.facts(cast.output()).type))
     return declined("the Cast may merge values or change their order");
   if (!is_portable(from)) return declined("not every engine has an ", arg.op_type, " for ", from);
   return bypass(arg, cast, rewriter);
@@ -36,13 +34,13 @@ Outcome bypass_cast(Node& arg, const Node& cast, Rewriter& rewriter) {
 // Negation turns the order round. Ties stay ties, and a NaN wins either contest.
 Outcome bypass_negation(Node& arg, const Node& neg, Rewriter& rewriter) {
   const DataType type = rewriter.facts(neg.input(0)).type;
-  if (!is_floating(type) && !(is_signed_integer(type) && rewriter.range(neg.input(0)).low > ops::range_of(type).low))
+  if (!is_floating(type) && !(is_signed_integer(type) && rewriter.range(neg.input(0)).low > range_of(type).low))
     return declined("the least integer is its own negation");
   rewriter.set_op_type(arg, arg.is("ArgMax") ? "ArgMin" : "ArgMax");
   return bypass(arg, neg, rewriter);
 }
 
-bool normalizes_just(std::int64_t axis, const ops::SoftmaxParams& softmax, const std::optional<Dims>& shape) {
+bool normalizes_just(std::int64_t axis, const SoftmaxParams& softmax, const std::optional<Dims>& shape) {
   if (!shape) return axis == softmax.axis && (!softmax.spans_trailing_axes || axis == -1);
   const auto rank = std::ssize(*shape);
   const auto from_front = [rank](std::int64_t each) { return each < 0 ? each + rank : each; };
@@ -55,8 +53,8 @@ bool normalizes_just(std::int64_t axis, const ops::SoftmaxParams& softmax, const
 }
 
 Outcome bypass_softmax(Node& arg, const Node& softmax, Rewriter& rewriter) {
-  const ops::ArgParams params = ops::ArgParams::of(arg);
-  if (!normalizes_just(params.axis, ops::SoftmaxParams::of(softmax), rewriter.facts(softmax.input(0)).shape))
+  const ArgParams params = ArgParams::of(arg);
+  if (!normalizes_just(params.axis, SoftmaxParams::of(softmax), rewriter.facts(softmax.input(0)).shape))
     return declined("the ", softmax.op_type, " does not work along just the same axis");
   if (!params.is_max)
     return declined("small probabilities underflow to ties, so ArgMin depends on the ", softmax.op_type);

@@ -1,4 +1,5 @@
-#include "lib/ops/tensor/pad.hpp"
+#include <isonnx/parameters.hpp>
+
 #include "passes/catalog.hpp"
 
 namespace isonnx::passes {
@@ -6,7 +7,7 @@ namespace {
 
 Outcome drop_pad(Node& pad, Rewriter& rewriter) {
   const Tensor* given = pad.input(1) ? pad.input(1)->constant() : nullptr;
-  const std::optional<ops::PadParams> params = ops::PadParams::of(pad);
+  const std::optional<PadParams> params = PadParams::of(pad);
   // The value and the axes need not be known.
   const bool pads_nothing = params ? params->pads == Shape::filled(params->pads.size(), 0)
                                    : given && *given == Tensor::zeros(DataType::int64, given->shape());

@@ -20,7 +20,7 @@ Outcome keep_axes(Node& unsqueeze, Rewriter& rewriter) {
   // If as many axes come back as went, both lists count in the same rank.
   const std::optional<std::size_t> rank = rewriter.facts(reduce->input(0)).rank();
   const std::optional<Shape> removed =
-      is_arg ? sorted_axes({ops::ArgParams::of(*reduce).axis}, rank) : reduced_axes(*reduce, rank);
+      is_arg ? sorted_axes({ArgParams::of(*reduce).axis}, rank) : reduced_axes(*reduce, rank);
   const std::optional<Shape> inserted = ops::SqueezeParams::of(unsqueeze).axes.get(unsqueeze);
   if (!removed || !inserted || sorted_axes(*inserted, rank) != *removed)
     return declined("the Unsqueeze does not put back just the reduced axes");

@@ -54,7 +54,7 @@ bool stays_small(const std::vector<Step>& chain) {
 }
 
 double largest_magnitude(const Tensor& tensor) {
-  const Range range = ops::range_of(tensor);
+  const Range range = range_of(tensor);
   return std::max(-range.low, range.high);
 }
 

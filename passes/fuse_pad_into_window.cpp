@@ -1,18 +1,13 @@
 // A Pad before a pool or a Conv becomes that operator's own padding.
 
 #include <cmath>
-
-#include "lib/ops/base/dim.hpp"
-#include "lib/ops/pool/pool.hpp"
-#include "lib/ops/tensor/pad.hpp"
-#include "passes/catalog.hpp"
-#include "passes/traversal.hpp"
+#include <isonnx/parameters.hpp>
+#include <isonnx/pass.hpp>
+#include <isonnx/traversal.hpp>
 
 namespace isonnx::passes {
 namespace {
 
-using ops::PoolParams;
-using ops::WindowParams;
 using std::int64_t;
 using std::size_t;
 
@@ -45,9 +40,9 @@ using Refusal = std::optional<Outcome>;
 
 Refusal read_pad(const Node& pad, PaddedWindow& match, const Rewriter& rewriter) {
   const size_t rank = match.rank() + 2;
-  const std::optional<ops::PadParams> params = ops::PadParams::of(pad);
+  const std::optional<PadParams> params = PadParams::of(pad);
   if (!params) return declined("the pads or the pad value are not constant");
-  if (params->mode != ops::PadMode::constant) return declined("the Pad does not fill with a constant");
+  if (params->mode != PadMode::constant) return declined("the Pad does not fill with a constant");
   if (ends_long_shared_chain(pad.output(), [](const Value* value) { return value->produced_by("Pad"); }))
     return declined("the chain of Pads is long, and others read it too");
   const Facts& data = rewriter.facts(pad.input(0));
@@ -71,7 +66,7 @@ Refusal read_pad(const Node& pad, PaddedWindow& match, const Rewriter& rewriter)
 Refusal read_own_padding(PaddedWindow& match) {
   const WindowParams& window = match.window;
   match.own = window.pads.empty() ? Shape::filled(2 * match.rank(), 0) : window.pads;
-  if (window.auto_pad != ops::AutoPad::not_set && window.ceil_mode)
+  if (window.auto_pad != AutoPad::not_set && window.ceil_mode)
     return declined("engines disagree on ceil_mode together with auto_pad");
   if (window.pads_automatically()) {
     Shape padded;
@@ -79,12 +74,10 @@ Refusal read_own_padding(PaddedWindow& match) {
       const Dim size = match.sizes[axis] + match.added[axis] + match.added[match.rank() + axis];
       if (!size.is_number() && window.stride(axis) > 1)
         return declined("the automatic padding depends on the input's size");
-      if (!ops::is_positive(size)) return declined("an axis may be empty, which only automatic padding allows");
+      if (!is_positive(size)) return declined("an axis may be empty, which only automatic padding allows");
       padded.push_back(size.is_number() ? size.number() : 1);
     }
-    const kernels::Window resolved = window.resolve(padded, window.kernel);
-    match.own = resolved.pads_begin;
-    match.own.append(resolved.pads_end);
+    match.own = window.pads_for(padded, window.kernel);
   }
   if (std::ranges::any_of(match.own, [](int64_t each) { return each > widest_padding / 2; }))
     return declined("the padding is too wide");
@@ -131,7 +124,7 @@ bool needs_data(const PaddedWindow& match, size_t axis) {
 // A Conv with explicit pads gives no empty image, and the few layers between it and a pool keep its size.
 bool may_be_empty(const PaddedWindow& match, size_t axis, const Rewriter& rewriter) {
   constexpr int most_layers = 8;
-  if (ops::is_positive(match.sizes[axis])) return false;
+  if (is_positive(match.sizes[axis])) return false;
   const Value* image = match.data;
   for (int i = 0; i < most_layers && image && image->producer(); ++i, image = image->producer()->input(0)) {
     const Facts& facts = rewriter.facts(image);

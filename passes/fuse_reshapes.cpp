@@ -1,6 +1,7 @@
 // Passes over Reshape and the other operators that only change a shape.
 
 #include <algorithm>
+#include <isonnx/traversal.hpp>
 
 #include "lib/analysis/refinements.hpp"
 #include "lib/ops/base/dim.hpp"
@@ -11,7 +12,6 @@
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"
 #include "passes/operands.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -50,7 +50,7 @@ bool ignores_input_shape(const Node& view, const Rewriter& rewriter) {
   if (!view.is("Reshape")) return false;
   if (ops::ReshapeParams::of(view).allow_zero) return true;
   const std::optional<Dims> target = target_of(view, rewriter);
-  return target && std::ranges::all_of(*target, [](const Dim& size) { return size == -1 || ops::is_positive(size); });
+  return target && std::ranges::all_of(*target, [](const Dim& size) { return size == -1 || is_positive(size); });
 }
 
 Outcome fuse_views(Node& second, Rewriter& rewriter) {
@@ -150,7 +150,7 @@ Outcome fuse_around_gemm(Node& last, Rewriter& rewriter) {
   if (!is_full_float(weights.type)) return declined("only float32 and float64 round alike in one operator and in two");
   Value* bias = gemm->input(2);
   if (bias && rewriter.facts(bias).rank().value_or(2) > 1) return declined("the bias may differ from row to row");
-  if (!ops::is_positive(rows->back())) return declined("the product may have no columns");
+  if (!is_positive(rows->back())) return declined("the product may have no columns");
 
   rows->back() = (*weights.shape)[0];
   Value* input = first->input(0);

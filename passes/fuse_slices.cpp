@@ -1,12 +1,12 @@
 // Passes that make one node of several Slices.
 
 #include <algorithm>
+#include <isonnx/traversal.hpp>
 #include <map>
 
 #include "lib/ops/tensor/gather.hpp"
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {

@@ -1,8 +1,9 @@
 // Passes over where constants are kept.
 
+#include <isonnx/traversal.hpp>
+
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {

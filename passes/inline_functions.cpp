@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <isonnx/operator.hpp>
+#include <isonnx/traversal.hpp>
 #include <unordered_set>
 
 #include "lib/analysis/function_index.hpp"
 #include "lib/analysis/validation.hpp"
 #include "passes/catalog.hpp"
 #include "passes/functions.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {

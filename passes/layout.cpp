@@ -34,7 +34,7 @@ std::optional<Shape> constant_target(const std::optional<Dims>& from, const Dims
       target.push_back(size.number());
     } else if (from && axis < from->size() && size == (*from)[axis]) {
       target.push_back(0);
-      others_are_positive &= ops::is_positive(size);
+      others_are_positive &= is_positive(size);
     } else if (!open) {
       target.push_back(-1);
       open = axis;

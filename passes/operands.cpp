@@ -81,15 +81,6 @@ bool is_finite(const Tensor& tensor) {
   return !is_floating(tensor.type()) || all_finite(converted(tensor, DataType::float32).values<float>());
 }
 
-Tensor compute(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes) {
-  ops::StandaloneHost host(std::numeric_limits<std::size_t>::max());
-  return ops::evaluate(host, op_type, inputs, std::move(attributes));
-}
-
-Tensor converted(const Tensor& tensor, DataType type) {
-  return tensor.type() == type ? tensor : compute("Cast", {tensor}, {{"to", type}});
-}
-
 Tensor filled(DataType type, const Shape& shape, double number) {
   return converted(Tensor::of(std::vector<double>(static_cast<std::size_t>(shape.count()), number), shape), type);
 }

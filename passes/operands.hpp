@@ -2,6 +2,7 @@
 
 // Reading the operands of arithmetic, and computing new constants from them.
 
+#include <isonnx/evaluation.hpp>
 #include <isonnx/rewriter.hpp>
 #include <optional>
 
@@ -46,12 +47,6 @@ bool keeps_shape(const Facts& value, const Facts& operand);
 
 /// Whether a tensor holds neither an infinity nor a NaN.
 bool is_finite(const Tensor& tensor);
-
-/// The output of a standard operator of the newest opset, by the library's own arithmetic.
-Tensor compute(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes = {});
-
-/// The tensor, cast to `type`.
-Tensor converted(const Tensor& tensor, DataType type);
 
 /// A tensor that holds `number` throughout.
 Tensor filled(DataType type, const Shape& shape, double number);

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <isonnx/operator.hpp>
+#include <isonnx/traversal.hpp>
 
 #include "passes/catalog.hpp"
 #include "passes/operands.hpp"
 #include "passes/sample_levels.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -284,7 +284,8 @@ Pass quantize_per_sample() {
       .summary =
           "Changes results: gives each sample of a batch its own scale where an integer product quantizes its input "
           "dynamically, and so the bits that the model gave for that sample alone.",
-      .sweep = quantize_every_sample};
+      .sweep = quantize_every_sample,
+      .is_checked = false};
 }
 
 }  // namespace isonnx::passes

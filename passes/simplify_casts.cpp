@@ -1,6 +1,7 @@
+#include <isonnx/evaluation.hpp>
+
 #include "lib/ops/math/cast.hpp"
 #include "passes/catalog.hpp"
-#include "passes/lossless_cast.hpp"
 
 namespace isonnx::passes {
 namespace {
@@ -25,9 +26,10 @@ Outcome skip_middle_type(Node& second, Rewriter& rewriter) {
 
   const bool keeps_low_bits =
       is_integer(from) && is_integer(middle) && is_integer(to) && bit_width(to) <= bit_width(middle);
-  if (!keeps_low_bits && !is_lossless_cast(x, middle, rewriter))
+  if (!keeps_low_bits && !is_lossless_cast(rewriter.facts(x).type, rewriter.range(x), middle))
     return declined("the cast to ", middle, " may change values");
-  if (!is_floating(from) && is_floating(middle) && is_integer(to) && !is_lossless_cast(x, to, rewriter))
+  if (!is_floating(from) && is_floating(middle) && is_integer(to) &&
+      !is_lossless_cast(rewriter.facts(x).type, rewriter.range(x), to))
     return declined("the cast from ", middle, " saturates, where one from ", from, " would wrap round");
 
   if (from == to) {

@@ -1,11 +1,11 @@
 // Passes over the values that a graph computes from shapes. The analysis knows their elements as formulas.
 
 #include <algorithm>
+#include <isonnx/traversal.hpp>
 #include <unordered_map>
 
 #include "passes/catalog.hpp"
 #include "passes/layout.hpp"
-#include "passes/traversal.hpp"
 
 namespace isonnx::passes {
 namespace {

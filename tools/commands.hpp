@@ -7,6 +7,7 @@ namespace isonnx::tool {
 Command run_command();
 Command optimize_command();
 Command verify_command();
+Command compare_command();
 Command test_command();
 Command bench_command();
 Command inspect_command();

@@ -1,6 +1,7 @@
 #include "tools/feed.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
 
 #include "tools/npz.hpp"
@@ -98,6 +99,25 @@ Inputs read_feed(const std::string& word, const std::vector<Port>& ports, const 
   } catch (const Error& error) {
     throw error.within(path.string());
   }
+}
+
+std::vector<Inputs> read_sample_folder(const std::string& folder, const std::vector<Port>& ports, const Limits& limits,
+                                       Files& files) {
+  if (Inputs own = load_data_set(folder, "input", ports, limits, &files.read); !own.empty()) return {std::move(own)};
+  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
+  std::ranges::sort(paths, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::vector<Inputs> samples;
+  for (const fs::path& path : paths) {
+    if (path.filename().string().starts_with('.')) continue;
+    Inputs sample;
+    if (fs::is_directory(path)) sample = load_data_set(path, "input", ports, limits, &files.read);
+    if (path.extension() == ".npz" || path.extension() == ".npy")
+      sample = read_feed(path.string(), ports, limits, files);
+    if (!sample.empty()) samples.push_back(std::move(sample));
+  }
+  if (samples.empty() && !required_ports(ports).empty())
+    fail(ErrorCode::invalid_input, folder, ": it holds no input_0.pb, no folder with one, and no .npz or .npy file");
+  return samples;
 }
 
 }  // namespace isonnx::tool

@@ -25,6 +25,13 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+Inputs with_feeds(Inputs inputs, const Inputs& fed) {
+  std::erase_if(inputs,
+                [&](const NamedDatum& input) { return std::ranges::count(fed, input.name, &NamedDatum::name) > 0; });
+  inputs.insert(inputs.end(), fed.begin(), fed.end());
+  return inputs;
+}
+
 }  // namespace
 
 Options operator+(Options first, const Options& second) {
@@ -49,6 +56,13 @@ Limits CommonFlags::limits() const {
           .memory = std::min<std::uint64_t>(memory_mb_, 1ULL << 40) << 20};
 }
 
+std::vector<Port> input_ports(const Model& model) {
+  std::vector<Port> ports;
+  for (const Value* input : model.graph->inputs())
+    ports.push_back({input->name, input->declared, static_cast<bool>(input->initializer)});
+  return ports;
+}
+
 Level parse_level(std::string_view name) {
   return name == "none" ? Level::none : name == "relaxed" ? Level::relaxed : Level::exact;
 }
@@ -68,7 +82,7 @@ std::map<std::string, Shape> ShapeFlags::shapes() const {
 
 Options SessionFlags::options() {
   return {{"--level", &level_, "none|exact|relaxed",
-           join_text("How far the model may be rewritten (default: ", level_, ")")},
+           join_text("How far the model may be rewritten (default: ", default_level_, ")")},
           {"--threads", &threads_, "N", "How many threads to use (default: one for each core)"},
           {"--isa", &isa_, "scalar|avx2|avx512|neon", "The instruction set (default: the fastest that the CPU has)"},
           {"--seed", &seed_, "N", "The seed of random operators and of made-up inputs (default: 0)"}};
@@ -76,7 +90,7 @@ Options SessionFlags::options() {
 
 SessionOptions SessionFlags::session_options(const Limits& limits, std::uint64_t least_threads) {
   SessionOptions options{
-      .level = parse_level(level_),
+      .level = names_a_level() ? parse_level(level_) : default_level_,
       .threads = static_cast<int>(std::min<std::uint64_t>(threads_, std::numeric_limits<int>::max())),
       .seed = seed_,
       .limits = limits};
@@ -87,27 +101,40 @@ SessionOptions SessionFlags::session_options(const Limits& limits, std::uint64_t
   return options;
 }
 
-Options InputFlags::options() {
+Options InputFlags::sample_options() {
   return {{"--input", &feeds_, "NAME=FILE",
            "An input, from a .npy file or a TensorProto .pb; or several, from a .npz file"},
-          {"--inputs", &folder_, "DIR", "The inputs, from input_0.pb, input_1.pb, ..."},
+          {"--inputs", &folders_, "DIR",
+           "A sample, from input_0.pb, input_1.pb, ...; or a folder of such folders, or of .npz or .npy files"}};
+}
+
+Options InputFlags::options() {
+  return {sample_options()[0],
+          {"--inputs", &folders_, "DIR", "The inputs, from input_0.pb, input_1.pb, ..."},
           shapes.option("The shape of a made-up input")};
 }
 
-Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits, Files& files) const {
-  Inputs inputs = folder_.empty() ? Inputs() : load_data_set(folder_, "input", ports, limits, &files.read);
-  const std::size_t from_folder = inputs.size();
-  for (const std::string& word : feeds_) {
-    for (NamedDatum& input : read_feed(word, ports, limits, files)) {
-      const auto same = std::ranges::find(inputs, input.name, &NamedDatum::name);
-      if (static_cast<std::size_t>(same - inputs.begin()) < from_folder) {
-        *same = std::move(input);
-      } else {
-        inputs.push_back(std::move(input));
-      }
-    }
-  }
+Inputs InputFlags::read_feeds(const std::vector<Port>& ports, const Limits& limits, Files& files) const {
+  Inputs inputs;
+  for (const std::string& word : feeds_)
+    for (NamedDatum& input : read_feed(word, ports, limits, files)) inputs.push_back(std::move(input));
   return inputs;
+}
+
+Inputs InputFlags::read(const std::vector<Port>& ports, const Limits& limits, Files& files) const {
+  Inputs inputs = folders_.empty() ? Inputs() : load_data_set(folders_.back(), "input", ports, limits, &files.read);
+  return with_feeds(std::move(inputs), read_feeds(ports, limits, files));
+}
+
+std::vector<Inputs> InputFlags::read_samples(const Model& model, const Limits& limits, Files& files) const {
+  const std::vector<Port> ports = input_ports(model);
+  std::vector<Inputs> samples;
+  for (const std::string& folder : folders_)
+    for (Inputs& sample : read_sample_folder(folder, ports, limits, files)) samples.push_back(std::move(sample));
+  if (samples.empty() && !feeds_.empty()) samples.emplace_back();
+  const Inputs fed = read_feeds(ports, limits, files);
+  for (Inputs& sample : samples) sample = with_feeds(std::move(sample), fed);
+  return samples;
 }
 
 Inputs InputFlags::read_or_make(const std::vector<Port>& ports, const SessionOptions& options, Files& files) {

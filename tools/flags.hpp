@@ -29,6 +29,8 @@ struct CommonFlags {
   std::uint64_t nodes_ = Limits().nodes;
 };
 
+std::vector<Port> input_ports(const Model& model);
+
 Level parse_level(std::string_view name);
 
 /// `--shape`.
@@ -44,13 +46,15 @@ class ShapeFlags {
 /// How a model runs: `--level`, `--threads`, `--isa` and `--seed`.
 class SessionFlags {
  public:
-  explicit SessionFlags(Level default_level = Level::exact) : level_(to_string(default_level)) {}
+  explicit SessionFlags(Level default_level = Level::exact) : default_level_(default_level) {}
 
   Options options();
+  bool names_a_level() const { return !level_.empty(); }
   /// Also lets oneTBB start that many threads, and at least `least_threads`, for as long as this object lives.
   SessionOptions session_options(const Limits& limits, std::uint64_t least_threads = 0);
 
  private:
+  Level default_level_;
   std::string level_;
   std::uint64_t threads_ = 0;
   std::string isa_;
@@ -62,19 +66,25 @@ class SessionFlags {
 class InputFlags {
  public:
   Options options();
+  /// Without `--shape`, and with `--inputs` for any number of samples.
+  Options sample_options();
   /// The inputs in the files that were named.
   Inputs read(const std::vector<Port>& ports, const Limits& limits, Files& files) const;
+  /// The same for each sample in the folders; one, if only files were named; else none.
+  std::vector<Inputs> read_samples(const Model& model, const Limits& limits, Files& files) const;
   /// The same, but with no file or with `--shape`, the inputs that are left are made up, and a notice says so.
   Inputs read_or_make(const std::vector<Port>& ports, const SessionOptions& options, Files& files);
   /// Whether `read_or_make` has made up any input.
   bool has_made_up() const { return has_made_up_; }
-  bool names_files() const { return !feeds_.empty() || !folder_.empty(); }
+  bool names_files() const { return !feeds_.empty() || !folders_.empty(); }
 
   ShapeFlags shapes;
 
  private:
+  Inputs read_feeds(const std::vector<Port>& ports, const Limits& limits, Files& files) const;
+
   std::vector<std::string> feeds_;
-  std::string folder_;
+  std::vector<std::string> folders_;
   bool has_made_up_ = false;
 };
 

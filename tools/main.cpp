@@ -33,8 +33,8 @@ int main(int argc, char** argv) {
   route_signals();
   try {
     const Status status =
-        dispatch({run_command(), optimize_command(), verify_command(), test_command(), bench_command(),
-                  inspect_command(), fuzz_command()},
+        dispatch({run_command(), optimize_command(), verify_command(), compare_command(), test_command(),
+                  bench_command(), inspect_command(), fuzz_command()},
                  isonnx::join_text(ISONNX_VERSION, "\nnumerics version ", isonnx::numerics_version), argc, argv);
     if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return status;
     print_notice("cannot write to standard output");

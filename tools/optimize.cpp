@@ -150,7 +150,8 @@ class Optimize {
     if (out_.empty()) fail(ErrorCode::invalid_argument, "optimize needs IN and OUT; see --help");
     require_file_name("OUT", out_);
     if (!verifies_ && verify_.are_given())
-      fail(ErrorCode::invalid_argument, "--rtol, --atol, --kinds, --rounds and --repro need --verify");
+      fail(ErrorCode::invalid_argument,
+           "the flags that say how to compare, such as --rtol and --inputs, need --verify");
     chosen_.level = parse_level(level_);
     chosen_.limits = common_.limits();
     chosen_.max_rewrites = max_rewrites_;
@@ -160,6 +161,7 @@ class Optimize {
     Progress progress("loading " + in_);
     const std::filesystem::path source = files_.path_of(in_);
     Model model = read();
+    model_files_ = files_.read.files.size();
     Summary summary{Census(model), Census(Model()), files_.read.files.front().stamp.size};
     progress.show("optimizing");
     const std::optional<Model> original = verifies_ ? std::optional(model) : std::nullopt;
@@ -200,8 +202,8 @@ class Optimize {
     return model;
   }
 
-  Verdict check(const Model& original, const Model& optimized, Progress& progress) const {
-    VerifyOptions options = verify_.verify_options(progress, VerifyOptions().rounds);
+  Verdict check(const Model& original, const Model& optimized, Progress& progress) {
+    VerifyOptions options = verify_.verify_options(original, chosen_.limits, files_, progress, VerifyOptions().rounds);
     options.session.threads = 0;
     options.session.limits = chosen_.limits;
     if (chosen_.level == Level::relaxed && !options.tolerance) options.tolerance = Tolerance{1e-3, 1e-3};
@@ -223,7 +225,7 @@ class Optimize {
   }
 
   void note_unused_data(bool has_external_data) const {
-    if (files_.read.files.size() < 2) return;
+    if (model_files_ < 2) return;
     const std::filesystem::path& data = files_.read.files[1].path;
     if (has_external_data && read_file(out_).find(data.filename().string()) != std::string::npos) return;
     print_notice(join_text(out_, " no longer uses ", data.string(), "; that was kept, since another model may"));
@@ -269,6 +271,7 @@ class Optimize {
   bool external_data_ = false;
   bool verifies_ = false;
   Files files_;
+  std::size_t model_files_ = 0;
   VerifyFlags verify_;
   ShapeFlags shapes_;
   CommonFlags common_;

@@ -89,13 +89,15 @@ class Run {
     return Options{{"MODEL", &model_, "", "An ONNX file", true},
                    {"--output-dir", &folder_, "DIR", "Write output_0, output_1, ... there"},
                    {"--format", &format_, "npy|pb", "The format of those files (default: npy)"},
+                   {"--value", &values_, "NAME", "Also return this inner value, after the outputs"},
                    {"--timeout", &timeout_, "SECONDS", "Give up on a run that takes longer"}} +
            inputs_.options() + session_.options() + common_.options();
   }
 
   Status operator()() {
     if (folder_.empty() && format_ != "npy") fail(ErrorCode::invalid_argument, "--format needs --output-dir");
-    const SessionOptions options = session_.session_options(common_.limits());
+    SessionOptions options = session_.session_options(common_.limits());
+    options.extra_outputs = values_;
     Progress progress("loading " + model_);
     Files files;
     const Session session = files.session(model_, options);
@@ -145,6 +147,7 @@ class Run {
   std::string model_;
   std::string folder_;
   std::string format_ = "npy";
+  std::vector<std::string> values_;
   std::optional<double> timeout_;
   InputFlags inputs_;
   SessionFlags session_;

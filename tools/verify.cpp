@@ -1,4 +1,3 @@
-#include <cmath>
 #include <isonnx/io.hpp>
 
 #include "tools/commands.hpp"
@@ -19,8 +18,9 @@ class Verify {
            verify_.options() +
            Options{{"--empty-axes", &tries_empty_axes_, "", "Also give dynamic axes the size 0"},
                    {"--mixes-samples", &mixes_samples_, "", "Do not compare a batch with its samples"},
-                   {"--timeout", &timeout_, "SECONDS", "A run that takes longer has failed (default: 120)"}} +
-           inputs_.options() + session_.options() + common_.options();
+                   {"--timeout", &timeout_, "SECONDS", "A run that takes longer has failed (default: 120)"},
+                   verify_.inputs.shapes.option("The shape of a made-up input")} +
+           session_.options() + common_.options();
   }
 
   Status operator()() {
@@ -28,16 +28,12 @@ class Verify {
     Progress progress("loading " + a_);
     Files files;
     const Model a = files.model(a_, limits);
-    VerifyOptions options = verify_.verify_options(progress, b_.empty() ? 3 : VerifyOptions().rounds);
-    std::vector<Port> ports;
-    for (const Value* input : a.graph->inputs())
-      ports.push_back({input->name, input->declared, static_cast<bool>(input->initializer)});
-    options.inputs = inputs_.read(ports, limits, files);
-    options.shapes = inputs_.shapes.shapes();
+    VerifyOptions options = verify_.verify_options(a, limits, files, progress, b_.empty() ? 3 : VerifyOptions().rounds);
+    options.shapes = verify_.inputs.shapes.shapes();
     options.tries_empty_axes = tries_empty_axes_;
     options.checks_batches = !mixes_samples_;
     options.session = session_.session_options(limits, b_.empty() ? most_threads : 0);
-    if (timeout_) options.timeout = std::chrono::milliseconds(std::llround(1e3 * std::min(*timeout_, 1e9)));
+    if (timeout_) options.timeout = duration_of(*timeout_);
 
     const Verdict verdict = b_.empty() ? verify_determinism(a, options) : verify(a, files.model(b_, limits), options);
     progress.clear();
@@ -53,7 +49,6 @@ class Verify {
   bool mixes_samples_ = false;
   std::optional<double> timeout_;
   VerifyFlags verify_;
-  InputFlags inputs_;
   SessionFlags session_{Level::none};
   CommonFlags common_;
 };
@@ -61,7 +56,8 @@ class Verify {
 }  // namespace
 
 Command verify_command() {
-  return command_of<Verify>("verify", "Look for an input on which two models, or two ways to run one, differ");
+  return command_of<Verify>("verify",
+                            "Prove two models equal, or find an input on which they, or two ways to run one, differ");
 }
 
 }  // namespace isonnx::tool

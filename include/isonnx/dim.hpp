@@ -71,6 +71,12 @@ ISONNX_API std::optional<Dim> broadcast(const Dim& a, const Dim& b);
 /// The number or the expression, for messages.
 ISONNX_API std::string to_string(const Dim& dim);
 
+/// Whether `a <= b` is proved.
+ISONNX_API bool is_at_most(const Dim& a, const Dim& b);
+
+/// Whether it is proved to be one or more.
+inline bool is_positive(const Dim& dim) { return is_at_most(1, dim); }
+
 /// False only if the two are different numbers.
 inline bool may_equal(const Dim& a, const Dim& b) { return !a.is_number() || !b.is_number() || a == b; }
 

@@ -63,6 +63,16 @@ struct Facts {
   std::optional<Shape> fixed_shape() const { return shape ? to_shape(*shape) : std::nullopt; }
 };
 
+/// What one rewrite has done.
+struct Edits {
+  /// The nodes that it added or edited, or whose inputs it set.
+  std::vector<Node*> touched{};
+  /// Those among them whose operator it chose.
+  std::vector<const Node*> written{};
+  /// Each value that it replaced, and by what.
+  std::vector<std::pair<const Value*, const Value*>> replaced{};
+};
+
 /// The source of a pass's facts. `make_analysis` gives the library's.
 class ISONNX_API Analysis {
  public:
@@ -74,6 +84,10 @@ class ISONNX_API Analysis {
   virtual Range range(const Value& /*value*/) { return {}; }
   /// Works out the facts of a node's outputs anew. Returns whether they changed.
   virtual bool refresh(const Node& /*node*/) { return false; }
+  /// Whether the node, a subgraph of it or a function that it calls may draw random numbers. An unknown operator may.
+  virtual bool is_random(const Node& /*node*/) { return true; }
+  /// Throws if the edits have left the model invalid.
+  virtual void check(const Edits& /*edits*/) {}
   /// Lets go of what it knows about an erased value.
   virtual void forget(const Value& /*value*/) {}
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <isonnx/attribute.hpp>
 #include <isonnx/tensor.hpp>
 #include <isonnx/value_type.hpp>
@@ -123,17 +124,12 @@ class Node {
 
   /// Null if the node has no such attribute.
   const Attribute* attribute(std::string_view key) const {
-    for (const Attribute& each : attributes) {
-      if (each.name != key) continue;
-      accept_attribute(key);
-      return &each;
-    }
-    return nullptr;
+    const Attribute* found = find_attribute(key);
+    if (found) accept_attribute(key);
+    return found;
   }
   /// For an operator's constructor: lets the node have this attribute or graph, though it is not asked for by name.
-  void accept_attribute(std::string_view key) const {
-    if (const ReadListener listener = read_listener_.load(std::memory_order_relaxed)) listener(*this, key);
-  }
+  void accept_attribute(std::string_view key) const { note_read(key, false); }
   /// The attribute's content. Throws if it is missing or no `T`.
   template <class T>
   const T& get(std::string_view key) const {
@@ -143,8 +139,17 @@ class Node {
   /// The attribute's content, or `fallback` if it is missing. Throws if it is no `T`.
   template <class T>
   T get(std::string_view key, std::type_identity_t<T> fallback) const {
-    const Attribute* found = attribute(key);
-    return found ? found->as<T>() : std::move(fallback);
+    const Attribute* found = find_attribute(key);
+    if (!found) return fallback;
+    const T& content = found->as<T>();
+    if constexpr (std::same_as<T, std::int64_t> || std::same_as<T, std::string>) {
+      note_read(key, content == fallback);
+    } else if constexpr (std::same_as<T, float>) {
+      note_read(key, std::bit_cast<std::uint32_t>(content) == std::bit_cast<std::uint32_t>(fallback));
+    } else {
+      note_read(key, false);
+    }
+    return content;
   }
   /// Adds an attribute, in place of any of the same name.
   void set_attribute(Attribute value) {
@@ -173,7 +178,16 @@ class Node {
   friend class Graph;
   friend class OperatorRegistry;
 
-  using ReadListener = void (*)(const Node&, std::string_view key);
+  using ReadListener = void (*)(const Node&, std::string_view key, bool is_default);
+
+  const Attribute* find_attribute(std::string_view key) const {
+    for (const Attribute& each : attributes)
+      if (each.name == key) return &each;
+    return nullptr;
+  }
+  void note_read(std::string_view key, bool is_default) const {
+    if (const ReadListener listener = read_listener_.load(std::memory_order_relaxed)) listener(*this, key, is_default);
+  }
 
   // What every walk over a graph reads comes first, so that it takes few cache lines.
   std::vector<Subgraph> subgraphs_;
@@ -251,6 +265,16 @@ class Graph {
     const auto position = nodes_.emplace(place_of(before), *this, std::move(op_type));
     position->position_ = position;
     return *position;
+  }
+
+  /// Whether `first` comes before `second`, both nodes of this graph. It takes a step for each node between them.
+  bool precedes(const Node& first, const Node& second) const {
+    if (first.is_return_ || second.is_return_) return !first.is_return_;
+    for (auto a = first.position_, b = second.position_; ++a != nodes_.end();) {
+      if (a == second.position_ || ++b == nodes_.end()) return true;
+      if (b == first.position_) return false;
+    }
+    return false;
   }
 
   /// Moves one of this graph's nodes in front of `before`, or else to the end.

@@ -9,19 +9,21 @@ namespace isonnx {
 /// What `optimize` runs.
 struct OptimizeOptions {
   Level level = Level::exact;
-  /// The built-in passes to run, by name. None means the default pipeline.
+  /// The passes to run, by name: built-in ones, and those of `extra_passes`. None means the default pipeline.
   std::vector<std::string> passes{};
   /// The passes to leave out, by name.
   std::vector<std::string> skip{};
-  /// Passes of your own, tried after the built-in ones.
+  /// Passes of your own. Those that `passes` does not name are tried last.
   std::vector<Pass> extra_passes{};
   /// Stop after this many rewrites, to bisect a fault.
   std::size_t max_rewrites = std::numeric_limits<std::size_t>::max();
   Limits limits{};
+  /// A copy of `builtin_operators()` with your own added, so that the passes see their shapes.
+  const OperatorRegistry* operators = nullptr;
 };
 
 /// Rewrites `model` in place. Its inputs, outputs and opsets stay as they are, unless one of `interface_passes()` is
-/// named.
+/// named. If a pass throws or would leave the model invalid, the error names it, and the model stays valid.
 ISONNX_API Report optimize(Model& model, const OptimizeOptions& options = {});
 
 /// Runs just `passes`, with the library's analysis behind their facts.

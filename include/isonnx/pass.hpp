@@ -21,6 +21,8 @@ struct Pass {
   std::function<Outcome(Node& root, Rewriter& rewriter)> rewrite{};
   /// Walks the model, and makes each rewrite through `Rewriter::attempt`.
   std::function<void(Rewriter& rewriter)> sweep{};
+  /// Whether each of its rewrites is checked for leaving the model valid. Those of the built-in passes are not.
+  bool is_checked = true;
 };
 
 /// Applies passes, inside subgraphs too, until none of them finds more to do.
@@ -63,8 +65,10 @@ class PassManager {
         try_passes(*node, rewriter);
         check_progress(report, node_count);
       }
-      for (const Pass& pass : passes_)
+      for (const Pass& pass : passes_) {
+        rewriter.set_checking(pass.is_checked);
         if (pass.sweep) pass.sweep(rewriter);
+      }
       check_progress(report, node_count);
     }
     return report;
@@ -97,6 +101,7 @@ class PassManager {
     const auto found = by_root_.find(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
     for (const std::size_t index : found == by_root_.end() ? for_any_root_ : found->second) {
       const Pass& pass = passes_[index];
+      rewriter.set_checking(pass.is_checked);
       if (rewriter.attempt(pass.name, node, [&] { return pass.rewrite(node, rewriter); })) return;
     }
   }

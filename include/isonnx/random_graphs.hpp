@@ -15,8 +15,14 @@ namespace isonnx {
 /// attributes and constants, shared values, subgraphs and dynamic axes, and it runs where those axes have the size 4.
 ///
 /// For `Level::relaxed` it holds one pattern on float32 or float64 with modest constants, so that a change of rounding
-/// stays a small error.
-ISONNX_API Model random_graph(std::uint64_t seed, Level level = Level::exact);
+/// stays a small error. With `roots`, operators as a `Pass` names them, most of its patterns hold one of those.
+ISONNX_API Model random_graph(std::uint64_t seed, Level level = Level::exact,
+                              const std::vector<std::string>& roots = {});
+
+/// The model after a few random edits, each of which may break a condition that a pass has to check: another constant,
+/// attribute, operator or order of operands, a constant that is fed, a further reader, a dynamic axis. Nothing if the
+/// result is not valid. For `Level::relaxed`, the constants stay ordinary.
+ISONNX_API std::optional<Model> mutant_of(const Model& model, std::uint64_t seed, Level level = Level::exact);
 
 /// What `check_random_graphs` tries.
 struct RandomCheckOptions {
@@ -31,6 +37,8 @@ struct RandomCheckOptions {
   std::size_t most_faults = 1;
   /// Is told how many graphs are done.
   std::function<void(std::size_t)> progress{};
+  /// Every second graph is steered toward these operators.
+  std::vector<std::string> roots{};
 };
 
 /// What `check_random_graphs` found.
@@ -43,6 +51,7 @@ struct RandomCheck {
     /// A pass's name, "the pipeline" or "Session".
     std::string subject{};
     Verdict verdict{};
+    std::vector<std::string> roots{};
   };
 
   /// The graphs that were checked, which leaves out any that failed on every trial.

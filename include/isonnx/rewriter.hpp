@@ -11,6 +11,8 @@
 
 namespace isonnx {
 
+class Rewriter;
+
 /// What a run of passes may do.
 struct RewriteOptions {
   Level level = Level::exact;
@@ -19,6 +21,10 @@ struct RewriteOptions {
   /// Whether the result stays inside a `Session`, so that neither its file size nor other engines matter.
   bool for_session = false;
   Limits limits{};
+  /// A copy of `builtin_operators()` with your own added, so that their shapes are known.
+  const OperatorRegistry* operators = nullptr;
+  /// Is shown each node that an applied rewrite has left unused, just before it is erased.
+  std::function<void(std::string_view pass, const Node& node, const Rewriter& rewriter)> on_erase{};
 };
 
 /// The one way for a pass to edit a model. It keeps graph outputs and their names, takes back the edits of a rewrite
@@ -40,6 +46,9 @@ class Rewriter {
   const Facts& facts(const Value* value) const { return analysis_.facts(*value); }
   /// What is known of the bounds on its elements.
   Range range(const Value* value) const { return analysis_.range(*value); }
+  /// Whether the node, a subgraph of it or a function that it calls may draw random numbers. An unknown operator may.
+  /// Such a node must not be merged, folded, copied, or moved out of a loop.
+  bool is_random(const Node& target) const { return analysis_.is_random(target); }
 
   /// The bytes of the constants that rewrites have added so far, less those of the ones that they have erased.
   std::int64_t growth() const { return growth_; }
@@ -47,23 +56,33 @@ class Rewriter {
   /// New nodes and constants go in front of `node`. At first that is the root of the match.
   void insert_before(Node& node) { insertion_point_ = &node; }
 
-  /// Adds a standard node.
-  Node& node(std::string op_type, const std::vector<Value*>& inputs, Attributes attributes = {},
+  /// Lets `op` and `node` name operators of another domain. It does nothing if the model imports that already.
+  void import_domain(std::string domain, int version = 1) {
+    if (model_.opset(domain) > 0) return;
+    model_.opsets.push_back({std::move(domain), version});
+    undo_.emplace_back([this] { model_.opsets.pop_back(); });
+  }
+
+  /// Adds a node: "Relu", or "com.microsoft.Gelu". A null input is an omitted one.
+  Node& node(std::string_view op_type, const std::vector<Value*>& inputs, Attributes attributes = {},
              std::size_t output_count = 1) {
-    const std::string stem = join_text(op_type, "_", report_.applied.size());
-    Node& added = insertion_point_->graph().add_node(std::move(op_type), insertion_point_);
-    added.opset = opset();
+    const OperatorName name = name_of(op_type);
+    const std::string stem = join_text(name.op_type, "_", report_.applied.size());
+    Node& added = insertion_point_->graph().add_node(name.op_type, insertion_point_);
+    added.domain = name.domain;
+    added.opset = model_.opset(name.domain);
     added.origin = insertion_point_->origin;
     added.attributes = std::move(attributes);
     for (Value* input : inputs) added.set_input(added.inputs().size(), input);
     for (std::size_t i = 0; i < output_count; ++i) added.add_output(stem);
+    edits_.written.push_back(&added);
     note_added(added);
     return added;
   }
 
-  /// Adds a standard node with one output, and returns that.
-  Value* op(std::string op_type, const std::vector<Value*>& inputs, Attributes attributes = {}) {
-    return node(std::move(op_type), inputs, std::move(attributes)).output();
+  /// Adds a node with one output, and returns that.
+  Value* op(std::string_view op_type, const std::vector<Value*>& inputs, Attributes attributes = {}) {
+    return node(op_type, inputs, std::move(attributes)).output();
   }
 
   /// Adds an initializer.
@@ -97,7 +116,7 @@ class Rewriter {
     });
     target.set_input(index, value);
     if (old) loose_values_.push_back(old);
-    touched_.push_back(&target);
+    edits_.touched.push_back(&target);
   }
 
   /// Sets all inputs.
@@ -110,7 +129,13 @@ class Rewriter {
   /// These edit a node in place. Its outputs must hold what they did.
   void set_attribute(Node& target, Attribute attribute) { edit(target).set_attribute(std::move(attribute)); }
   void remove_attribute(Node& target, std::string_view name) { edit(target).remove_attribute(name); }
-  void set_op_type(Node& target, std::string op_type) { edit(target).op_type = std::move(op_type); }
+  void set_op_type(Node& target, std::string_view op_type) {
+    const OperatorName name = name_of(op_type);
+    edit(target).op_type = name.op_type;
+    if (target.domain != name.domain) target.opset = model_.opset(name.domain);
+    target.domain = name.domain;
+    edits_.written.push_back(&target);
+  }
 
   /// Whether `replace` can do without an Identity node. It needs one where `old` is a graph output whose name
   /// `replacement` cannot take: an input, another output, or a value of an outer graph.
@@ -122,6 +147,8 @@ class Rewriter {
   /// Makes all that read `old` read `replacement`, which must hold the same and be defined before them.
   void replace(Value* old, Value* replacement) {
     if (old == replacement) return;
+    if (!old || !replacement) fail(ErrorCode::internal, "`replace` was given a null value");
+    edits_.replaced.emplace_back(old, replacement);
     Value* as_output = old->is_graph_output() ? take_over_output(old, replacement) : nullptr;
     for (const Use use : std::vector<Use>(old->uses().begin(), old->uses().end())) {
       if (use.node == replacement->producer()) continue;
@@ -147,6 +174,7 @@ class Rewriter {
     Outcome outcome;
     try {
       outcome = rewrite();
+      if (is_checking_ && outcome.kind == Outcome::Kind::applied) check(pass);
     } catch (const Error& error) {
       roll_back();
       throw error.within(join_text("pass ", pass, " at ", place_of(root)));
@@ -165,6 +193,9 @@ class Rewriter {
     commit();
     return true;
   }
+
+  /// From now on, a rewrite that leaves the model invalid is taken back, and throws.
+  void set_checking(bool is_checking) { is_checking_ = is_checking; }
 
   /// Whether `max_rewrites` has been reached.
   bool is_exhausted() const { return report_.applied.size() >= options_.max_rewrites; }
@@ -193,6 +224,28 @@ class Rewriter {
   }
 
  private:
+  struct OperatorName {
+    std::string domain;
+    std::string op_type;
+  };
+
+  OperatorName name_of(std::string_view text) const {
+    const std::size_t dot = text.rfind('.');
+    OperatorName name = {std::string(text.substr(0, dot == text.npos ? 0 : dot)), std::string(text.substr(dot + 1))};
+    if (!name.domain.empty() && model_.opset(name.domain) == 0)
+      fail(ErrorCode::invalid_argument, "import the domain '", name.domain, "' first");
+    return name;
+  }
+
+  void check(std::string_view pass) {
+    try {
+      analysis_.check(edits_);
+    } catch (const Error& error) {
+      fail(ErrorCode::internal, error.what(), "; this invalid model is caused by rewrite ", report_.applied.size() + 1,
+           ": ", pass);
+    }
+  }
+
   static std::string place_of(const Node& root) {
     return root.is_return() ? join_text("graph '", root.graph().name, "'") : to_string(root);
   }
@@ -208,7 +261,7 @@ class Rewriter {
 
   void note_added(Node& added) {
     loose_nodes_.push_back(&added);
-    visit_with_subgraphs(added, [this](Node& each) { touched_.push_back(&each); });
+    visit_with_subgraphs(added, [this](Node& each) { edits_.touched.push_back(&each); });
     undo_.emplace_back([this, &added] { discard(added); });
   }
 
@@ -218,11 +271,14 @@ class Rewriter {
   }
 
   Node& edit(Node& target) {
-    undo_.emplace_back([&target, op_type = target.op_type, attributes = target.attributes] {
-      target.op_type = op_type;
+    undo_.emplace_back([&target, name = OperatorName{target.domain, target.op_type}, version = target.opset,
+                        attributes = target.attributes] {
+      target.domain = name.domain;
+      target.op_type = name.op_type;
+      target.opset = version;
       target.attributes = attributes;
     });
-    touched_.push_back(&target);
+    edits_.touched.push_back(&target);
     return target;
   }
 
@@ -275,11 +331,12 @@ class Rewriter {
           for (Value* input : each.inputs())
             if (input) loose_values_.push_back(input);
         });
+        if (options_.on_erase) options_.on_erase(report_.applied.back().pass, *loose, *this);
         discard(*loose);
       }
     }
-    for (Node* each : touched_) enqueue(*each);
-    touched_.clear();
+    for (Node* each : edits_.touched) enqueue(*each);
+    edits_ = {};
   }
 
   void roll_back() {
@@ -287,7 +344,7 @@ class Rewriter {
     for (Value* value : loose_values_) erase_if_unused_initializer(value);
     loose_values_.clear();
     loose_nodes_.clear();
-    touched_.clear();
+    edits_ = {};
   }
 
   Model& model_;
@@ -298,10 +355,11 @@ class Rewriter {
   std::deque<Node*> worklist_;
   detail::HashSet<const Node*> queued_;
   std::int64_t growth_ = 0;
+  bool is_checking_ = false;
 
   // The rewrite under way.
   std::vector<std::function<void()>> undo_;
-  std::vector<Node*> touched_;
+  Edits edits_;
   std::vector<Node*> loose_nodes_;
   std::vector<Value*> loose_values_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
-// Looks for an input that tells two models apart, finds the nodes that are to blame, and shrinks the case.
+// Proves two models equal, or looks for an input that tells them apart, finds the nodes that are to blame, and shrinks
+// the case.
 //
 //     const Verdict verdict = verify(load("model.onnx"), load("model.opt.onnx"));
 //     if (verdict.differs()) std::puts(to_string(verdict).c_str());
@@ -20,13 +21,14 @@
 
 namespace isonnx {
 
-/// What the inputs of a trial hold. In every kind that is made up, indices are in range and masks hold 0 and 1.
-enum class InputKind { given, ordinary, negative, ties, extremes, zeros, not_finite, repeated_indices };
+/// What the inputs of a trial hold. In every kind that is made up, masks hold 0 and 1. `aimed` inputs are worked out
+/// from the nodes that a proof could not match.
+enum class InputKind { given, ordinary, negative, ties, extremes, zeros, not_finite, repeated_indices, aimed };
 
 /// Such as "signed zeros".
 ISONNX_API std::string_view to_string(InputKind kind);
 
-/// Every kind that can be made up.
+/// Every kind that can be made up from one model alone.
 ISONNX_API std::vector<InputKind> all_input_kinds();
 
 /// What counts as a difference, and where to look for one.
@@ -37,7 +39,7 @@ struct VerifyOptions {
   Inputs inputs{};
   /// Shapes by input name, for the inputs that are made up.
   std::map<std::string, Shape> shapes{};
-  /// None means all, or with a tolerance, ordinary values.
+  /// None means all, or with a tolerance, ordinary values; and then aimed ones.
   std::vector<InputKind> kinds{};
   /// The trials of each kind. Each round has other values, and other sizes of the dynamic axes.
   std::size_t rounds = 8;
@@ -51,6 +53,13 @@ struct VerifyOptions {
   SessionOptions session{.level = Level::none, .threads = 1};
   /// Is told what is going on, many times a second.
   std::function<void(std::string_view)> progress{};
+  /// Sets of inputs, each used as `inputs` is, and together with those.
+  std::vector<Inputs> samples{};
+  /// Outputs of A that are fed back. Each trial then runs for `steps`, or the samples are the steps of one stream.
+  std::vector<Tie> ties{};
+  std::size_t steps = 8;
+  /// The most time for trying every input of elementwise chains, and for aimed inputs, together.
+  std::chrono::milliseconds effort = std::chrono::seconds(20);
 };
 
 /// The first value where two graphs part.
@@ -62,6 +71,8 @@ struct Divergence {
   std::vector<std::string> nodes_a{};
   std::vector<std::string> nodes_b{};
   Difference difference{};
+  /// The branches, iterations and functions that it lies in, the outermost first.
+  std::vector<std::string> within{};
 };
 
 /// Two models with the same inputs, on which they differ.
@@ -89,9 +100,13 @@ struct Counterexample {
   /// From `verify_rewrites`: the rewrite that caused it, and its number, counting from 1.
   std::optional<Report::Entry> rewrite{};
   std::size_t rewrite_number = 0;
+  /// Which of `VerifyOptions::samples` it is, and which step of a stream. Both count from 1, and are 0 if there are
+  /// none.
+  std::size_t sample = 0;
+  std::size_t step = 0;
 };
 
-/// "Differs, and here is the input", or "no difference found". A search proves nothing.
+/// "Proved", "differs, and here is the input", or "no difference found", which proves nothing.
 struct Verdict {
   /// The trials that were compared.
   std::size_t trials = 0;
@@ -101,11 +116,26 @@ struct Verdict {
   std::vector<std::string> settings{};
   std::optional<Counterexample> counterexample{};
 
+  /// Whether B gives the bits of A for every input on which A succeeds.
+  bool proved = false;
+  /// Whether the proof leaves out runs with an empty tensor, on which B may fail. `tries_empty_axes` rules that out.
+  bool excepts_empty_tensors = false;
+  /// The passes and the other rules that the proof used.
+  std::vector<std::string> rules{};
+  /// Short of a proof: the nodes that have no counterpart, a line each, once both models are in their normal form.
+  std::vector<std::string> unmatched_a{};
+  std::vector<std::string> unmatched_b{};
+  /// Short of a proof: the branches and loop bodies that no trial entered.
+  std::vector<std::string> unreached{};
+  /// The largest absolute error of an output in the trials that passed. Without a tolerance it is zero.
+  double largest_error = 0;
+
   bool differs() const { return counterexample.has_value(); }
 };
 
 /// Compares `b` with `a`. Inputs and outputs are paired by name, or else by position. Throws if they cannot be paired,
-/// if either model has an unsupported operator, or if `a` fails on every trial.
+/// if either model has an unsupported operator, or if `a` fails on every trial. Models that match by structure get one
+/// round of trials.
 ISONNX_API Verdict verify(const Model& a, const Model& b, const VerifyOptions& options = {});
 
 /// Compares the model as written with itself at `exact`, on every instruction set and on 1, 2 and 7 threads, and a
@@ -125,6 +155,7 @@ ISONNX_API Verdict verify_backend(const Model& model, const Backend& backend, co
 using Optimizer = std::function<Report(Model& model, std::size_t max_rewrites)>;
 
 /// Compares `optimized`, which `optimizer` made of `original`, with that, and bisects a difference to one rewrite.
+/// A proof rests on the built-in passes, so this runs every round even where it has one.
 ISONNX_API Verdict verify_rewrites(const Model& original, const Model& optimized, const Optimizer& optimizer,
                                    const VerifyOptions& options = {});
 

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <isonnx/shape.hpp>
+#include <isonnx/parameters.hpp>
 
 #include "kernels/device.hpp"
 
 namespace isonnx::kernels {
-
-enum class PadMode { constant, reflect, edge, wrap };
 
 /// Copies a dense array of `shape` into a dense one with a border, in one pass. `pads` holds what is added before each
 /// axis, then what is added after each. Negative ones first remove elements, and the border is made from those left:

@@ -4,7 +4,9 @@
 #include <cctype>
 #include <isonnx/detail/hash_tables.hpp>
 #include <set>
+#include <unordered_set>
 
+#include "lib/analysis/edit_check.hpp"
 #include "lib/analysis/range_search.hpp"
 #include "lib/analysis/refinements.hpp"
 
@@ -43,7 +45,7 @@ std::string symbol_stem(const Value& value, size_t axis) {
 class ShapeAnalysis : public Analysis {
  public:
   ShapeAnalysis(const Model& model, const OperatorRegistry& operators, ops::Checks checks)
-      : operators_(operators), checks_(checks) {
+      : model_(model), operators_(operators), checks_(checks) {
     for (const Function& function : model.functions) function_names_.emplace(function.name, function.domain);
     known_.reserve(model.graph->nodes().size() + model.graph->initializers().size());
     for (const Node& node : model.graph->nodes()) infer(node);
@@ -54,6 +56,29 @@ class ShapeAnalysis : public Analysis {
   const Facts& facts(const Value& value) override { return entry_of(value).facts; }
   Range range(const Value& value) override { return ops::infer_range(value, *this, operators_); }
   bool refresh(const Node& node) override { return infer(node); }
+
+  bool is_random(const Node& node) override {
+    std::unordered_set<const Function*> seen;
+    std::vector<const Node*> pending = {&node};
+    const auto enter = [&](const Graph& graph) {
+      for (const Node& inner : graph.nodes()) pending.push_back(&inner);
+    };
+    while (!pending.empty()) {
+      const Node& next = *pending.back();
+      pending.pop_back();
+      for (const Subgraph& subgraph : next.subgraphs()) enter(*subgraph.graph);
+      if (const Function* function = model_.function_called_by(next)) {
+        if (seen.insert(function).second) enter(*function->body);
+      } else if (const OperatorDefinition* definition = operators_.find(next); !definition || definition->is_random) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void check(const Edits& edits) override {
+    ops::check_edits(edits, *this, operators_, [this](const Node& node) { return calls_a_function(node); });
+  }
 
   void forget(const Value& value) override {
     known_.erase(&value);
@@ -74,6 +99,10 @@ class ShapeAnalysis : public Analysis {
     // Tells whether the producer has been given other inputs.
     uint64_t inputs_digest = 0;
   };
+
+  bool calls_a_function(const Node& node) const {
+    return !function_names_.empty() && function_names_.contains({node.op_type, node.domain});
+  }
 
   Entry& entry_of(const Value& value) {
     if (const auto found = known_.find(&value); found != known_.end()) return found->second;
@@ -167,8 +196,7 @@ class ShapeAnalysis : public Analysis {
     bool is_understood = false;
     const bool skipped_control_flow = skips_control_flow_;
     try {
-      if (operators_.find(node) &&
-          (function_names_.empty() || !function_names_.contains({node.op_type, node.domain}))) {
+      if (operators_.find(node) && !calls_a_function(node)) {
         op = operators_.instantiate(node);
         InferContext context(inputs, outputs, &subgraphs);
         const bool is_skipped = skips_control_flow_ && !node.subgraphs().empty();
@@ -211,6 +239,7 @@ class ShapeAnalysis : public Analysis {
     for (const Node& node : graph.nodes()) infer(node);
   }
 
+  const Model& model_;
   const OperatorRegistry& operators_;
   ops::Checks checks_;
   // These take precedence over operators.

@@ -42,7 +42,8 @@ ops::IntegerSource QuantizedProduct::operands(const ComputeContext& context) con
   const Tensor& input = context.input(0);
   ops::IntegerSource source = {&weights_, input.shape(), {}, params_.factors.data(), params_.offsets.data()};
   if (params_.conv) {
-    source.window = params_.conv->window.resolve(spatial_sizes(input), context.input(1).shape().slice(2, input.rank()));
+    source.window =
+        ops::window_of(params_.conv->window, spatial_sizes(input), context.input(1).shape().slice(2, input.rank()));
   } else {
     source.image = {context.output_shape().count() / weights_.columns(), weights_.shape().depth};
   }
@@ -135,7 +136,7 @@ void QuantizedMaxPool::compute(ComputeContext& context) const {
   const int64_t channels = input.shape().back();
   const auto allocate = [&](DataType type, const Shape& shape) { return context.allocate(type, shape); };
   const kernels::Patches patches(device_of(context), allocate, input,
-                                 window_.resolve(spatial_sizes(input), window_.kernel), {.size = channels}, 0);
+                                 ops::window_of(window_, spatial_sizes(input), window_.kernel), {.size = channels}, 0);
   const auto max_of_segments = device_of(context).kernels<kernels::IntegerProductKernels>().max_of_segments;
   context.parallel_for(patches.rows(), window_.kernel.count() * (1 + channels / 64), [&](int64_t begin, int64_t end) {
     int64_t offsets[block];

@@ -91,13 +91,13 @@ class QuantizedMean : public Operator {
 /// MaxPool on the bytes, for an input and an output with the same levels.
 class QuantizedMaxPool : public Operator {
  public:
-  explicit QuantizedMaxPool(ops::WindowParams window) : window_(std::move(window)) {}
+  explicit QuantizedMaxPool(WindowParams window) : window_(std::move(window)) {}
 
   void infer(InferContext& context) const override;
   void compute(ComputeContext& context) const override;
 
  private:
-  ops::WindowParams window_;
+  WindowParams window_;
 };
 
 }  // namespace isonnx::lower

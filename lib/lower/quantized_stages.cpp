@@ -7,8 +7,8 @@
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/evaluate.hpp"
 #include "lib/ops/base/permutation.hpp"
+#include "lib/ops/base/window.hpp"
 #include "lib/ops/math/clip.hpp"
-#include "lib/ops/pool/pool.hpp"
 #include "lib/ops/quantized/products.hpp"
 #include "lib/ops/quantized/quantize.hpp"
 
@@ -198,7 +198,7 @@ Outcome lower_selection(Node& node, Lowering& lowering) {
   }
   for (const size_t i : requantized) inputs[i] = look_up(node.input(i), *only_reader(node), lowering);
   if (node.is("MaxPool")) {
-    const ops::PoolParams params = ops::PoolParams::of(node);
+    const PoolParams params = PoolParams::of(node);
     double reach = 1;
     for (size_t axis = 0; axis < params.kernel.size(); ++axis)
       reach *= static_cast<double>(params.kernel[axis] * params.dilation(axis) + params.pad_begin(axis) +

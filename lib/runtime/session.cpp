@@ -102,7 +102,8 @@ class Session::Engine {
     graph_inputs_ = ports_of(model.graph->inputs(), true);
     const std::vector<Port> graph_outputs = ports_of(model.graph->outputs(), false);
     ops::complete_body_outputs(model, operators);
-    const RewriteOptions rewriting = {.level = options.level, .for_session = true, .limits = limits_};
+    const RewriteOptions rewriting = {
+        .level = options.level, .for_session = true, .limits = limits_, .operators = &operators};
     passes::expand_composites(model, operators, rewriting);
     ties = std::make_shared<runtime::Ties>(*model.graph, options.ties, operators);
     lower::LoweredSteps lowered;

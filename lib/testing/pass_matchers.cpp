@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <isonnx/inference.hpp>
 #include <isonnx/testing/pass_matchers.hpp>
 #include <optional>
-#include <unordered_set>
 
 namespace isonnx {
 namespace {
@@ -12,26 +12,13 @@ Tolerance relaxed_tolerance(const Model& model) {
   return {error, error};
 }
 
-// These two say what is wrong, or give the empty string.
-
-std::string difference(const Model& rewritten, const Model& original, Level level) {
-  VerifyOptions options{.rounds = 4};
+// Says what is wrong, or gives the empty string. A proof would rest on the very passes that may be under test.
+std::string difference(const Model& rewritten, const Model& original, const Optimizer& optimizer, Level level) {
+  VerifyOptions options{.rounds = 4, .effort = {}};
   if (level == Level::relaxed) options.tolerance = relaxed_tolerance(original);
-  const Verdict verdict = verify(original, rewritten, options);
+  validate(rewritten);
+  const Verdict verdict = verify_rewrites(original, rewritten, optimizer, options);
   return verdict.differs() ? "it " + to_string(verdict) : "";
-}
-
-std::string misplaced_read(const Graph& graph, std::unordered_set<const Value*> visible) {
-  visible.insert(graph.inputs().begin(), graph.inputs().end());
-  for (const Value& constant : graph.initializers()) visible.insert(&constant);
-  for (const Node& node : graph.nodes()) {
-    for (const Value* input : node.inputs())
-      if (input && !visible.contains(input)) return join_text("the ", node, " reads a value that it cannot see");
-    for (const Subgraph& subgraph : node.subgraphs())
-      if (std::string what = misplaced_read(*subgraph.graph, visible); !what.empty()) return what;
-    visible.insert(node.outputs().begin(), node.outputs().end());
-  }
-  return {};
 }
 
 std::vector<std::string> operators_in(const Model& model) {
@@ -60,7 +47,7 @@ class PassMatcher : public ::testing::MatcherInterface<const Model&> {
     Model result = model;
     std::string what;
     try {
-      const Report report = run_passes(result, passes_, {.level = level_});
+      const Report report = rewrite(result, std::numeric_limits<std::size_t>::max());
       what = fault(model, result, report);
     } catch (const Error& error) {
       what = join_text("this error came: ", error.what());
@@ -71,6 +58,10 @@ class PassMatcher : public ::testing::MatcherInterface<const Model&> {
 
  protected:
   Level level() const { return level_; }
+
+  Report rewrite(Model& model, std::size_t most) const {
+    return run_passes(model, passes_, {.level = level_, .max_rewrites = most});
+  }
 
   std::string names() const {
     std::string text;
@@ -120,8 +111,8 @@ class Rewritten : public PassMatcher {
     if (report.applied.empty()) return join_text("nothing was rewritten; the reasons are ", reasons_in(report));
     if (!operators_.Matches(operators_in(result)))
       return join_text("the operators are ", operators_in(result), "; the refusals are ", reasons_in(report));
-    if (std::string what = misplaced_read(*result.graph, {}); !what.empty()) return what;
-    return difference(result, original, level());
+    return difference(
+        result, original, [this](Model& model, std::size_t most) { return rewrite(model, most); }, level());
   }
 
   Operators operators_;

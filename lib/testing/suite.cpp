@@ -22,8 +22,8 @@ std::string as_test_name(std::string text) {
 AssertionResult judged(const Verdict& verdict) { return AssertionResult(!verdict.differs()) << to_string(verdict); }
 
 AssertionResult keeps_random_graphs(const Pass& pass, const SuiteOptions& options) {
-  const RandomCheck check =
-      check_random_graphs({.first_seed = options.first_seed, .graphs = options.graphs, .passes = {pass}});
+  const RandomCheck check = check_random_graphs(
+      {.first_seed = options.first_seed, .graphs = options.graphs, .passes = {pass}, .roots = pass.roots});
   if (!check.faults.empty()) return AssertionFailure() << to_string(check.faults[0]);
   const std::size_t fired = check.fired.at(pass.name);
   if (fired == 0 && options.examples.empty())
@@ -41,6 +41,33 @@ AssertionResult keeps_outputs(const Model& model, const Optimizer& optimizer, co
   for (const Report::Entry& entry : report.declined)
     failure << "\nit declined the " << entry.place << ": " << entry.reason;
   return failure;
+}
+
+AssertionResult keeps_mutants(const Model& example, const Optimizer& optimizer, Level level, VerifyOptions options,
+                              const SuiteOptions& suite) {
+  options.effort = {};
+  options.timeout = std::min<std::chrono::milliseconds>(options.timeout, std::chrono::seconds(10));
+  std::size_t fired = 0;
+  for (std::uint64_t seed = suite.first_seed; seed - suite.first_seed < suite.mutants; ++seed) {
+    const std::optional<Model> mutant = mutant_of(example, seed, level);
+    if (!mutant) continue;
+    const auto failure = [&](const std::string& what) {
+      return AssertionFailure() << "on the mutant of seed " << seed << ":\n" << listing(*mutant) << "\n" << what;
+    };
+    Model optimized = *mutant;
+    try {
+      if (optimizer(optimized, std::numeric_limits<std::size_t>::max()).applied.empty()) continue;
+    } catch (const Error& error) {
+      return failure(error.what());
+    }
+    try {
+      if (const Verdict verdict = verify_rewrites(*mutant, optimized, optimizer, options); verdict.differs())
+        return failure("It " + to_string(verdict));
+      ++fired;
+    } catch (const Error&) {  // the mutant runs on no input
+    }
+  }
+  return AssertionSuccess() << "it fired on " << fired << " of " << suite.mutants << " mutants";
 }
 
 std::vector<std::filesystem::path> models_below(const std::filesystem::path& folder) {
@@ -66,14 +93,18 @@ std::vector<EquivalenceCase> cases_for_pass(const Pass& pass, const SuiteOptions
   std::vector<EquivalenceCase> cases = {
       {stem + "_on_random_graphs", [=] { return keeps_random_graphs(pass, options); }}};
   const Level level = std::max(pass.level, Level::exact);
-  const Optimizer optimizer = [=](Model& model, std::size_t most) {
-    return run_passes(model, {pass}, {.level = level, .max_rewrites = most});
+  const Optimizer optimizer = [=, operators = options.verify.session.operators](Model& model, std::size_t most) {
+    return run_passes(model, {pass}, {.level = level, .max_rewrites = most, .operators = operators});
   };
   VerifyOptions verify = options.verify;
   if (level == Level::relaxed && !verify.tolerance) verify.tolerance = Tolerance{1e-3, 1e-3};
   for (const Model& example : options.examples)
-    cases.push_back({join_text(stem, "_on_example_", cases.size() - 1),
-                     [=] { return keeps_outputs(example, optimizer, verify, true); }});
+    cases.push_back({join_text(stem, "_on_example_", cases.size() - 1), [=] {
+                       const AssertionResult itself = keeps_outputs(example, optimizer, verify, true);
+                       if (!itself) return itself;
+                       AssertionResult mutants = keeps_mutants(example, optimizer, level, verify, options);
+                       return mutants ? mutants << "; on the example: " << itself.message() : mutants;
+                     }});
   return cases;
 }
 

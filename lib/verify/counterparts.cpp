@@ -140,7 +140,7 @@ std::optional<ValuePair> Counterparts::by_key(const Suspects& suspects,
 std::optional<ValuePair> Counterparts::by_closeness(const Suspects& suspects) const {
   for (const Value* a : suspects.a) {
     if (a == suspects.a.back() || !a_[a].is_tensor() || !is_floating(a_[a].type())) continue;
-    const Range range = ops::range_of(a_[a].tensor());
+    const Range range = range_of(a_[a].tensor());
     const double magnitude = std::max(-range.low, range.high);
     if (!std::isfinite(magnitude) || !(range.high - range.low > magnitude / 100)) continue;
     for (const Value* b : suspects.b)

@@ -13,7 +13,10 @@ namespace isonnx::verification {
 void diagnose_models(const Model& a, const Model& b, const Backend& backend, const Trial& trial,
                      const std::optional<Tolerance>& tolerance, Counterexample& found);
 
-/// The same for one model that two backends run differently.
+/// Where the divergence lies at an If, a Loop, a Scan or a call, moves it and the repro inside, as far as they go.
+void diagnose_inside(const VerifyOptions& options, Counterexample& found);
+
+/// The same as `diagnose_models` for one model that two backends run differently.
 void diagnose_backends(const Model& model, const Backend& a, const Backend& b, const Trial& trial,
                        const std::optional<Tolerance>& tolerance, Counterexample& found);
 

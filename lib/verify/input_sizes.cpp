@@ -33,6 +33,10 @@ std::vector<SizeRule> size_rules(bool tries_empty_axes) {
     for (const int64_t batch : {2, 1}) rules.push_back(by_side(batch, size, size));
   for (const int64_t size : {288, 512, 576})
     for (const int64_t batch : {2, 1}) rules.push_back(by_side(batch, batch, size));
+  // One axis as the sum of two others, as the mask of a decoder is.
+  for (const int64_t size : {4, 1, 9})
+    for (const int64_t chosen : {1, 2, 3, 4})
+      rules.emplace_back([=](int64_t place, Side /*side*/) { return place == chosen ? 2 * size : size; });
   return rules;
 }
 
@@ -46,22 +50,53 @@ double elements_in(const InputShapes& shapes) {
   return total;
 }
 
+// An input of unknown rank becomes a matrix.
+std::vector<DeclaredDim> dims_of(const ValueType& type) {
+  return tensor_type_in(type).shape.value_or(std::vector<DeclaredDim>(2));
+}
+
+Side side_of(std::size_t axis, std::size_t rank) {
+  return axis == 0 ? Side::first : axis + 1 == rank ? Side::last : Side::inner;
+}
+
+std::string axis_name(const std::vector<DeclaredDim>& dims, std::size_t axis) {
+  if (is_named(dims[axis])) return dims[axis].name;
+  return side_of(axis, dims.size()) == Side::last ? "last axis" : join_text("axis ", axis);
+}
+
+// What the options leave no choice about.
+struct Settled {
+  Settled(const std::vector<Port>& ports, const VerifyOptions& options) : shapes(options.shapes) {
+    for (const NamedDatum& input : options.inputs)
+      if (input.datum.is_tensor()) shapes[input.name] = input.datum.tensor().shape();
+    for (const Port& port : ports) {
+      const auto& dims = tensor_type_in(port.type).shape;
+      const auto shape = shapes.find(port.name);
+      has_choices |= shape == shapes.end() && (!dims || !std::ranges::all_of(*dims, &DeclaredDim::is_fixed));
+      if (shape == shapes.end() || !dims || dims->size() != shape->second.size()) continue;
+      for (std::size_t axis = 0; axis < dims->size(); ++axis)
+        if (is_named((*dims)[axis])) sizes.try_emplace((*dims)[axis].name, shape->second[axis]);
+    }
+  }
+
+  InputShapes shapes;
+  AxisSizes sizes;
+  bool has_choices = false;
+};
+
 class Sizes {
  public:
   Sizes(const SizeRule& rule, std::map<std::string, int64_t> settled) : rule_(rule), by_name_(std::move(settled)) {}
 
-  // An input of unknown rank becomes a matrix.
-  Shape shape_of(const ValueType& type) {
-    Shape shape;
-    const std::vector<DeclaredDim> dims = tensor_type_in(type).shape.value_or(std::vector<DeclaredDim>(2));
-    for (const DeclaredDim& dim : dims) {
-      const Side side = shape.empty() ? Side::first : &dim == &dims.back() ? Side::last : Side::inner;
-      const std::string name = is_named(dim)        ? dim.name
-                               : side == Side::last ? "last axis"
-                                                    : join_text("axis ", shape.size());
-      shape.push_back(dim.is_fixed() ? dim.size.value_or(0) : size_of(name, side));
+  InputShapes complete(InputShapes shapes, const std::vector<Port>& ports) {
+    for (const Port& port : ports) {
+      const auto [entry, is_new] = shapes.try_emplace(port.name);
+      const std::vector<DeclaredDim> dims = dims_of(port.type);
+      for (std::size_t axis = 0; is_new && axis < dims.size(); ++axis)
+        entry->second.push_back(dims[axis].is_fixed() ? dims[axis].size.value_or(0)
+                                                      : size_of(axis_name(dims, axis), side_of(axis, dims.size())));
     }
-    return shape;
+    return shapes;
   }
 
  private:
@@ -87,35 +122,40 @@ class Sizes {
 }  // namespace
 
 std::vector<InputShapes> candidate_shapes(const std::vector<Port>& ports, const VerifyOptions& options) {
-  InputShapes settled = options.shapes;
-  for (const NamedDatum& input : options.inputs)
-    if (input.datum.is_tensor()) settled[input.name] = input.datum.tensor().shape();
-  std::map<std::string, int64_t> settled_sizes;
-  bool has_choices = false;
-  for (const Port& port : ports) {
-    const auto& dims = tensor_type_in(port.type).shape;
-    const auto shape = settled.find(port.name);
-    has_choices |= shape == settled.end() && (!dims || !std::ranges::all_of(*dims, &DeclaredDim::is_fixed));
-    if (shape == settled.end() || !dims || dims->size() != shape->second.size()) continue;
-    for (std::size_t axis = 0; const DeclaredDim& dim : *dims) {
-      if (is_named(dim)) settled_sizes.try_emplace(dim.name, shape->second[axis]);
-      ++axis;
-    }
-  }
-
+  const Settled settled(ports, options);
   // Inner values are often a thousand times the size of the inputs.
   const double spare = std::min(0x1p21, static_cast<double>(memory_budget(options.session.limits)) / 4096);
   std::vector<InputShapes> candidates;
   for (const SizeRule& rule : size_rules(options.tries_empty_axes)) {
-    Sizes sizes(rule, settled_sizes);
-    InputShapes shapes = settled;
-    for (const Port& port : ports)
-      if (!shapes.contains(port.name)) shapes[port.name] = sizes.shape_of(port.type);
+    InputShapes shapes = Sizes(rule, settled.sizes).complete(settled.shapes, ports);
     const bool is_too_large = !candidates.empty() && elements_in(shapes) > 8 * elements_in(candidates[0]) + spare;
     if (!is_too_large && std::ranges::count(candidates, shapes) == 0) candidates.push_back(std::move(shapes));
-    if (!has_choices) break;
+    if (!settled.has_choices) break;
   }
   return candidates;
+}
+
+AxisSizes open_axes(const std::vector<Port>& ports, const VerifyOptions& options, const Inputs& inputs) {
+  const Settled settled(ports, options);
+  AxisSizes sizes;
+  for (const Port& port : ports) {
+    const auto input = std::ranges::find(inputs, port.name, &NamedDatum::name);
+    if (input == inputs.end() || !input->datum.is_tensor() || settled.shapes.contains(port.name)) continue;
+    const std::vector<DeclaredDim> dims = dims_of(port.type);
+    for (std::size_t axis = 0; axis < dims.size() && dims.size() == input->datum.tensor().rank(); ++axis) {
+      const std::string name = axis_name(dims, axis);
+      if (!dims[axis].is_fixed() && !settled.sizes.contains(name) && name.find(" + ") == std::string::npos)
+        sizes.try_emplace(name, input->datum.tensor().shape()[axis]);
+    }
+  }
+  return sizes;
+}
+
+InputShapes shapes_with(const std::vector<Port>& ports, const VerifyOptions& options, const AxisSizes& sizes) {
+  Settled settled(ports, options);
+  settled.sizes.insert(sizes.begin(), sizes.end());
+  const SizeRule otherwise = [](int64_t /*place*/, Side /*side*/) { return 1; };
+  return Sizes(otherwise, settled.sizes).complete(settled.shapes, ports);
 }
 
 }  // namespace isonnx::verification

@@ -14,6 +14,8 @@ void collect_reads(const Node& node, const Graph& main, Values& reads) {
   }
 }
 
+}  // namespace
+
 ValueType type_of(const Datum& datum) {
   if (datum.is_nothing()) return ValueType::optional(ValueType::tensor(DataType::float32));
   if (datum.is_sequence()) return ValueType::sequence(ValueType::tensor(datum.type()));
@@ -24,8 +26,6 @@ ValueType type_of(const Datum& datum) {
   const Shape& shape = datum.tensor().shape();
   return ValueType::tensor(datum.type(), {shape.begin(), shape.end()});
 }
-
-}  // namespace
 
 Trace::Trace(const Model& model, const Inputs& inputs, const Backend& backend) : model_(model) {
   find_live_nodes();

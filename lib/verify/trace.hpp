@@ -63,6 +63,9 @@ class Trace {
   std::unordered_set<const Value*> variable_;
 };
 
+/// The declaration that fits just this value's type and shape.
+ValueType type_of(const Datum& datum);
+
 /// Hands out names that differ from each other.
 class UniqueNames {
  public:

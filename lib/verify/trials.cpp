@@ -6,6 +6,7 @@
 #include "kernels/threads/float_environment.hpp"
 #include "lib/verify/input_sizes.hpp"
 #include "lib/verify/input_values.hpp"
+#include "lib/verify/paired_ports.hpp"
 
 namespace isonnx {
 namespace verification {
@@ -29,7 +30,7 @@ class Search {
       return is_given(port.name) || (port.has_default && !options_.inputs.empty());
     };
     if (std::ranges::all_of(ports_, is_settled)) {
-      offer(attempt(InputKind::given, options_.inputs));
+      offer(attempt(InputKind::given, options_.inputs), {}, 0);
     } else {
       search();
     }
@@ -47,7 +48,9 @@ class Search {
   bool has_default(const std::string& name) const { return std::ranges::find(ports_, name, &Port::name)->has_default; }
 
   std::vector<InputKind> kinds() const {
-    if (!options_.kinds.empty()) return options_.kinds;
+    std::vector<InputKind> asked = options_.kinds;
+    std::ranges::replace(asked, InputKind::aimed, InputKind::ordinary);  // where aiming starts
+    if (!asked.empty()) return asked;
     if (options_.tolerance) return {InputKind::ordinary};
     std::vector<InputKind> all = all_input_kinds();
     if (std::ranges::none_of(ports_, [](const Port& port) { return is_integer(port.type.type); }))
@@ -71,7 +74,8 @@ class Search {
       if (layouts.empty()) layouts.push_back(lay_out(candidates.front()));
       const Layout& layout = ordinary ? layouts.back() : layouts[round % layouts.size()];
       for (const InputKind kind : wanted)
-        if (!offer(kind == InputKind::ordinary && ordinary ? ordinary : make_trial(layout, kind, round))) return;
+        if (!offer(kind == InputKind::ordinary && ordinary ? ordinary : make_trial(layout, kind, round), layout, round))
+          return;
     }
   }
 
@@ -128,10 +132,43 @@ class Search {
   }
 
   // Returns whether to go on.
-  bool offer(std::optional<Trial> trial) {
-    if (!trial) return true;
-    ++counts_.trials;
-    return visit_(*trial);
+  bool offer(std::optional<Trial> trial, const Layout& layout, size_t round) {
+    for (size_t step = 1; trial; ++step) {
+      const bool is_last = options_.ties.empty() || step >= options_.steps;
+      const InputKind kind = trial->kind;
+      Inputs next = is_last ? Inputs() : next_step(*trial, layout, round + step);
+      trial->step = options_.ties.empty() ? 0 : step;
+      ++counts_.trials;
+      if (!visit_(*trial)) return false;
+      trial = is_last ? std::nullopt : attempt(kind, std::move(next));
+    }
+    return true;
+  }
+
+  // A mask grows with the state, and all else that is made up is drawn anew.
+  Inputs next_step(const Trial& trial, const Layout& layout, size_t round) const {
+    const Inputs state = fed_back(model_, options_.ties, trial.expected);
+    int64_t growth = 0;
+    for (const NamedDatum& value : state) {
+      const auto before = std::ranges::find(trial.inputs, value.name, &NamedDatum::name);
+      if (before == trial.inputs.end() || !before->datum.is_tensor() || !value.datum.is_tensor()) continue;
+      const Shape& was = before->datum.tensor().shape();
+      const Shape& is = value.datum.tensor().shape();
+      for (size_t axis = 0; axis < std::min(was.size(), is.size()); ++axis)
+        growth = std::max(growth, is[axis] - was[axis]);
+    }
+    Draws draws(scramble(options_.session.seed) + 16 * round + counts_.trials);
+    Inputs inputs = trial.inputs;
+    for (NamedDatum& input : inputs) {
+      if (is_given(input.name) || !input.datum.is_tensor()) continue;
+      const InputRole& role = layout.roles.at(input.name);
+      Shape shape = input.datum.tensor().shape();
+      if (role.kind == InputRole::Kind::mask && !shape.empty()) shape.back() += growth;
+      if (!is_integer(input.datum.type()) || role.kind == InputRole::Kind::index || role.kind == InputRole::Kind::mask)
+        input.datum = draw_tensor(input.datum.type(), shape, trial.kind, draws, role,
+                                  role.kind == InputRole::Kind::mask ? 0 : round);
+    }
+    return overlaid(std::move(inputs), state);
   }
 
   const Model& model_;
@@ -171,7 +208,54 @@ Verdict for_each_trial(const Model& model, const std::vector<Port>& ports, const
                        const VerifyOptions& options, FunctionRef<bool(Trial&)> visit) {
   if (options.rounds == 0) fail(ErrorCode::invalid_argument, "the search needs at least one round");
   const kernels::DefaultFloatEnvironment environment;
-  return Search(model, ports, run, options, visit).run();
+  for (const Tie& tie : options.ties) {
+    if (!port_named(model.graph->outputs(), tie.output))
+      fail(ErrorCode::invalid_argument, "a tie names the output '", tie.output, "', which the model lacks");
+    if (!port_named(model.graph->inputs(), tie.input))
+      fail(ErrorCode::invalid_argument, "a tie names the input '", tie.input, "', which the model lacks");
+  }
+  if (options.samples.empty()) return Search(model, ports, run, options, visit).run();
+
+  VerifyOptions one = options;
+  one.samples.clear();
+  one.ties.clear();
+  Verdict counts;
+  Inputs state;
+  bool goes_on = true;
+  for (std::size_t number = 1; goes_on && number <= options.samples.size(); ++number) {
+    one.inputs = overlaid(overlaid(options.inputs, options.samples[number - 1]), state);
+    const auto visit_sample = [&](Trial& trial) {
+      trial.sample = number;
+      trial.step = options.ties.empty() ? 0 : number;
+      state = fed_back(model, options.ties, trial.expected);
+      goes_on = visit(trial);
+      return goes_on && options.ties.empty();
+    };
+    try {
+      const Verdict more = Search(model, ports, run, one, visit_sample).run();
+      counts.trials += more.trials;
+      counts.invalid_trials += more.invalid_trials;
+    } catch (const Error& error) {
+      throw error.within(join_text("sample ", number));
+    }
+  }
+  return counts;
+}
+
+Inputs overlaid(Inputs inputs, const Inputs& others) {
+  for (const NamedDatum& other : others) {
+    const auto same = std::ranges::find(inputs, other.name, &NamedDatum::name);
+    (same == inputs.end() ? inputs.emplace_back() : *same) = other;
+  }
+  return inputs;
+}
+
+Inputs fed_back(const Model& model, const std::vector<Tie>& ties, const Outputs& outputs) {
+  const std::vector<Value*>& ports = model.graph->outputs();
+  Inputs state;
+  for (const Tie& tie : ties)
+    state.push_back({tie.input, outputs.datum(std::ranges::find(ports, tie.output, &Value::name) - ports.begin())});
+  return state;
 }
 
 Runner prepare_side_b(const Backend& backend, const Model& model) {
@@ -186,8 +270,12 @@ Runner prepare_side_b(const Backend& backend, const Model& model) {
 std::optional<Counterexample> departure(const Runner& run, const Trial& trial,
                                         const std::optional<Tolerance>& tolerance) {
   const auto found = [&](std::string output, Difference difference) {
-    return Counterexample{
-        .kind = trial.kind, .inputs = trial.inputs, .output = std::move(output), .difference = std::move(difference)};
+    return Counterexample{.kind = trial.kind,
+                          .inputs = trial.inputs,
+                          .output = std::move(output),
+                          .difference = std::move(difference),
+                          .sample = trial.sample,
+                          .step = trial.step};
   };
   Outputs actual;
   try {
@@ -208,7 +296,7 @@ std::optional<Counterexample> departure(const Runner& run, const Trial& trial,
 std::string_view to_string(InputKind kind) {
   constexpr std::string_view names[] = {"the given inputs",    "ordinary values",      "negative values",
                                         "ties and neighbours", "huge and tiny values", "signed zeros",
-                                        "infinities and NaN",  "repeated indices"};
+                                        "infinities and NaN",  "repeated indices",     "aimed values"};
   return names[static_cast<int>(kind)];
 }
 

@@ -14,7 +14,13 @@ struct Trial {
   InputKind kind = InputKind::given;
   Inputs inputs;
   Outputs expected;
+  /// As in `Counterexample`.
+  std::size_t sample = 0;
+  std::size_t step = 0;
 };
+
+/// `inputs`, with each of `others` in place of any of its name.
+Inputs overlaid(Inputs inputs, const Inputs& others);
 
 /// The inputs of a model's main graph.
 std::vector<Port> input_ports(const Model& model);
@@ -37,5 +43,8 @@ Runner prepare_side_b(const Backend& backend, const Model& model);
 /// Runs side B, and says how it departs from the trial's outputs, with nothing yet about the cause.
 std::optional<Counterexample> departure(const Runner& run, const Trial& trial,
                                         const std::optional<Tolerance>& tolerance);
+
+/// What the next step of a stream takes from these outputs, which are in the order of the model's.
+Inputs fed_back(const Model& model, const std::vector<Tie>& ties, const Outputs& outputs);
 
 }  // namespace isonnx::verification

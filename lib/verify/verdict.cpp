@@ -32,9 +32,36 @@ std::string nodes_text(std::string_view side, const std::vector<std::string>& no
 
 std::string divergence_text(const Divergence& divergence) {
   const std::string other = divergence.value_b == divergence.value_a ? "" : " ('" + divergence.value_b + "' in B)";
-  const std::string text = next_line("first at '", divergence.value_a, "'", other, ": ", divergence.difference.message);
+  std::string text;
+  for (const std::string& place : divergence.within) text += next_line("inside ", place);
+  text += next_line("first at '", divergence.value_a, "'", other, ": ", divergence.difference.message);
   if (divergence.nodes_a == divergence.nodes_b) return text + nodes_text("both", divergence.nodes_a);
   return text + nodes_text("A", divergence.nodes_a) + nodes_text("B", divergence.nodes_b);
+}
+
+std::string first_lines(std::string_view prefix, const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : std::span(lines).first(std::min(lines.size(), most_listed)))
+    text += next_line("  ", prefix, line);
+  return lines.size() > most_listed ? text + next_line("  ", prefix, "(", lines.size() - most_listed, " more)") : text;
+}
+
+std::string agreement_text(const Verdict& verdict) {
+  std::string text = "no difference found in " + counted(verdict.trials, "trial");
+  if (verdict.invalid_trials > 0)
+    text += join_text(" (not counting ", verdict.invalid_trials, " on which the model fails)");
+  for (const std::string& setting : verdict.settings) text += next_line("  ", setting);
+  if (verdict.proved) {
+    std::string proof = join_text("proved: the same bits for every input on which A succeeds",
+                                  verdict.excepts_empty_tensors ? ", though B may fail on an empty tensor" : "");
+    for (const std::string& rule : verdict.rules) proof += next_line("  by ", rule);
+    return proof + "\n" + text;
+  }
+  if (verdict.unmatched_a.empty() && verdict.unmatched_b.empty()) return text;
+  text += next_line("largest error: ", static_cast<float>(verdict.largest_error)) +
+          next_line("not proved; without a match:") + first_lines("A: ", verdict.unmatched_a) +
+          first_lines("B: ", verdict.unmatched_b);
+  return verdict.unreached.empty() ? text : text + next_line("never reached:") + first_lines("", verdict.unreached);
 }
 
 std::string inputs_text(const Inputs& inputs) {
@@ -101,15 +128,11 @@ void save_side(const Model& model, const Repro& repro, const std::filesystem::pa
 }  // namespace
 
 std::string to_string(const Verdict& verdict) {
-  if (!verdict.counterexample) {
-    std::string text = "no difference found in " + counted(verdict.trials, "trial");
-    if (verdict.invalid_trials > 0)
-      text += join_text(" (not counting ", verdict.invalid_trials, " on which the model fails)");
-    for (const std::string& setting : verdict.settings) text += next_line("  ", setting);
-    return text;
-  }
+  if (!verdict.counterexample) return agreement_text(verdict);
   const Counterexample& found = *verdict.counterexample;
   std::string text = printable(join_text("differs on ", found.kind, inputs_text(found.inputs)));
+  if (found.step > 0) text += next_line("at step ", found.step);
+  if (found.sample > 0 && found.step == 0) text += next_line("in sample ", found.sample);
   if (!found.setting.empty()) text += next_line("with ", found.setting);
   text += next_line(found.output.empty() ? "B fails" : "output '" + found.output + "'", ": ", found.difference.message);
   if (found.rewrite)

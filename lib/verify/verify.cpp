@@ -2,52 +2,15 @@
 #include <isonnx/verify.hpp>
 #include <limits>
 
+#include "kernels/threads/float_environment.hpp"
+#include "lib/verify/aim/aimed_search.hpp"
 #include "lib/verify/diagnosis.hpp"
+#include "lib/verify/paired_ports.hpp"
 #include "lib/verify/trials.hpp"
 
 namespace isonnx {
 namespace verification {
 namespace {
-
-using Ports = std::vector<Value*>;
-
-Value* port_named(const Ports& ports, const std::string& name) {
-  const auto found = std::ranges::find(ports, name, &Value::name);
-  return found == ports.end() ? nullptr : *found;
-}
-
-Ports without_defaults(Ports inputs) {
-  std::erase_if(inputs, [](const Value* input) { return static_cast<bool>(input->initializer); });
-  return inputs;
-}
-
-bool are_all_among(const Ports& some, const Ports& all) {
-  return std::ranges::all_of(some, [&](const Value* port) { return port_named(all, port->name) != nullptr; });
-}
-
-// A copy of `b` that takes the inputs of `a`, and gives its outputs in the same order.
-Model with_ports_of(const Model& a, Model b) {
-  Graph& graph = *b.graph;
-  const Ports wanted = without_defaults(a.graph->inputs());
-  const Ports own = without_defaults(graph.inputs());
-  if (!are_all_among(own, wanted)) {
-    if (own.size() != wanted.size())
-      fail(ErrorCode::invalid_argument, "the inputs cannot be paired: A needs ", wanted.size(), " and B needs ",
-           own.size(), ", under other names");
-    for (std::size_t i = 0; i < own.size(); ++i) own[i]->name = wanted[i]->name;
-  }
-  for (const Value* input : wanted)
-    if (!port_named(graph.inputs(), input->name)) graph.add_input(input->name, input->declared);
-
-  const Ports outputs = graph.outputs();
-  if (outputs.size() != a.graph->outputs().size())
-    fail(ErrorCode::invalid_argument, "the outputs cannot be paired: A has ", a.graph->outputs().size(), " and B has ",
-         outputs.size());
-  if (are_all_among(a.graph->outputs(), outputs) && are_all_among(outputs, a.graph->outputs()))
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      graph.return_node().set_input(i, port_named(outputs, a.graph->outputs()[i]->name));
-  return b;
-}
 
 Runner prepare_side_a(const Backend& backend, const Model& model) {
   try {
@@ -57,29 +20,82 @@ Runner prepare_side_a(const Backend& backend, const Model& model) {
   }
 }
 
+// An optimizer may take a default for a constant. Then it stays the default.
+std::vector<Port> shared_ports(const Model& a, const Model& b) {
+  std::vector<Port> ports = input_ports(a);
+  std::erase_if(ports, [&](const Port& port) { return !port_named(b.graph->inputs(), port.name); });
+  return ports;
+}
+
 // The verdict with nothing yet about the cause, and the trial that it ended on.
 struct SearchResult {
   Verdict verdict;
   Trial trial;
+  /// The inputs of the trials that passed.
+  std::vector<Inputs> tried;
 };
 
+// In a stream, each side is fed its own outputs.
 SearchResult search(const Model& a, const Backend& backend_a, const Model& b, const Backend& backend_b,
                     const VerifyOptions& options) {
-  // An optimizer may take a default for a constant. Then it stays the default.
-  std::vector<Port> ports = input_ports(a);
-  std::erase_if(ports, [&](const Port& port) { return !port_named(b.graph->inputs(), port.name); });
   const Runner run_a = prepare_side_a(backend_a, a);
   const Runner run_b = prepare_side_b(backend_b, b);
   std::optional<Counterexample> found;
   SearchResult result;
-  result.verdict = for_each_trial(a, ports, run_a, options, [&](Trial& trial) {
-    found = departure(run_b, trial, options.tolerance);
+  Outputs actual;
+  double largest_error = 0;
+  result.verdict = for_each_trial(a, shared_ports(a, b), run_a, options, [&](Trial& trial) {
+    const Inputs state = trial.step > 1 ? fed_back(a, options.ties, actual) : Inputs();
+    found = departure([&](const Inputs& inputs) { return actual = run_b(overlaid(inputs, state)); }, trial,
+                      options.tolerance);
+    for (std::size_t i = 0; !found && options.tolerance && i < actual.size(); ++i)
+      largest_error =
+          std::max(largest_error, compare(actual.datum(i), trial.expected.datum(i)).value_or(Difference()).absolute);
+    if (!found && trial.step <= 1) result.tried.push_back(trial.inputs);
     if (found) result.trial = std::move(trial);
     return !found;
   });
   result.verdict.counterexample = std::move(found);
-  if (result.verdict.differs() && options.progress) options.progress("looking for the cause");
+  result.verdict.largest_error = largest_error;
   return result;
+}
+
+bool may_aim(const VerifyOptions& options, const Inputs& tried) {
+  return options.samples.empty() && tried.size() > options.inputs.size() &&
+         (options.kinds.empty() || std::ranges::count(options.kinds, InputKind::aimed) > 0);
+}
+
+// What a search has not told apart is proved, or else aimed at.
+void go_deeper(const Model& a, const Model& b, Prover& prover, const VerifyOptions& options, SearchResult& result) {
+  const kernels::DefaultFloatEnvironment environment;
+  const Clock::time_point start = Clock::now();
+  Verdict& verdict = result.verdict;
+  prover.settle_chains(start + options.effort * 4 / 5);
+  prover.report(verdict);
+  if (!prover.remainder()) return;
+  if (!may_aim(options, result.tried.front()) || options.effort.count() <= 0) {
+    verdict.unreached = unreached_by(a, b, *prover.remainder(), result.tried, options);
+    return;
+  }
+  AimedResult aimed = aim(a, b, shared_ports(a, b), *prover.remainder(), result.tried, options,
+                          std::min(start + options.effort, Clock::now() + options.effort / 2));
+  verdict.trials += aimed.trials;
+  verdict.unreached = std::move(aimed.unreached);
+  if (!aimed.witness) return;
+  result.trial = std::move(*aimed.witness);
+  result.verdict = {.trials = verdict.trials,
+                    .invalid_trials = verdict.invalid_trials,
+                    .counterexample = departure(session_backend(options.session, options.timeout)(b), result.trial,
+                                                options.tolerance)};
+}
+
+// Within a tolerance, B's own state may be all that sets it apart. Then no single step is a repro.
+void diagnose(const Model& a, const Model& b, const Trial& trial, const VerifyOptions& options, Counterexample& found) {
+  if (options.progress) options.progress("looking for the cause");
+  const Backend backend = session_backend(options.session, options.timeout);
+  if (trial.step > 1 && !departure(prepare_side_b(backend, b), trial, options.tolerance)) return;
+  diagnose_models(a, b, backend, trial, options.tolerance, found);
+  diagnose_inside(options, found);
 }
 
 }  // namespace
@@ -90,14 +106,18 @@ using namespace verification;
 Verdict verify(const Model& a, const Model& b, const VerifyOptions& options) {
   const Backend backend = session_backend(options.session, options.timeout);
   const Model paired = with_ports_of(a, b);
-  auto [verdict, trial] = search(a, backend, paired, backend, options);
-  if (verdict.differs()) diagnose_models(a, paired, backend, trial, options.tolerance, *verdict.counterexample);
-  return std::move(verdict);
+  Prover prover(a, paired, options);
+  VerifyOptions blind = options;
+  if (prover.is_proved()) blind.rounds = std::min<std::size_t>(blind.rounds, 1);
+  SearchResult result = search(a, backend, paired, backend, blind);
+  if (!result.verdict.differs()) go_deeper(a, paired, prover, options, result);
+  if (result.verdict.differs()) diagnose(a, paired, result.trial, options, *result.verdict.counterexample);
+  return std::move(result.verdict);
 }
 
 Verdict verify_backend(const Model& model, const Backend& backend, const VerifyOptions& options) {
   const Backend own = session_backend(options.session, options.timeout);
-  auto [verdict, trial] = search(model, own, model, backend, options);
+  auto [verdict, trial, tried] = search(model, own, model, backend, options);
   if (verdict.differs()) diagnose_backends(model, own, backend, trial, options.tolerance, *verdict.counterexample);
   return std::move(verdict);
 }
@@ -106,6 +126,12 @@ Verdict verify_rewrites(const Model& original, const Model& optimized, const Opt
                         const VerifyOptions& options) {
   const Backend backend = session_backend(options.session, options.timeout);
   auto result = search(original, backend, optimized, backend, options);
+  if (!result.verdict.differs()) {
+    Prover prover(original, optimized, options);
+    VerifyOptions deeper = options;
+    if (options.tolerance) deeper.effort = {};
+    go_deeper(original, optimized, prover, deeper, result);
+  }
   if (!result.verdict.differs()) return std::move(result.verdict);
   const Trial& trial = result.trial;
 
@@ -128,7 +154,7 @@ Verdict verify_rewrites(const Model& original, const Model& optimized, const Opt
   if (bad_count > 0) found.rewrite = report.applied[bad_count - 1];
   found.rewrite_number = bad_count;
   // Within a tolerance, the last rewrite may only add to the errors of those before it.
-  diagnose_models(options.tolerance ? original : good, bad, backend, trial, options.tolerance, found);
+  diagnose(options.tolerance ? original : good, bad, trial, options, found);
   return std::move(result.verdict);
 }
 

@@ -3,6 +3,8 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 
+#include <isonnx/io.hpp>
+#include <isonnx/layer_errors.hpp>
 #include <isonnx/verify.hpp>
 
 #include "python/binding/binding.hpp"
@@ -23,6 +25,12 @@ std::vector<NamedDatum> copy_named_data(nb::handle pairs) {
     }
   }
   return data;
+}
+
+std::vector<Inputs> copy_samples(nb::handle samples) {
+  std::vector<Inputs> all;
+  for (const nb::handle sample : samples) all.push_back(copy_named_data(sample));
+  return all;
 }
 
 // An engine's exception is a finding. KeyboardInterrupt and SystemExit are not, and end the search.
@@ -61,7 +69,9 @@ Backend to_backend(nb::handle prepare) {
 VerifyOptions verify_options(std::optional<std::pair<double, double>> tolerance, nb::handle inputs,
                              const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& shapes,
                              const std::vector<InputKind>& kinds, std::size_t rounds, bool empty_axes,
-                             bool mixes_samples, std::int64_t timeout_ms, const SessionOptions& session) {
+                             bool mixes_samples, std::int64_t timeout_ms, SessionOptions session, nb::handle samples,
+                             std::size_t steps, std::int64_t effort_ms) {
+  std::vector<Tie> ties = std::exchange(session.ties, {});
   VerifyOptions options{.inputs = copy_named_data(inputs),
                         .shapes = {shapes.begin(), shapes.end()},
                         .kinds = kinds,
@@ -69,7 +79,11 @@ VerifyOptions verify_options(std::optional<std::pair<double, double>> tolerance,
                         .tries_empty_axes = empty_axes,
                         .checks_batches = !mixes_samples,
                         .timeout = std::chrono::milliseconds(timeout_ms),
-                        .session = session};
+                        .session = session,
+                        .samples = copy_samples(samples),
+                        .ties = std::move(ties),
+                        .steps = steps,
+                        .effort = std::chrono::milliseconds(effort_ms)};
   if (tolerance) options.tolerance = Tolerance{.rtol = tolerance->first, .atol = tolerance->second};
   return options;
 }
@@ -89,6 +103,25 @@ nb::list lines_to_python(const std::vector<std::string>& lines) {
   return list;
 }
 
+// In the order of the fields of isonnx.LayerError.
+nb::list layers_to_python(const LayerErrors& errors) {
+  const auto measures = [](const ErrorMeasures& each) {
+    return nb::make_tuple(each.snr_db, each.cosine, each.largest);
+  };
+  nb::list list;
+  for (const LayerError& layer : errors.layers)
+    list.append(nb::make_tuple(to_python(layer.value_a), to_python(layer.value_b), to_python(layer.op_type),
+                               to_python(layer.node), layer.position, layer.is_output, measures(layer.own),
+                               measures(layer.accumulated)));
+  return list;
+}
+
+LayerErrors compare_on_samples(const Model& a, const Model& b, nb::handle samples, const SessionOptions& session) {
+  const LayerOptions options = {.samples = copy_samples(samples), .session = session};
+  const LibraryCall call;
+  return compare_layers(a, b, options);
+}
+
 }  // namespace
 
 void bind_verify(nb::module_& module) {
@@ -100,22 +133,27 @@ void bind_verify(nb::module_& module) {
       .value("extremes", InputKind::extremes)
       .value("zeros", InputKind::zeros)
       .value("not_finite", InputKind::not_finite)
-      .value("repeated_indices", InputKind::repeated_indices);
+      .value("repeated_indices", InputKind::repeated_indices)
+      .value("aimed", InputKind::aimed);
 
   nb::class_<VerifyOptions>(module, "VerifyOptions")
       .def_static("of", verify_options, nb::arg("tolerance").none(), nb::arg("inputs"), nb::arg("shapes"),
                   nb::arg("kinds"), nb::arg("rounds"), nb::arg("empty_axes"), nb::arg("mixes_samples"),
-                  nb::arg("timeout_ms"), nb::arg("session"));
+                  nb::arg("timeout_ms"), nb::arg("session"), nb::arg("samples"), nb::arg("steps"),
+                  nb::arg("effort_ms"));
 
   nb::class_<Divergence>(module, "Divergence")
       .def_prop_ro("value_a", [](const Divergence& place) { return to_python(place.value_a); })
       .def_prop_ro("value_b", [](const Divergence& place) { return to_python(place.value_b); })
+      .def_prop_ro("within", [](const Divergence& place) { return lines_to_python(place.within); })
       .def_prop_ro("nodes_a", [](const Divergence& place) { return lines_to_python(place.nodes_a); })
       .def_prop_ro("nodes_b", [](const Divergence& place) { return lines_to_python(place.nodes_b); })
       .def_prop_ro("message", [](const Divergence& place) { return to_python(place.difference.message); });
 
   nb::class_<Counterexample>(module, "Counterexample")
       .def_ro("kind", &Counterexample::kind)
+      .def_ro("sample", &Counterexample::sample)
+      .def_ro("step", &Counterexample::step)
       .def_ro("setting", &Counterexample::setting)
       .def_ro("divergence", &Counterexample::divergence)
       .def_prop_ro("inputs", [](const Counterexample& found) { return to_python(found.inputs); })
@@ -125,10 +163,26 @@ void bind_verify(nb::module_& module) {
   nb::class_<Verdict>(module, "Verdict")
       .def_ro("trials", &Verdict::trials)
       .def_ro("invalid_trials", &Verdict::invalid_trials)
+      .def_ro("proved", &Verdict::proved)
+      .def_ro("excepts_empty_tensors", &Verdict::excepts_empty_tensors)
+      .def_ro("rules", &Verdict::rules)
+      .def_ro("largest_error", &Verdict::largest_error)
+      .def_prop_ro("unmatched_a", [](const Verdict& verdict) { return lines_to_python(verdict.unmatched_a); })
+      .def_prop_ro("unmatched_b", [](const Verdict& verdict) { return lines_to_python(verdict.unmatched_b); })
+      .def_prop_ro("unreached", [](const Verdict& verdict) { return lines_to_python(verdict.unreached); })
       .def_ro("counterexample", &Verdict::counterexample)
       .def("text", [](const Verdict& verdict) { return to_python(to_string(verdict)); })
       .def("save_repro", save_repro, WithoutGil());
 
+  nb::class_<LayerErrors>(module, "LayerErrors")
+      .def_prop_ro("layers", layers_to_python)
+      .def_ro("unmatched", &LayerErrors::unmatched)
+      .def("save_chart", [](const LayerErrors& errors, const std::filesystem::path& path, const ReadFiles& read) {
+        read.require_spared(path);
+        write_file(path, layer_chart(errors));
+      });
+
+  module.def("compare_layers", compare_on_samples);
   module.def("verify", verify, WithoutGil());
   module.def("verify_determinism", verify_on_real_threads, WithoutGil());
   module.def(

@@ -15,6 +15,7 @@ from isonnx._environment import (
     set_default_logger_severity,
 )
 from isonnx._errors import Error, InvalidArgument
+from isonnx._layers import ErrorMeasures, LayerError, LayerErrors, compare
 from isonnx._optimizer import (
     Report,
     ReportEntry,
@@ -40,11 +41,14 @@ __all__ = [
     "Counterexample",
     "Divergence",
     "Error",
+    "ErrorMeasures",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgument",
+    "LayerError",
+    "LayerErrors",
     "ModelMetadata",
     "NodeArg",
     "Report",
@@ -54,6 +58,7 @@ __all__ = [
     "State",
     "Verdict",
     "__version__",
+    "compare",
     "disable_telemetry_events",
     "explain",
     "get_all_providers",

@@ -117,6 +117,7 @@ class InputKind(enum.Enum):
     zeros = ...
     not_finite = ...
     repeated_indices = ...
+    aimed = ...
 
 class VerifyOptions:
     @staticmethod
@@ -130,17 +131,23 @@ class VerifyOptions:
         mixes_samples: bool,
         timeout_ms: int,
         session: SessionOptions,
+        samples: list[_NamedData],
+        steps: int,
+        effort_ms: int,
     ) -> VerifyOptions: ...
 
 class Divergence:
     value_a: str
     value_b: str
+    within: list[str]
     nodes_a: list[str]
     nodes_b: list[str]
     message: str
 
 class Counterexample:
     kind: InputKind
+    sample: int
+    step: int
     setting: str
     divergence: Divergence | None
     inputs: _NamedData
@@ -150,10 +157,27 @@ class Counterexample:
 class Verdict:
     trials: int
     invalid_trials: int
+    proved: bool
+    excepts_empty_tensors: bool
+    rules: list[str]
+    largest_error: float
+    unmatched_a: list[str]
+    unmatched_b: list[str]
+    unreached: list[str]
     counterexample: Counterexample | None
     def text(self) -> str: ...
     def save_repro(self, folder: _Path, read: ReadFiles, /) -> None: ...
 
+_Measures: TypeAlias = tuple[float, float, float]
+
+class LayerErrors:
+    layers: list[tuple[str, str, str, str, int, bool, _Measures, _Measures]]
+    unmatched: int
+    def save_chart(self, path: _Path, read: ReadFiles, /) -> None: ...
+
+def compare_layers(
+    a: Model, b: Model, samples: list[_NamedData], session: SessionOptions, /
+) -> LayerErrors: ...
 def supported_isas() -> list[str]:
     """The instruction sets that this CPU runs, the fastest last."""
 

@@ -1,6 +1,6 @@
 """Python's values to the library's and back: arrays, dicts, lists of either, and None."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from isonnx._element_types import ELEMENT_TYPES, FLOAT, STRING, dtype_of, number
 from isonnx._errors import InvalidArgument
 
 Datum = _core.Tensor | tuple[int, list[_core.Tensor]] | _core.Maps | None
+Samples = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
 
 def to_inputs(
@@ -25,6 +26,16 @@ def to_inputs(
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidArgument(f"input {name!r}: {error}", "invalid_input") from None
     return inputs
+
+
+def to_samples(samples: Samples, model: _core.Model) -> list[list[tuple[str, Datum]]]:
+    """One dict of inputs, or any number but none."""
+    declared = {port.name: port.type for port in model.inputs()}
+    is_many = isinstance(samples, Iterable) and not isinstance(samples, Mapping)
+    feeds: list[Any] = list(samples) if is_many else [samples]
+    if not feeds:
+        raise InvalidArgument("the list of samples is empty")
+    return [to_inputs(feed, declared) for feed in feeds]
 
 
 def to_datum(value: object, declared: _core.ValueType | None = None) -> Datum:

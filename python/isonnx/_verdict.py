@@ -20,6 +20,8 @@ class Divergence:
     nodes_b: list[str]
     # How it differs.
     message: str
+    # The branches, iterations and functions that it lies in, the outermost first.
+    within: list[str]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Counterexample:
     output: str
     message: str
     divergence: Divergence | None
+    # Which of the samples it is, and which step of a stream: from 1, or 0 if there are none.
+    sample: int
+    step: int
 
 
 class Verdict:
@@ -46,6 +51,15 @@ class Verdict:
         # The trials that were compared, and those on which side A itself failed.
         self.trials = verdict.trials
         self.invalid_trials = verdict.invalid_trials
+        # Whether B has A's bits for every input on which A succeeds, and by which rules.
+        self.proved = verdict.proved
+        self.excepts_empty_tensors = verdict.excepts_empty_tensors
+        self.rules = verdict.rules
+        # Short of a proof: the nodes without a match, and the subgraphs that no trial entered.
+        self.unmatched_a = verdict.unmatched_a
+        self.unmatched_b = verdict.unmatched_b
+        self.unreached = verdict.unreached
+        self.largest_error = verdict.largest_error
         found = verdict.counterexample
         self.counterexample = _counterexample_of(found) if found else None
 
@@ -70,7 +84,18 @@ class Verdict:
 def _counterexample_of(found: _core.Counterexample) -> Counterexample:
     divergence = None
     if at := found.divergence:
-        divergence = Divergence(at.value_a, at.value_b, at.nodes_a, at.nodes_b, at.message)
+        divergence = Divergence(
+            at.value_a, at.value_b, at.nodes_a, at.nodes_b, at.message, at.within
+        )
     inputs = {name: from_datum(datum) for name, datum in found.inputs}
     kind = found.kind.name.replace("_", "-")
-    return Counterexample(inputs, kind, found.setting, found.output, found.message, divergence)
+    return Counterexample(
+        inputs,
+        kind,
+        found.setting,
+        found.output,
+        found.message,
+        divergence,
+        found.sample,
+        found.step,
+    )

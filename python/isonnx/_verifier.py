@@ -1,4 +1,4 @@
-"""Looking for an input that tells two models, or two engines, apart."""
+"""Proving two models equal, or finding an input that tells them, or two engines, apart."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from isonnx._optimizer import Level
 from isonnx._options import MOST_THREADS, RunOptions
 from isonnx._session import InferenceSession
 from isonnx._source import ModelLike, Source
-from isonnx._values import Datum, from_datum, to_datum, to_inputs
+from isonnx._values import Datum, Samples, from_datum, to_datum, to_samples
 from isonnx._verdict import Verdict
 
 Engine = Callable[[bytes], Any]
@@ -29,7 +29,7 @@ def verify(
     *,
     rtol: float | None = None,
     atol: float | None = None,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Samples | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     kinds: Iterable[str] | None = None,
     rounds: int | None = None,
@@ -39,6 +39,9 @@ def verify(
     empty_axes: bool = False,
     mixes_samples: bool = False,
     timeout: float = 120,
+    ties: Mapping[str, str] | None = None,
+    steps: int = 8,
+    effort: float = 20,
 ) -> Verdict:
     """Compares `model` with another model, with another engine, or else with itself.
 
@@ -48,18 +51,26 @@ def verify(
     departs, it is handed parts of the model too. With no `other`, the model runs at each level, on
     each instruction set and several thread counts, and a batch is compared with its samples.
 
-    Without `rtol` or `atol` every bit counts. `inputs` are used as they are, and the rest are made
-    up. The other arguments are the flags of `isonnx verify`.
+    Without `rtol` or `atol` every bit counts. `inputs`, a dict or a list of them, are used as they
+    are, and the rest are made up. `ties` gives the input for each output that is fed back. The
+    other arguments are the flags of `isonnx verify`.
     """
     if not 0 < timeout <= 1e9:
         raise InvalidArgument(f"timeout must be a positive number of seconds, got {timeout}")
+    if not 0 <= effort <= 1e9:
+        raise InvalidArgument(f"effort must be zero or more seconds, got {effort}")
     if rounds is None:
         rounds = 3 if other is None else 8
     source = Source.of(model)
     loaded = source.load()
+    samples = to_samples({} if inputs is None else inputs, loaded)
+    is_single = inputs is None or isinstance(inputs, Mapping)
     options = _core.VerifyOptions.of(
         tolerance=_tolerance(rtol, atol),
-        inputs=to_inputs(inputs or {}, {port.name: port.type for port in loaded.inputs()}),
+        inputs=samples[0] if is_single else [],
+        samples=[] if is_single else samples,
+        steps=whole_number("steps", steps, least=1),
+        effort_ms=round(1000 * effort),
         shapes=[
             (name, [whole_number(f"a size of {name!r}", size) for size in shape])
             for name, shape in (shapes or {}).items()
@@ -76,7 +87,7 @@ def verify(
             seed=whole_number("seed", seed, most=2**64 - 1),
             extra_outputs=[],
             memory=0,
-            ties=[],
+            ties=list(dict(ties or {}).items()),
         ),
     )
     if other is None:

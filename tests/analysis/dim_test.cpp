@@ -51,12 +51,12 @@ TEST_F(Sizes, BroadcastAbsorbsWhatIsOneWheneverTheOtherIs) {
 }
 
 TEST_F(Sizes, ASizeMayBeZeroUntilItIsKnownNotToBe) {
-  EXPECT_FALSE(ops::is_positive(a));
+  EXPECT_FALSE(is_positive(a));
   EXPECT_FALSE(max(a, 1) == a);
   ops::learn_not_zero(both(a, b) * 3);
   ops::learn_not_zero(a + c);
-  EXPECT_TRUE(ops::is_positive(a * b));
-  EXPECT_FALSE(ops::is_positive(c));
+  EXPECT_TRUE(is_positive(a * b));
+  EXPECT_FALSE(is_positive(c));
 }
 
 TEST_F(Sizes, AFormulaMayBeNegative) {
@@ -122,8 +122,8 @@ TEST_F(Sizes, WhatIsProvedOfRandomFormulasHoldsForTheirValues) {
         if (value) next.values[at] = value->number();
       }
       for (const Traced& other : pool) {
-        const bool below = ops::is_at_most(next.dim, other.dim);
-        const bool above = ops::is_at_most(other.dim, next.dim);
+        const bool below = is_at_most(next.dim, other.dim);
+        const bool above = is_at_most(other.dim, next.dim);
         proofs += below || above;
         for (std::size_t at = 0; at < 25; ++at) {
           if (!next.values[at] || !other.values[at]) continue;

@@ -43,3 +43,12 @@ def test_includes_run_one_way(folder):
         if layer_of(included) not in below(folder) and not included.startswith("onnx/")
     ]
     assert not wrong
+
+
+def test_the_founding_passes_need_only_the_public_headers():
+    for name in [
+        "fuse_pad_into_window",
+        "eliminate_nop_monotone_argmax",
+        "eliminate_duplicate_initializer",
+    ]:
+        assert '#include "' not in (ROOT / "passes" / f"{name}.cpp").read_text()

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
@@ -32,7 +33,7 @@ def test_finds_no_difference_from_the_optimized_model():
     verdict = isonnx.verify(DIGITS, isonnx.optimize(DIGITS), rounds=1)
     assert verdict
     assert not verdict.differs
-    assert str(verdict) == f"no difference found in {verdict.trials} trials"
+    assert str(verdict).endswith(f"no difference found in {verdict.trials} trials")
 
 
 def test_finds_the_input_and_the_nodes_of_a_wrong_rewrite(tmp_path):
@@ -93,7 +94,7 @@ def test_ctrl_c_ends_the_search():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        isonnx.verify(DIGITS, DIGITS, rounds=10**5)
+        isonnx.verify(DIGITS, rounds=10**5)
     signal.signal(signal.SIGINT, previous)
 
 
@@ -110,3 +111,33 @@ def test_ctrl_c_ends_the_search():
 def test_names_a_bad_argument(arguments, message):
     with pytest.raises(isonnx.InvalidArgument, match=message):
         isonnx.verify(CHAIN, **arguments)
+
+
+def test_a_proof_lists_its_rules_and_what_is_short_of_one_its_nodes():
+    verdict = isonnx.verify(DIGITS, isonnx.optimize(DIGITS))
+    assert verdict.proved and verdict.rules
+    samples = [{"x": np.ones((1, 1, 4), np.float32) * scale} for scale in (1, 2)]
+    verdict = isonnx.verify(ZERO_PADDED, WRONGLY_FUSED, inputs=samples)
+    assert verdict and not verdict.proved and verdict.trials == 2
+    assert "Pad" in verdict.unmatched_a[0]
+    samples.append({"x": -samples[0]["x"]})
+    assert isonnx.verify(ZERO_PADDED, WRONGLY_FUSED, inputs=samples).counterexample.sample == 3
+
+
+def test_outputs_are_fed_back():
+    start = {"x": np.ones((1, 1, 4), np.float32)}
+    verdict = isonnx.verify(ZERO_PADDED, WRONGLY_FUSED, inputs=start, ties={"y": "x"})
+    assert verdict.counterexample.step == 2
+
+
+def test_compare_puts_the_coarse_layer_first(tmp_path):
+    model = onnx.load(DIGITS)
+    node = [each for each in model.graph.node if each.op_type == "Conv"][1]
+    (weights,) = (each for each in model.graph.initializer if each.name == node.input[1])
+    coarse = np.round(onnx.numpy_helper.to_array(weights) * 4) / 4
+    weights.CopyFrom(onnx.numpy_helper.from_array(coarse, weights.name))
+    errors = isonnx.compare(DIGITS, model, inputs=[{"image": SEVEN}, {"image": SEVEN / 2}])
+    assert errors.layers[0].value_a == node.output[0]
+    assert errors.layers[1].own.largest == 0
+    errors.save_chart(tmp_path / "chart.svg")
+    assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")

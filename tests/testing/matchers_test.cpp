@@ -54,7 +54,7 @@ Pass replacing(const std::string& op_type, const std::string& by) {
 }
 
 TEST(CasesForPass, FailForAPassThatNeverFires) {
-  const ::testing::AssertionResult result = cases_for_pass(replacing("Atan", "Tan"), {.graphs = 20}).at(0).check();
+  const ::testing::AssertionResult result = cases_for_pass(replacing("GRU", "RNN"), {.graphs = 20}).at(0).check();
   EXPECT_FALSE(result);
   EXPECT_THAT(result.message(), HasSubstr("untested"));
 }
@@ -62,7 +62,7 @@ TEST(CasesForPass, FailForAPassThatNeverFires) {
 TEST(CasesForPass, CheckTheExamples) {
   const auto cases =
       cases_for_pass(replacing("Atan", "Tan"), {.graphs = 20, .examples = {model_of("Atan"), model_of("Abs")}});
-  EXPECT_TRUE(cases.at(0).check());
+  EXPECT_THAT(cases.at(0).check().message(), HasSubstr("changes the random graph")) << "it is steered to Atan";
   EXPECT_FALSE(cases.at(1).check());
   EXPECT_THAT(cases.at(1).check().message(), HasSubstr("caused by rewrite 1: replace"));
   EXPECT_THAT(cases.at(2).check().message(), HasSubstr("did not fire"));

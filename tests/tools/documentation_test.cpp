@@ -27,7 +27,7 @@ TEST(OperatorsPage, ListsTheBuiltinOperators) {
 TEST(CommandPage, NamesEveryFlag) {
   const Shell isonnx;
   const std::string page = source_text("docs/command.md");
-  for (const std::string word : {"run", "optimize", "verify", "test", "bench", "inspect", "fuzz"}) {
+  for (const std::string word : {"run", "optimize", "verify", "compare", "test", "bench", "inspect", "fuzz"}) {
     const std::string help = isonnx(word + " --help").out;
     ASSERT_THAT(help, HasSubstr("  --json"));
     for (std::size_t at = help.find("  --"); at != std::string::npos; at = help.find("  --", at + 1)) {

@@ -47,13 +47,45 @@ TEST_F(VerifyCommand, LetsNoNameWriteALineOfItsOwn) {
 }
 
 TEST_F(VerifyCommand, TakesAToleranceKindsAndInputs) {
-  EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --atol 0").out, "no difference found in 8 trials\n");
-  EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --kinds ties,negative --rounds 2").out,
-            "no difference found in 4 trials\n");
+  EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --atol 0 --effort 0").out,
+              AllOf(HasSubstr("no difference found in 8 trials\n"), HasSubstr("not proved")));
+  EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --kinds ties,negative --rounds 2").out,
+              HasSubstr("no difference found in 4 trials\n"));
   save_npy(floats({1, -0.0F, 2}, {1, 3}), isonnx / "x.npy");
   EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --input x.npy").out, HasSubstr("differs on the given inputs"));
   EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --kinds odd").status, 2);
   EXPECT_EQ(isonnx("verify plus_zero.onnx same.onnx --shape x0=2x5").status, 2);
+}
+
+TEST_F(VerifyCommand, SaysInJsonWhetherItHasAProof) {
+  EXPECT_THAT(isonnx("verify same.onnx same.onnx --json").out,
+              HasSubstr(R"("verdict":"no difference found","proved":true)"));
+  EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --json").out, HasSubstr(R"("verdict":"differs","proved":false)"));
+}
+
+TEST_F(VerifyCommand, TakesAFolderOfSamplesInTheOrderOfTheirNumbers) {
+  std::filesystem::create_directory(isonnx / "samples");
+  EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --inputs samples").err, HasSubstr("no .npz or .npy file"));
+  save_npy(floats({1, 2, 3}, {1, 3}), isonnx / "samples/9.npy");
+  save_npy(floats({1, -0.0F, 2}, {1, 3}), isonnx / "samples/10.npy");
+  EXPECT_THAT(isonnx("verify plus_zero.onnx same.onnx --inputs samples").out, HasSubstr("in sample 2"));
+  EXPECT_THAT(isonnx("optimize same.onnx out.onnx --verify --inputs samples --inputs samples").out,
+              HasSubstr("in 4 trials"));
+  EXPECT_THAT(isonnx("verify same.onnx same.onnx --tie y0=x0 --steps 3 --input samples/9.npy").out,
+              HasSubstr("in 3 trials"));
+}
+
+TEST_F(VerifyCommand, CompareListsLayersAndDrawsThem) {
+  save(plus(0.01F), isonnx / "shifted.onnx");
+  const Shell::Result result = isonnx("compare plus_zero.onnx shifted.onnx --chart layers.svg");
+  EXPECT_THAT(result.out, ::testing::ContainsRegex("Add +v1\n.*Neg +y0 \\(output\\)\n2 of 2 layers"));
+  EXPECT_THAT(isonnx.read("layers.svg"), HasSubstr("<polyline"));
+  EXPECT_THAT(isonnx("compare plus_zero.onnx --json").out, HasSubstr(R"("largest_error":0.0)"));
+  EXPECT_EQ(isonnx("compare plus_zero.onnx shifted.onnx --chart shifted.onnx").status, 2);
+}
+
+TEST_F(VerifyCommand, RunReturnsInnerValues) {
+  EXPECT_THAT(isonnx("run same.onnx --value v1").out, HasSubstr("\nv1: float32[1, 3]"));
 }
 
 TEST_F(VerifyCommand, ChecksOneModelAgainstItself) {

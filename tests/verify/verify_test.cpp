@@ -7,6 +7,7 @@
 #include "lib/ops/base/device_of.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/support.hpp"
+#include "tests/verify/small_pairs.hpp"
 
 namespace isonnx::test {
 namespace {
@@ -14,21 +15,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::IsSupersetOf;
-using Part = std::function<Value*(GraphBuilder&, Value*)>;
-
-Model model_of(const Part& part, std::initializer_list<DeclaredDim> shape = {"n", 6}) {
-  GraphBuilder g;
-  g.output(part(g, g.input<float>(shape)));
-  return g.model();
-}
-
-Part unary(std::string op_type) {
-  return [=](GraphBuilder& g, Value* x) { return g.op(op_type, {x}); };
-}
-
-Part with(std::string op_type, float operand) {
-  return [=](GraphBuilder& g, Value* x) { return g.op(op_type, {x, g.scalar(operand)}); };
-}
 
 Part arg_max_of(const Part& part) {
   return [=](GraphBuilder& g, Value* x) { return g.op("ArgMax", {part(g, x)}, {{"axis", -1}}); };
@@ -52,8 +38,9 @@ std::vector<Inputs> inputs_tried(const Model& model, const VerifyOptions& option
 }
 
 TEST(Verify, CountsItsTrialsAndProvesNothing) {
-  const Verdict verdict = verify(model_of(with("Mul", 2)), model_of(with("Div", 0.5)));
-  EXPECT_EQ(to_string(verdict), "no difference found in 48 trials");
+  const Verdict verdict = verify(model_of(with("Mul", 2)), model_of(with("Div", 0.5)), {.effort = {}});
+  EXPECT_THAT(to_string(verdict), ::testing::StartsWith("no difference found in 48 trials\n"));
+  EXPECT_FALSE(verdict.proved);
 }
 
 TEST(Verify, SaysWhichKindOfInputShowsTheDifference) {
@@ -79,7 +66,17 @@ TEST(Verify, KeepsToOrdinaryValuesWithAToleranceUnlessAsked) {
 
 TEST(Verify, UsesJustTheGivenInputs) {
   const Verdict verdict = verify(model_of(unary("Abs")), model_of(unary("Relu")), {.inputs = {{"x0", ramp({1, 6})}}});
-  EXPECT_EQ(to_string(verdict), "no difference found in 1 trial");
+  EXPECT_THAT(to_string(verdict), ::testing::StartsWith("no difference found in 1 trial\n"));
+}
+
+TEST(Verify, SaysWhichSampleShowsTheDifference) {
+  VerifyOptions options = {.samples = {{{"x0", ramp({1, 6})}}, {{"x0", ramp({2, 6})}}}};
+  EXPECT_EQ(verify(model_of(unary("Abs")), model_of(unary("Relu")), options).trials, 2);
+  options.samples.push_back({{"x0", noise({1, 6})}});
+  EXPECT_EQ(verify(model_of(unary("Abs")), model_of(unary("Relu")), options).counterexample.value().sample, 3);
+  options.samples[1] = {{"x0", ramp({1, 5})}};
+  EXPECT_THAT(error_of([&] { verify(model_of(unary("Abs")), model_of(unary("Relu")), options); }),
+              HasSubstr("sample 2: "));
 }
 
 TEST(Verify, TriesEachDynamicAxisAtSeveralSizesWithOneAmongThem) {
@@ -92,7 +89,7 @@ TEST(Verify, TriesEachDynamicAxisAtSeveralSizesWithOneAmongThem) {
 TEST(Verify, FindsTheSizesThatAModelNeeds) {
   const Model model =
       model_of([](GraphBuilder& g, Value* x) { return g.op("Reshape", {x, g.ints({-1, 32})}); }, {1, "length"});
-  const Verdict verdict = verify(model, model);
+  const Verdict verdict = verify_determinism(model, {.checks_batches = false});
   EXPECT_EQ(verdict.trials, 48);
   EXPECT_GT(verdict.invalid_trials, 0);
 }
@@ -101,7 +98,7 @@ TEST(Verify, GivesALongSignalAStateOfItsBatchSize) {
   GraphBuilder g;
   Value* window = g.op("Gather", {g.input<float>({"", ""}), g.ints({500})}, {{"axis", 1}});
   g.output(g.op("Concat", {g.op("Unsqueeze", {window, g.ints({0})}), g.input<float>({2, "", 1})}, {{"axis", 0}}));
-  EXPECT_EQ(verify(g.model(), g.model()).trials, 48);
+  EXPECT_EQ(verify_determinism(g.model(), {.checks_batches = false}).trials, 48);
 }
 
 TEST(Verify, KeepsIndicesInRangeAndMasksSensible) {

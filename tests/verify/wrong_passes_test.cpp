@@ -2,12 +2,14 @@
 
 #include <cmath>
 #include <isonnx/optimize.hpp>
+#include <isonnx/parameters.hpp>
+#include <isonnx/random_graphs.hpp>
 #include <isonnx/testing/suite.hpp>
 
-#include "lib/ops/tensor/pad.hpp"
 #include "passes/layout.hpp"
 #include "passes/operands.hpp"
 #include "tests/support/support.hpp"
+#include "tests/verify/small_pairs.hpp"
 
 namespace isonnx::test {
 namespace {
@@ -120,10 +122,10 @@ Pass deduplicating(std::string name, std::function<bool(const Tensor&, const Ten
 }
 
 // Moves a Pad into the AveragePool that reads it.
-Pass padding_average(std::string name, std::function<bool(const ops::PadParams&, const Node& pool)> applies) {
+Pass padding_average(std::string name, std::function<bool(const PadParams&, const Node& pool)> applies) {
   return wrong(std::move(name), {"AveragePool"}, [=](Node& pool, Rewriter& rewriter) {
     const Node* pad = pool.input(0)->produced_by("Pad");
-    const std::optional<ops::PadParams> params = pad ? ops::PadParams::of(*pad) : std::nullopt;
+    const std::optional<PadParams> params = pad ? PadParams::of(*pad) : std::nullopt;
     if (!params || !pool.attribute("pads") || pool.get<int64_t>("ceil_mode", 0) != 0 || !applies(*params, pool))
       return no_match();
     Attribute::Ints pads = pool.get<Attribute::Ints>("pads");
@@ -141,7 +143,24 @@ Pass padding_average(std::string name, std::function<bool(const ops::PadParams&,
 }
 
 bool counts_padding(const Node& pool) { return pool.get<int64_t>("count_include_pad") != 0; }
-bool fills_with_a_constant(const ops::PadParams& pad) { return pad.mode == ops::PadMode::constant; }
+bool fills_with_a_constant(const PadParams& pad) { return pad.mode == PadMode::constant; }
+
+// Moves what reads nothing of its own graph out of a Loop.
+Pass hoisting(std::string name, std::vector<std::string> op_types) {
+  return wrong(std::move(name), {"Loop"}, [=](Node& loop, Rewriter& rewriter) {
+    Graph& body = *loop.subgraph("body");
+    const auto is_outer = [&](const Value* input) { return !input || &input->graph() != &body; };
+    for (Node& node : body.nodes()) {
+      if (std::ranges::count(op_types, node.op_type) == 0 || !std::ranges::all_of(node.inputs(), is_outer) ||
+          !node.is_used() || node.output()->is_graph_output())
+        continue;
+      Cloner cloner;
+      rewriter.replace(node.output(), rewriter.clone(node, cloner).output());
+      return applied();
+    }
+    return no_match();
+  });
+}
 
 std::vector<Pass> wrong_passes() {
   return {
@@ -218,6 +237,51 @@ TEST_P(WrongPass, IsCaughtAndBlamed) {
   const ::testing::AssertionResult result = testing::cases_for_pass(GetParam(), {.graphs = 50'000}).at(0).check();
   EXPECT_FALSE(result);
   EXPECT_THAT(result.message(), ::testing::ContainsRegex("caused by rewrite [0-9]+: " + GetParam().name));
+}
+
+TEST_P(WrongPass, IsNeverProved) {
+  const Pass& pass = GetParam();
+  const RandomCheck check =
+      check_random_graphs({.graphs = 50'000, .passes = {pass}, .most_faults = 3, .roots = pass.roots});
+  ASSERT_FALSE(check.faults.empty());
+  for (const RandomCheck::Fault& fault : check.faults) {
+    const Model original = random_graph(fault.seed, fault.level, fault.roots);
+    Model rewritten = original;
+    Pass unchecked = pass;
+    unchecked.is_checked = false;
+    error_of([&] { run_passes(rewritten, {unchecked}, {.level = fault.level}); });
+    EXPECT_FALSE(is_proved_by_structure(original, rewritten)) << to_string(fault);
+  }
+}
+
+TEST(DefaultSuite, CatchesWhatMustNotLeaveALoop) {
+  for (const char* op_type : {"RandomUniformLike", "Gather"})
+    EXPECT_THAT(testing::cases_for_pass(hoisting("hoist", {op_type})).at(0).check().message(),
+                HasSubstr("caused by rewrite"));
+  const ::testing::AssertionResult sound =
+      testing::cases_for_pass(hoisting("hoist", {"Neg", "Abs", "Relu"})).at(0).check();
+  EXPECT_TRUE(sound) << sound.message();
+}
+
+TEST(DefaultSuite, MutatesTheExamples) {
+  GraphBuilder g;
+  g.output(g.op("Neg", {g.op("Celu", {g.op("Abs", {g.op("Shrink", {g.input<float>({"n", 3})}, {{"lambd", 0.0}})})})}));
+  const Pass pass = wrong("lambda_is_not_zero", {"Abs"}, [](Node& abs, Rewriter& rewriter) {
+    const Node* shrink = abs.input(0)->produced_by("Shrink");
+    if (!shrink) return no_match();
+    rewriter.set_input(abs, 0, shrink->input(0));
+    return applied();
+  });
+  const VerifyOptions finite = {.kinds = {InputKind::ordinary}, .rounds = 2, .effort = {}};
+  EXPECT_TRUE(testing::cases_for_pass(pass, {.examples = {g.model()}, .verify = finite, .mutants = 0}).at(1).check());
+  EXPECT_THAT(testing::cases_for_pass(pass, {.examples = {g.model()}, .verify = finite}).at(1).check().message(),
+              HasSubstr("on the mutant of seed"));
+}
+
+TEST(DefaultSuite, SteersItsGraphsTowardARootThatNoMotifHas) {
+  const Pass pass =
+      dropping("softsign_does_something", {"Softsign", "com.microsoft.QuickGelu"}, [](auto&, auto&) { return true; });
+  EXPECT_THAT(testing::cases_for_pass(pass, {.graphs = 20}).at(0).check().message(), HasSubstr("caused by rewrite"));
 }
 
 INSTANTIATE_TEST_SUITE_P(OneConditionDropped, WrongPass, ::testing::ValuesIn(wrong_passes()),

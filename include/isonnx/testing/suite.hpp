@@ -39,9 +39,12 @@ struct SuiteOptions {
   /// For the examples and the models of a folder. A pass that needs `relaxed` gets a tolerance of 1e-3 if this has
   /// none.
   VerifyOptions verify{.rounds = 4};
+  /// The edited copies of each example that are tried too.
+  std::size_t mutants = 500;
 };
 
-/// The pass must keep the outputs of random graphs, and of each example. If there are no examples, it must fire on some
+/// The pass must keep the outputs of random graphs, half of them steered toward its roots, and of each example and its
+/// mutants. If there are no examples, it must fire on some
 /// random graph: a pass that never fires is untested.
 std::vector<EquivalenceCase> cases_for_pass(const Pass& pass, const SuiteOptions& options = {});
 

@@ -40,9 +40,17 @@ AttributeReads::AttributeReads(const Node& node) : node_(node), outer_(innermost
 
 AttributeReads::~AttributeReads() { innermost_reads = outer_; }
 
-void AttributeReads::note(const Node& node, std::string_view key) {
-  for (AttributeReads* reads = innermost_reads; reads; reads = reads->outer_)
-    if (&reads->node_ == &node) std::erase(reads->unread_, key);
+void AttributeReads::note(const Node& node, std::string_view key, bool is_default) {
+  for (AttributeReads* reads = innermost_reads; reads; reads = reads->outer_) {
+    if (&reads->node_ != &node) continue;
+    std::erase(reads->unread_, key);
+    const auto attribute = std::ranges::find(node.attributes, key, &Attribute::name);
+    if (!is_default && attribute != node.attributes.end()) reads->telling_.emplace_back(attribute->name);
+  }
+}
+
+bool AttributeReads::is_redundant(std::string_view key) const {
+  return std::ranges::count(telling_, key) == 0 && std::ranges::count(unread_, key) == 0;
 }
 
 void AttributeReads::require_all_read() const {

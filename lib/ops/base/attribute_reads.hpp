@@ -15,14 +15,19 @@ class AttributeReads {
   AttributeReads& operator=(const AttributeReads&) = delete;
 
   /// What the node has to call on each read.
-  static void note(const Node& node, std::string_view key);
+  static void note(const Node& node, std::string_view key, bool is_default);
 
   /// Throws, and names them, if any are left.
   void require_all_read() const;
 
+  /// Whether the node would have been read just the same without that attribute.
+  bool is_redundant(std::string_view key) const;
+
  private:
   const Node& node_;
   std::vector<std::string_view> unread_;
+  /// Those that were read, and found to be other than their defaults.
+  std::vector<std::string_view> telling_;
   AttributeReads* outer_;
 };
 

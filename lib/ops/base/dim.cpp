@@ -178,7 +178,7 @@ bool settles_broadcast(const Dim& keeper, const Dim& other) {
   if (const Dims* wrapped = operands_of(other, Kind::int32)) return (*wrapped)[0] == keeper;
   const Dims* limits = operands_of(other, Kind::minimum);
   return limits && std::ranges::find(*limits, keeper) != limits->end() &&
-         std::ranges::all_of(*limits, [&](const Dim& limit) { return limit == keeper || ops::is_positive(limit); });
+         std::ranges::all_of(*limits, [&](const Dim& limit) { return limit == keeper || is_positive(limit); });
 }
 
 // Takes the whole multiples of the divisor out, and cancels what the rest shares with it.
@@ -283,16 +283,16 @@ Dim ceil_div(const Dim& a, const Dim& b) {
 }
 
 Dim min(const Dim& a, const Dim& b) {
-  if (ops::is_at_most(a, b)) return a;
-  if (ops::is_at_most(b, a)) return b;
-  return set_formula(Kind::minimum, a, b, ops::is_at_most);
+  if (is_at_most(a, b)) return a;
+  if (is_at_most(b, a)) return b;
+  return set_formula(Kind::minimum, a, b, is_at_most);
 }
 
 Dim max(const Dim& a, const Dim& b) {
-  if (ops::is_at_most(b, a)) return a;
-  if (ops::is_at_most(a, b)) return b;
+  if (is_at_most(b, a)) return a;
+  if (is_at_most(a, b)) return b;
   return set_formula(Kind::maximum, a, b,
-                     [](const Dim& keeper, const Dim& other) { return ops::is_at_most(other, keeper); });
+                     [](const Dim& keeper, const Dim& other) { return is_at_most(other, keeper); });
 }
 
 std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
@@ -315,7 +315,7 @@ std::string to_string(const Dim& dim) {
   return text;
 }
 
-bool ops::is_at_most(const Dim& a, const Dim& b) {
+bool is_at_most(const Dim& a, const Dim& b) {
   if (bounds_of(a).high <= bounds_of(b).low || a == b) return true;
   if (!a.expression() || !b.expression()) return false;
   const auto is_below = [](const Dim& x, const Dim& y) {

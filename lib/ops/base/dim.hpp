@@ -6,12 +6,6 @@
 
 namespace isonnx::ops {
 
-/// Whether `a <= b` is proved.
-bool is_at_most(const Dim& a, const Dim& b);
-
-/// Whether it is proved to be one or more.
-inline bool is_positive(const Dim& dim) { return is_at_most(1, dim); }
-
 /// The polynomial `q` with `a == q * b`, if there is one.
 std::optional<Dim> exact_quotient(const Dim& a, const Dim& b);
 

@@ -1,7 +1,9 @@
 #include "lib/ops/base/evaluate.hpp"
 
+#include <isonnx/evaluation.hpp>
 #include <isonnx/interrupt.hpp>
 
+#include "kernels/threads/float_environment.hpp"
 #include "lib/ops/base/halves.hpp"
 #include "lib/ops/base/own_formula.hpp"
 #include "lib/ops/base/own_text.hpp"
@@ -107,3 +109,9 @@ Tensor compute_inside(const ComputeContext& context, const Operator& op, const s
 }
 
 }  // namespace isonnx::ops
+
+isonnx::Tensor isonnx::compute(std::string_view op_type, const std::vector<Tensor>& inputs, Attributes attributes) {
+  const kernels::DefaultFloatEnvironment environment;
+  ops::StandaloneHost host(std::numeric_limits<std::size_t>::max());
+  return ops::evaluate(host, op_type, inputs, std::move(attributes));
+}

@@ -141,22 +141,26 @@ Range of_product(const RangeQuery& q) { return float_result(q, {.may_be_negative
 
 }  // namespace bounds
 
+}  // namespace isonnx::ops
+
+namespace isonnx {
+
 Range range_of(const Tensor& tensor) {
   const DataType type = tensor.type();
-  if (tensor.count() == 0 || !(is_real_type(type) || is_integer(type) || type == DataType::boolean))
+  if (tensor.count() == 0 || !(ops::is_real_type(type) || is_integer(type) || type == DataType::boolean))
     return range_of(type);
-  if (is_integer(type)) return range_of_integers(tensor);
+  if (is_integer(type)) return ops::range_of_integers(tensor);
   const auto element = [&](int64_t i) {
     switch (type) {
-      case DataType::float32: return bounds::point(tensor.data<float>()[i]);
-      case DataType::float64: return bounds::point(tensor.data<double>()[i]);
-      case DataType::float16: return bounds::point(kernels::float16_to_float(tensor.data<std::uint16_t>()[i]));
-      case DataType::bfloat16: return bounds::point(kernels::bfloat16_to_float(tensor.data<std::uint16_t>()[i]));
-      default: return bounds::point(tensor.data<std::uint8_t>()[i] != 0 ? 1 : 0);
+      case DataType::float32: return ops::bounds::point(tensor.data<float>()[i]);
+      case DataType::float64: return ops::bounds::point(tensor.data<double>()[i]);
+      case DataType::float16: return ops::bounds::point(kernels::float16_to_float(tensor.data<std::uint16_t>()[i]));
+      case DataType::bfloat16: return ops::bounds::point(kernels::bfloat16_to_float(tensor.data<std::uint16_t>()[i]));
+      default: return ops::bounds::point(tensor.data<std::uint8_t>()[i] != 0 ? 1 : 0);
     }
   };
   Range range = element(0);
-  for (int64_t i = 1; i < tensor.count(); ++i) range = bounds::either(range, element(i));
+  for (int64_t i = 1; i < tensor.count(); ++i) range = ops::bounds::either(range, element(i));
   return range;
 }
 
@@ -167,4 +171,4 @@ Range range_of(DataType type) {
   return {is_signed_integer(type) ? -end : 0, end - 1, false, false};
 }
 
-}  // namespace isonnx::ops
+}  // namespace isonnx

@@ -4,15 +4,10 @@
 // operation, the same operation on the bounds gives bounds. The polynomial functions need not be monotone, and theirs
 // are loosened.
 
+#include <isonnx/evaluation.hpp>
 #include <isonnx/value_rules.hpp>
 
 namespace isonnx::ops {
-
-/// The bounds of a tensor's elements.
-Range range_of(const Tensor& tensor);
-
-/// The bounds of all that a type can hold.
-Range range_of(DataType type);
 
 namespace bounds {
 

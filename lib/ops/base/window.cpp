@@ -4,8 +4,11 @@
 
 #include "lib/ops/base/arguments.hpp"
 
-namespace isonnx::ops {
+namespace isonnx {
 namespace {
+
+using ops::require;
+using ops::require_valid;
 
 // Far more than any real window, and small enough that a product of two fits 64 bits.
 constexpr int64_t largest_parameter = int64_t{1} << 30;
@@ -76,27 +79,32 @@ Dim WindowParams::output_size(size_t axis, const Dim& input, const Dim& kernel_s
   return ((size - 1) * stride(axis) - input - pad_begin(axis)).is_non_negative() ? size - 1 : size;
 }
 
-kernels::Window WindowParams::resolve(std::span<const int64_t> input, std::span<const int64_t> kernel_sizes) const {
+Shape WindowParams::pads_for(std::span<const int64_t> input, std::span<const int64_t> kernel_sizes) const {
+  Shape all = pads.empty() ? Shape::filled(2 * input.size(), 0) : pads;
+  for (size_t axis = 0; pads_automatically() && axis < input.size(); ++axis) {
+    const Dim output = output_size(axis, input[axis], kernel_sizes[axis]);
+    const Dim reach = (output - 1) * stride(axis) + Dim(kernel_sizes[axis] - 1) * dilation(axis) + 1;
+    const int64_t total = std::max<int64_t>(0, reach.number() - input[axis]);
+    all[axis] = auto_pad == AutoPad::same_upper ? total / 2 : total - total / 2;
+    all[input.size() + axis] = total - all[axis];
+  }
+  return all;
+}
+
+kernels::Window ops::window_of(const WindowParams& params, std::span<const int64_t> input,
+                               std::span<const int64_t> kernel_sizes) {
+  const Shape pads = params.pads_for(input, kernel_sizes);
   kernels::Window window;
   window.input = input;
   window.kernel = kernel_sizes;
+  window.pads_begin = pads.slice(0, input.size());
+  window.pads_end = pads.slice(input.size(), 2 * input.size());
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    const int64_t output = output_size(axis, input[axis], kernel_sizes[axis]).number();
-    int64_t begin = pad_begin(axis);
-    int64_t end = pad_end(axis);
-    if (pads_automatically()) {
-      const Dim reach = Dim(output - 1) * stride(axis) + Dim(kernel_sizes[axis] - 1) * dilation(axis) + 1;
-      const int64_t total = std::max<int64_t>(0, reach.number() - input[axis]);
-      begin = auto_pad == AutoPad::same_upper ? total / 2 : total - total / 2;
-      end = total - begin;
-    }
-    window.output.push_back(output);
-    window.strides.push_back(stride(axis));
-    window.dilations.push_back(dilation(axis));
-    window.pads_begin.push_back(begin);
-    window.pads_end.push_back(end);
+    window.output.push_back(params.output_size(axis, input[axis], kernel_sizes[axis]).number());
+    window.strides.push_back(params.stride(axis));
+    window.dilations.push_back(params.dilation(axis));
   }
   return window;
 }
 
-}  // namespace isonnx::ops
+}  // namespace isonnx

@@ -1,8 +1,7 @@
-#include "lib/ops/pool/pool.hpp"
+#include "kernels/conv/pool.hpp"
 
 #include <array>
 
-#include "kernels/conv/pool.hpp"
 #include "kernels/device.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
@@ -10,6 +9,7 @@
 #include "lib/ops/base/sort_key.hpp"
 #include "lib/ops/base/source.hpp"
 #include "lib/ops/base/traits.hpp"
+#include "lib/ops/base/window.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/pool/norm_order.hpp"
@@ -121,7 +121,7 @@ class Pool : public OperatorWithTraits {
   std::unique_ptr<Source> source(const ComputeContext& context, bool is_channels_last) const override {
     const Shape& image = context.input(0).shape();
     if (!is_channels_last || pooling_ == Pooling::sum || image.count() == 0) return nullptr;
-    const kernels::Layer layer = {.window = params_.resolve(image.slice(1, image.size() - 1), params_.kernel),
+    const kernels::Layer layer = {.window = window_of(params_, image.slice(1, image.size() - 1), params_.kernel),
                                   .input_channels = image.back(),
                                   .pooling = pooling_};
     return std::make_unique<Source>(Source{WindowSource{layer}});
@@ -133,7 +133,7 @@ class Pool : public OperatorWithTraits {
     int64_t* indices = context.has_output(1) ? context.output(1).mutable_data<int64_t>() : nullptr;
     if (y.count() == 0) return;
     const size_t first = is_channels_last ? 1 : 2;
-    const Window window = params_.resolve(x.shape().slice(first, first + params_.kernel.size()), params_.kernel);
+    const Window window = window_of(params_, x.shape().slice(first, first + params_.kernel.size()), params_.kernel);
     const int64_t planes = y.count() / window.output.count();
     // With an empty input, every window holds padding alone, so the layout makes no difference.
     const bool fits_kernel = x.type() == DataType::float32 && has_kernel() && !indices && x.count() > 0;
@@ -256,22 +256,6 @@ Range range_of_max_pool(const RangeQuery& q) {
 
 }  // namespace
 
-PoolParams PoolParams::of(const Node& node) {
-  const bool is_max = node.is("MaxPool");
-  const bool is_norm = node.is("LpPool");
-  const Has has = {.dilations = reaches_opset(node, is_max    ? 10
-                                                    : is_norm ? 18
-                                                              : 19),
-                   .auto_pad = true,
-                   .ceil_mode = reaches_opset(node, is_norm ? 18 : 10)};
-  PoolParams params = {WindowParams::of(node, has),
-                       !is_max && !is_norm && attribute_since<int64_t>(node, 7, "count_include_pad", 0) != 0,
-                       is_max && attribute_since<int64_t>(node, 8, "storage_order", 0) != 0};
-  params.may_exceed_input = true;
-  require_valid(!params.kernel.empty(), "attribute 'kernel_shape' is missing or empty");
-  return params;
-}
-
 void define_pool(OperatorRegistry& registry) {
   registry.add<Pool>({.name = "MaxPool", .outputs = {1, 2}, .widens_halves = true, .range = range_of_max_pool},
                      Pooling::max);
@@ -280,3 +264,23 @@ void define_pool(OperatorRegistry& registry) {
 }
 
 }  // namespace isonnx::ops
+
+namespace isonnx {
+
+PoolParams PoolParams::of(const Node& node) {
+  const bool is_max = node.is("MaxPool");
+  const bool is_norm = node.is("LpPool");
+  const Has has = {.dilations = ops::reaches_opset(node, is_max    ? 10
+                                                         : is_norm ? 18
+                                                                   : 19),
+                   .auto_pad = true,
+                   .ceil_mode = ops::reaches_opset(node, is_norm ? 18 : 10)};
+  PoolParams params = {WindowParams::of(node, has),
+                       !is_max && !is_norm && ops::attribute_since<int64_t>(node, 7, "count_include_pad", 0) != 0,
+                       is_max && ops::attribute_since<int64_t>(node, 8, "storage_order", 0) != 0};
+  params.may_exceed_input = true;
+  ops::require_valid(!params.kernel.empty(), "attribute 'kernel_shape' is missing or empty");
+  return params;
+}
+
+}  // namespace isonnx

@@ -80,7 +80,7 @@ class Conv : public OperatorWithTraits {
   using PackedFilters = kernels::PackedFilters;
 
   kernels::Window window_over(const Shape& image, const Shape& weights) const {
-    return params_.window.resolve(image.slice(1, image.size() - 1), weights.slice(2, weights.size()));
+    return window_of(params_.window, image.slice(1, image.size() - 1), weights.slice(2, weights.size()));
   }
 
   PackedFilters pack_briefly(const ComputeContext& context, Tensor& memory) const {
@@ -105,7 +105,7 @@ class Conv : public OperatorWithTraits {
     const Tensor& input = context.input(0);
     const Tensor& weights = context.input(1);
     const kernels::Window window =
-        params_.window.resolve(input.shape().slice(2, input.rank()), weights.shape().slice(2, weights.rank()));
+        window_of(params_.window, input.shape().slice(2, input.rank()), weights.shape().slice(2, weights.rank()));
     kernels::convolve_plain(device_of(context), window, input.shape()[0], params_.groups, input.data<double>(),
                             weights.data<double>(), weights.shape(),
                             context.has_input(2) ? context.input(2).data<double>() : nullptr,

@@ -99,7 +99,7 @@ class DeformConv : public Operator {
     const Tensor& w = context.input(1);
     const Shape& shape = context.output_shape();
     if (shape.count() == 0) return static_cast<void>(context.output());
-    const kernels::Window window = window_.resolve(x.shape().slice(2, x.rank()), w.shape().slice(2, w.rank()));
+    const kernels::Window window = window_of(window_, x.shape().slice(2, x.rank()), w.shape().slice(2, w.rank()));
     const int64_t depth = w.shape().count(1, w.rank());
     Tensor samples = context.allocate(x.type(), {shape[0], groups_, depth, window.output.count()});
     if (depth > 0) dispatch(FloatTypes(), x.type(), [&]<class T>() { sample<T>(context, window, samples); });

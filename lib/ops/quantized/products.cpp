@@ -256,7 +256,7 @@ class IntegerConv : public Operator {
     const Tensor& filters = context.input(at_.weights);
     const WeightView view = view_of_filters(filters.shape(), params_).value();
     const kernels::StoredWeights stored = stored_bytes(filters, view, context.optional_input(at_.weight_zero_point));
-    const kernels::Window window = params_.window.resolve(x.slice(2, x.size()), filters.shape().slice(2, x.size()));
+    const kernels::Window window = window_of(params_.window, x.slice(2, x.size()), filters.shape().slice(2, x.size()));
     through_channels_last(context, [&](const Tensor& image, Tensor& result) {
       const SumWriter write(context, at_, result, result.shape().back());
       Tensor memory;

@@ -17,7 +17,7 @@ class Arg : public Operator {
   void compute(ComputeContext& context) const override {
     const Tensor& x = context.input(0);
     const size_t axis = normalize_axis(params_.axis, x.rank());
-    search_lines(context, params_.contest(), x, lines_over(x.shape(), axis, axis + 1),
+    search_lines(context, contest_of(params_), x, lines_over(x.shape(), axis, axis + 1),
                  context.output().mutable_data<int64_t>());
   }
 
@@ -26,13 +26,6 @@ class Arg : public Operator {
 };
 
 }  // namespace
-
-ArgParams ArgParams::of(const Node& node) {
-  return {.is_max = node.is("ArgMax"),
-          .axis = node.get<int64_t>("axis", 0),
-          .keepdims = node.get<int64_t>("keepdims", 1) != 0,
-          .select_last_index = attribute_since<int64_t>(node, 12, "select_last_index", 0) != 0};
-}
 
 void infer_arg(const ArgParams& params, InferContext& context) {
   require_type(context, 0, is_arithmetic_type);
@@ -53,3 +46,14 @@ void define_arg(OperatorRegistry& registry) {
 }
 
 }  // namespace isonnx::ops
+
+namespace isonnx {
+
+ArgParams ArgParams::of(const Node& node) {
+  return {.is_max = node.is("ArgMax"),
+          .axis = node.get<int64_t>("axis", 0),
+          .keepdims = node.get<int64_t>("keepdims", 1) != 0,
+          .select_last_index = ops::attribute_since<int64_t>(node, 12, "select_last_index", 0) != 0};
+}
+
+}  // namespace isonnx

@@ -47,7 +47,7 @@ class GuardedArg : public Operator {
     const size_t axis = normalize_axis(params_.axis, x.rank());
     const Lines lines = lines_over(x.shape(), axis, axis + 1);
     auto* indices = context.output().mutable_data<int64_t>();
-    search_lines(context, params_.contest(), x, lines, indices);
+    search_lines(context, contest_of(params_), x, lines, indices);
     if (lines.count() == 0 || lines.length == 1) return;
 
     Standings standings = find_standings(context, lines, indices);
@@ -120,7 +120,7 @@ class GuardedArg : public Operator {
       }
     });
     Tensor found = context.allocate(DataType::int64, {count});
-    search_lines(context, params_.contest(), function_of(TensorMath(context, rows.type()), rows),
+    search_lines(context, contest_of(params_), function_of(TensorMath(context, rows.type()), rows),
                  {count, lines.length, 1}, found.mutable_data<int64_t>());
     for (size_t row = 0; row < chosen.size(); ++row) indices[chosen[row]] = found.data<int64_t>()[row];
   }

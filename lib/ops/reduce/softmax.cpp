@@ -89,17 +89,6 @@ Range range_of_softmax(const RangeQuery& q) { return bounds::float_result(q, bou
 
 }  // namespace
 
-SoftmaxParams SoftmaxParams::of(const Node& node) {
-  return {.axis = node.get<int64_t>("axis", node.opset < 13 ? 1 : -1), .spans_trailing_axes = node.opset < 13};
-}
-
-std::optional<size_t> SoftmaxParams::single_axis(size_t rank) const {
-  const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count) return std::nullopt;
-  const size_t first = normalize_axis(axis, rank);
-  return spans_trailing_axes && first + 1 < rank ? std::nullopt : std::optional(first);
-}
-
 void define_softmax(OperatorRegistry& registry) {
   registry.add<Softmax>({.name = "Softmax", .widens_halves = true, .works_in_place = true, .range = range_of_softmax},
                         Normalizing::softmax);
@@ -108,3 +97,18 @@ void define_softmax(OperatorRegistry& registry) {
 }
 
 }  // namespace isonnx::ops
+
+namespace isonnx {
+
+SoftmaxParams SoftmaxParams::of(const Node& node) {
+  return {.axis = node.get<int64_t>("axis", node.opset < 13 ? 1 : -1), .spans_trailing_axes = node.opset < 13};
+}
+
+std::optional<size_t> SoftmaxParams::single_axis(size_t rank) const {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) return std::nullopt;
+  const size_t first = ops::normalize_axis(axis, rank);
+  return spans_trailing_axes && first + 1 < rank ? std::nullopt : std::optional(first);
+}
+
+}  // namespace isonnx

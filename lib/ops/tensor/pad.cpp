@@ -1,8 +1,9 @@
-#include "lib/ops/tensor/pad.hpp"
-
 #include <algorithm>
+#include <isonnx/parameters.hpp>
 
+#include "kernels/movement/padding.hpp"
 #include "kernels/quantized/half.hpp"
+#include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/keyword.hpp"
 #include "lib/ops/base/ranges.hpp"
@@ -160,32 +161,6 @@ Range range_of_pad(const RangeQuery& q) {
 
 }  // namespace
 
-std::optional<PadParams> PadParams::of(const Node& node) {
-  std::optional<Shape> pads = pads_of(node).get(node);
-  if (!pads) return std::nullopt;
-  PadParams params{.mode = mode_of(node), .pads = std::move(*pads), .value = attribute_value_of(node)};
-  if (node.input(2) && params.mode == PadMode::constant) {
-    const Tensor* value = node.input(2)->constant();
-    if (!value || value->count() > 1) return std::nullopt;
-    if (value->count() == 1) params.value = *value;
-  }
-  if (node.input(3)) {
-    const Tensor* axes = node.input(3)->constant();
-    if (!axes) return std::nullopt;
-    params.axes = read_ints(*axes);
-  }
-  return params;
-}
-
-Shape PadParams::pads_for(size_t rank) const { return spread_pads(pads, axes, rank); }
-
-std::optional<double> PadParams::fill_number() const {
-  if (!value) return 0.0;
-  const DataType type = value.type();
-  const bool is_plain = is_integer(type) || type == DataType::boolean || is_real_type(type);
-  return is_plain ? std::optional(read_number(value)) : std::nullopt;
-}
-
 void define_pad(OperatorRegistry& registry) {
   registry.add<Pad>(
       {.name = "Pad", .inputs = {1, 4}, .uses = {InputUse::computed, InputUse::size}, .range = range_of_pad});
@@ -194,3 +169,33 @@ void define_pad(OperatorRegistry& registry) {
 }
 
 }  // namespace isonnx::ops
+
+namespace isonnx {
+
+std::optional<PadParams> PadParams::of(const Node& node) {
+  std::optional<Shape> pads = ops::pads_of(node).get(node);
+  if (!pads) return std::nullopt;
+  PadParams params{.mode = ops::mode_of(node), .pads = std::move(*pads), .value = ops::attribute_value_of(node)};
+  if (node.input(2) && params.mode == PadMode::constant) {
+    const Tensor* value = node.input(2)->constant();
+    if (!value || value->count() > 1) return std::nullopt;
+    if (value->count() == 1) params.value = *value;
+  }
+  if (node.input(3)) {
+    const Tensor* axes = node.input(3)->constant();
+    if (!axes) return std::nullopt;
+    params.axes = ops::read_ints(*axes);
+  }
+  return params;
+}
+
+Shape PadParams::pads_for(size_t rank) const { return ops::spread_pads(pads, axes, rank); }
+
+std::optional<double> PadParams::fill_number() const {
+  if (!value) return 0.0;
+  const DataType type = value.type();
+  const bool is_plain = is_integer(type) || type == DataType::boolean || ops::is_real_type(type);
+  return is_plain ? std::optional(ops::read_number(value)) : std::nullopt;
+}
+
+}  // namespace isonnx

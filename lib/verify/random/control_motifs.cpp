@@ -57,6 +57,30 @@ void loop(Sketch& s) {
   s.focus(node.output());
 }
 
+// What does not depend on the iteration, and yet must stay inside: it draws anew each time, or it fails just when the
+// body is never run.
+Value* draw_invariant(Sketch& s, Value* x, Value* rows) {
+  switch (s.below(3)) {
+    case 0: return s.opaque_node(s.one_of({"RandomUniformLike", "RandomNormalLike"}), {x}, {}, {x}).output();
+    case 1: return s.op("Gather", {rows, s.integer(s.one_of({0, -1}))});
+    default: return draw_unary(s, x);
+  }
+}
+
+void loop_that_may_not_run(Sketch& s) {
+  if (s.depth() == deepest_subgraph) return;
+  Value* x = s.operand({Wish::Types::float32, 1, 3});
+  Value* count = s.input(int64, {});
+  Value* rows = s.op("Slice", {x, s.ints({0}), s.op("Reshape", {count, s.ints({1})})});
+  s.describe(rows, x);
+  Value* keeps_going = s.filled(boolean, 1);
+  Node& node = s.opaque_node("Loop", {count, keeps_going, x}, {}, {x});
+  s.subgraph(node, "body", {count, keeps_going, x}, [&](const std::vector<Value*>& inputs) {
+    return std::vector{inputs[1], s.op("Add", {inputs[2], draw_invariant(s, x, rows)})};
+  });
+  s.focus(node.output());
+}
+
 // A function with an attribute that has a default, and a constant of its own.
 Function scaled_leaky_relu(std::string name, int opset) {
   GraphBuilder g(opset);
@@ -105,6 +129,8 @@ void sequences(Sketch& s) {
 
 }  // namespace
 
-std::vector<Motif> control_motifs() { return {{branches, 4}, {loop, 2}, {calls, 1, 13}, {sequences, 2, 11}}; }
+std::vector<Motif> control_motifs() {
+  return {{branches, 4}, {loop, 2}, {loop_that_may_not_run, 2, 11}, {calls, 1, 13}, {sequences, 2, 11}};
+}
 
 }  // namespace isonnx::verification

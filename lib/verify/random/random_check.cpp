@@ -19,8 +19,12 @@ constexpr Tolerance relaxed_tolerance = {.rtol = 1e-3, .atol = 1e-3};
 // The checks of one graph. They share its trials, which are made only once something has been rewritten.
 class GraphCheck {
  public:
-  GraphCheck(std::uint64_t seed, Level level, RandomCheck& result)
-      : seed_(seed), level_(level), model_(random_graph(seed, level)), result_(result) {
+  GraphCheck(std::uint64_t seed, Level level, std::vector<std::string> roots, RandomCheck& result)
+      : seed_(seed),
+        level_(level),
+        roots_(std::move(roots)),
+        model_(random_graph(seed, level, roots_)),
+        result_(result) {
     const auto is_dynamic = [](const Value* input) {
       return !std::ranges::all_of(*input->declared.shape, &DeclaredDim::is_fixed);
     };
@@ -103,7 +107,7 @@ class GraphCheck {
   }
 
   void add_fault(std::string subject, Verdict verdict) {
-    result_.faults.push_back({seed_, level_, std::move(subject), std::move(verdict)});
+    result_.faults.push_back({seed_, level_, std::move(subject), std::move(verdict), roots_});
   }
 
   void check_optimizer(const std::string& subject, const Optimizer& optimizer) {
@@ -158,6 +162,7 @@ class GraphCheck {
 
   std::uint64_t seed_;
   Level level_;
+  std::vector<std::string> roots_;
   Model model_;
   RandomCheck& result_;
   VerifyOptions options_;
@@ -170,7 +175,7 @@ class GraphCheck {
 // Returns whether the graph ran at all.
 bool check_graph(std::uint64_t seed, Level level, const RandomCheckOptions& options, RandomCheck& result) {
   const auto is_at_level = [level](const Pass& pass) { return std::max(pass.level, Level::exact) <= level; };
-  GraphCheck check(seed, level, result);
+  GraphCheck check(seed, level, seed % 2 == 1 ? options.roots : std::vector<std::string>(), result);
   for (const Pass& pass : options.passes)
     if (is_at_level(pass)) check.check_pass(pass);
   if (options.checks_library) {
@@ -207,7 +212,7 @@ RandomCheck check_random_graphs(const RandomCheckOptions& options) {
 
 std::string to_string(const RandomCheck::Fault& fault) {
   return join_text(fault.subject, " changes the random graph of seed ", fault.seed, " at level ", fault.level, ":\n",
-                   listing(random_graph(fault.seed, fault.level)), "\nIt ", to_string(fault.verdict));
+                   listing(random_graph(fault.seed, fault.level, fault.roots)), "\nIt ", to_string(fault.verdict));
 }
 
 }  // namespace isonnx

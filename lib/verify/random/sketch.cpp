@@ -232,8 +232,12 @@ std::vector<Value*> Sketch::subgraph(Node& owner, const std::string& attribute, 
   return outputs;
 }
 
+void Sketch::import_domain(const std::string& domain) {
+  if (main_.model().opset(domain) == 0) main_.import_domain(domain);
+}
+
 void Sketch::define(Function function) {
-  if (functions_.empty()) main_.import_domain(function.domain);
+  import_domain(function.domain);
   functions_.push_back(std::move(function));
 }
 

@@ -41,6 +41,8 @@ class Sketch : public Draws {
 
   int opset() const { return opset_; }
   bool is_tame() const { return is_tame_; }
+  /// The operators to steer toward.
+  std::vector<std::string> roots;
 
   const Shape& shape(const Value* value) const { return examples_.at(value).tensor().shape(); }
   int64_t rank(const Value* value) const { return std::ssize(shape(value)); }
@@ -102,6 +104,8 @@ class Sketch : public Draws {
   void describe(const Value* value, const Value* like, std::optional<int64_t> count = std::nullopt);
   size_t depth() const { return depth_; }
 
+  /// Lets nodes name the operators of `domain`, in its first version.
+  void import_domain(const std::string& domain);
   /// Adds a function of the domain "local".
   void define(Function function);
 

@@ -1,8 +1,8 @@
 // What the shape functions and the parameter structs tell passes.
 
 #include <isonnx/operator.hpp>
+#include <isonnx/parameters.hpp>
 
-#include "lib/ops/tensor/pad.hpp"
 #include "lib/ops/tensor/slice.hpp"
 #include "tests/support/support.hpp"
 
@@ -103,11 +103,11 @@ TEST(SliceParams, GivesTheClampedRangeOfEveryAxis) {
 TEST(PadParams, SpreadsThePadsOverAllAxes) {
   GraphBuilder g;
   Value* x = g.input<float>({1, 2, 3});
-  const auto params = ops::PadParams::of(g.node("Pad", {x, g.ints({1, 2}), g.scalar(-infinity), g.ints({-1})}));
+  const auto params = PadParams::of(g.node("Pad", {x, g.ints({1, 2}), g.scalar(-infinity), g.ints({-1})}));
   ASSERT_TRUE(params);
   EXPECT_THAT(params->pads_for(3), ElementsAre(0, 0, 1, 0, 0, 2));
   EXPECT_EQ(params->fill_number(), -infinity);
-  EXPECT_FALSE(ops::PadParams::of(g.node("Pad", {x, g.ints({1, 2}), g.input<float>({})})));
+  EXPECT_FALSE(PadParams::of(g.node("Pad", {x, g.ints({1, 2}), g.input<float>({})})));
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ TEST(Ranges, KnowNothingOfAnIntegerThatMayWrap) {
 }
 
 TEST(Ranges, EncloseIntegersThatADoubleCannotHold) {
-  const Range range = ops::range_of(ints({(int64_t{1} << 53) + 1}));
+  const Range range = range_of(ints({(int64_t{1} << 53) + 1}));
   EXPECT_LE(range.low, 0x1p53);
   EXPECT_GT(range.high, 0x1p53);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-// For passes that remember what they have seen earlier in the model.
+// Walks over a model and its subgraphs, for passes that remember what they have seen earlier.
 
 #include <isonnx/rewriter.hpp>
 
-namespace isonnx::passes {
+namespace isonnx {
 
 /// Attempts `rewrite` at every node in the order of the model, with a node's subgraphs right after it.
 inline void rewrite_in_order(std::string_view pass, Rewriter& rewriter, FunctionRef<Outcome(Node&)> rewrite) {
@@ -43,4 +43,4 @@ inline void for_each_graph(Model& model, FunctionRef<void(Graph&)> visit) {
   });
 }
 
-}  // namespace isonnx::passes
+}  // namespace isonnx
