@@ -16,6 +16,11 @@ if(TARGET isonnx_testing)
   install(EXPORT isonnx_testing NAMESPACE isonnx:: FILE isonnxTestingTargets.cmake DESTINATION ${package_dir})
 endif()
 
+if(TARGET isonnx_generate)
+  install(TARGETS isonnx_generate EXPORT isonnx_generate OPTIONAL)
+  install(EXPORT isonnx_generate NAMESPACE isonnx:: FILE isonnxGenerateTargets.cmake DESTINATION ${package_dir})
+endif()
+
 get_target_property(isonnx_library_type isonnx TYPE)
 if(TARGET isonnx_tool)
   if(isonnx_library_type STREQUAL "SHARED_LIBRARY")

@@ -15,7 +15,7 @@ set_target_properties(isonnx_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_
 get_directory_property(module_and_nanobind BUILDSYSTEM_TARGETS)
 set_target_properties(${module_and_nanobind} PROPERTIES EXCLUDE_FROM_ALL ON)
 target_compile_definitions(isonnx_python PRIVATE ISONNX_VERSION="${PROJECT_VERSION}")
-target_link_libraries(isonnx_python PRIVATE isonnx TBB::tbb)
+target_link_libraries(isonnx_python PRIVATE isonnx::generate TBB::tbb)
 # Other modules in the process may hold other copies of protobuf's templates, or of this library.
 target_link_options(isonnx_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 

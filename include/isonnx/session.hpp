@@ -80,6 +80,9 @@ struct RunOptions {
   std::vector<ProfileEntry>* profile = nullptr;
   /// The stream that the run carries on. Without one, it is the first run of a stream that then ends.
   State* state = nullptr;
+  /// In its place, where `Session::joins_states`: a stream for each sample of the batch, each with its values set and
+  /// with a length of its own.
+  std::vector<State*> states{};
 };
 
 /// The results of a run, in the order of the model's outputs or of `RunOptions::outputs`. They outlive the session.
@@ -134,6 +137,10 @@ class ISONNX_API Session {
   /// The start of a stream of runs. A tied input that is not set begins as its default, or else as zeros: with no
   /// entries along the axis that the model appends to, a named size as in the other inputs, and any other size 1.
   State new_state() const;
+
+  /// Whether one run can carry on several streams. That takes a model whose state is the caches of GroupQueryAttention,
+  /// and a level above `none`.
+  bool joins_states() const;
 
   /// The model's inputs, those with defaults included.
   const std::vector<Port>& inputs() const;

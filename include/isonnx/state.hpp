@@ -33,6 +33,11 @@ class ISONNX_API State {
   /// Keeps only the first `length` of the entries that have been appended, in each value that grows. Throws if there is
   /// none such, or if one is shorter.
   void truncate(std::int64_t length);
+  /// Whether every value grows, so that `truncate` gives the state as it was.
+  bool only_grows() const;
+  /// Makes room for `length` entries in each value that has been set and grows in place, so that it is never copied.
+  /// The room takes no memory until it is used.
+  void reserve(std::int64_t length);
   /// Starts the stream again.
   void reset();
 

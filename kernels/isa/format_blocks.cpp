@@ -6,6 +6,7 @@
 
 #include "kernels/simd/bytes.hpp"
 #include "kernels/simd/panel_reading.hpp"
+#include "kernels/simd/shuffles.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -34,10 +35,13 @@ class BlockReader {
     codes_ = bytes + (5 * block_count(shape) + k / rows_per_line) * stride_;
   }
 
+  ISONNX_INLINE Ints codes(int vector) const {
+    const Ints bytes = load_bytes(codes_ + vector * width);
+    return bits == 8 ? bytes : bytes >> shift_ & ((1 << bits) - 1);
+  }
+  ISONNX_INLINE Floats scales(int vector) const { return load(scales_ + vector * width); }
   ISONNX_INLINE Floats read(int vector) const {
-    const int at = vector * width;
-    const Ints codes = bits == 8 ? load_bytes(codes_ + at) : load_bytes(codes_ + at) >> shift_ & ((1 << bits) - 1);
-    return to_floats(codes - load_bytes(zero_points_ + at)) * load(scales_ + at);
+    return to_floats(codes(vector) - load_bytes(zero_points_ + vector * width)) * scales(vector);
   }
   ISONNX_INLINE void advance() {
     shift_ = (shift_ + bits) % 8;
@@ -93,6 +97,27 @@ class BlockReader {
   const std::uint8_t* codes_;
 };
 
+// Codes of 4 bits that pick from a table. They have no zero points.
+class CodeBookReader : public BlockReader<4> {
+ public:
+  CodeBookReader() = default;
+  ISONNX_INLINE CodeBookReader(const Panel& panel, const WeightShape& shape, int64_t k)
+      : BlockReader(panel, shape, k), table_(shape.code_book) {}
+
+  ISONNX_INLINE Floats read(int vector) const {
+    const Ints picks = codes(vector);
+    Floats levels = permute(load(table_), picks & (width - 1));
+    ISONNX_UNROLLED for (int first = width; first < 16; first += width) {
+      levels = select(to_floats(picks) >= static_cast<float>(first), permute(load(table_ + first), picks & (width - 1)),
+                      levels);
+    }
+    return levels * scales(vector);
+  }
+
+ private:
+  const float* table_;
+};
+
 // For blocks that line up with the chunks, as nearly all do: two chunks side by side, a block at a time.
 template <int bits>
 void multiply_row_by_blocks(const Panel& panel, const WeightShape& shape, const float* row,
@@ -134,12 +159,19 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
       const int64_t at =
           block * source.parameters.row_stride + (panel.first_column + column) * source.parameters.column_stride;
       scales[block * panel.stride + column] = source.scales[at];
-      zero_points[block * panel.stride + column] = code(source.zero_points ? source.zero_points[at] : 0);
+      zero_points[block * panel.stride + column] =
+          code(source.zero_points ? source.zero_points[at] : source.shares_bytes << (bits - 1));
     }
   }
   std::uint8_t* const lines = zero_points + block_count(shape) * panel.stride;
-  const int64_t column_stride = source.column_stride;
+  const int64_t column_stride = source.column_stride / (source.shares_bytes ? rows_per_line : 1);
   const auto* first = static_cast<const std::uint8_t*>(source.data) + panel.first_column * column_stride;
+  if (source.shares_bytes) {
+    for (int64_t line = 0; line * rows_per_line < shape.depth; ++line)
+      for (int64_t column = 0; column < panel.columns; ++column)
+        lines[line * panel.stride + column] = first[column * column_stride + line];
+    return;
+  }
   for (int64_t k = 0; k < shape.depth; ++k) {
     std::uint8_t* const line = lines + k / rows_per_line * panel.stride;
     const std::uint8_t* const row = first + k * source.row_stride;
@@ -157,7 +189,8 @@ constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bit
 
 template <>
 const BlockFormats& kernel_table<BlockFormats, simd::isa>() {
-  static constexpr BlockFormats table = {simd::block_format<2>, simd::block_format<4>, simd::block_format<8>};
+  static constexpr BlockFormats table = {simd::block_format<2>, simd::block_format<4>, simd::block_format<8>,
+                                         simd::format_read_by<simd::CodeBookReader>(simd::pack<4>)};
   return table;
 }
 

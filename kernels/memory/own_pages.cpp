@@ -21,6 +21,8 @@ Tensor on_own_pages(DataType type, const Shape& shape) {
   return {type, shape, pages, std::shared_ptr<const void>(pages, OwnPages{bytes})};
 }
 
+void keep_pages_small(Tensor& tensor) { madvise(tensor.mutable_bytes(), tensor.byte_size(), MADV_NOHUGEPAGE); }
+
 void discard_first(Tensor& tensor, std::int64_t count) {
   const std::shared_ptr<const void>& owner = tensor.owner();
   if (owner.use_count() != 1 || !std::get_deleter<OwnPages>(owner) || owner.get() != tensor.bytes()) return;

@@ -1,6 +1,7 @@
 #include "kernels/product/gemm.hpp"
 
 #include "kernels/memory/scratch.hpp"
+#include "kernels/product/byte_block_product.hpp"
 #include "kernels/product/tiling.hpp"
 
 namespace isonnx::kernels {
@@ -135,6 +136,7 @@ void gemm(const Device& device, const RowSource& a, const PackedWeights& b, floa
 
 void gemm(const Device& device, int64_t rows, Matrix a, const PackedWeights& b, float* c, int64_t c_stride,
           const Epilogue& epilogue) {
+  if (b.shape().takes_bytes && rows > 0) return multiply_by_byte_blocks(device, rows, a, b, c, c_stride, epilogue);
   gemm(device, MatrixRows(a, rows, b.shape().depth), b, c, c_stride, epilogue);
 }
 

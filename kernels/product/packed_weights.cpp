@@ -1,6 +1,7 @@
 #include "kernels/product/packed_weights.hpp"
 
 #include <atomic>
+#include <bit>
 
 #include "kernels/memory/scratch.hpp"
 #include "kernels/memory/weight_memory.hpp"
@@ -12,22 +13,54 @@ namespace {
 
 bool multiplies_as_integers(const StoredWeights& source) { return is_integer(source.type) && !source.scales; }
 
-WeightFormat format_of(const Device& device, const StoredWeights& source) {
+bool are_bfloat16(const float* values, int64_t count) {
+  constexpr int64_t at_a_time = 256;
+  for (int64_t first = 0; first < count; first += at_a_time) {
+    std::uint32_t bits = 0;
+    for (int64_t i = first; i < std::min(count, first + at_a_time); ++i)
+      bits |= std::bit_cast<std::uint32_t>(values[i]);
+    if ((bits & 0xffff) != 0) return false;
+  }
+  return true;
+}
+
+int64_t span_of(int64_t rows, int64_t columns, MatrixStrides strides) {
+  return (rows - 1) * strides.row_stride + (columns - 1) * strides.column_stride + 1;
+}
+
+// Many float32 models were trained in bfloat16. Their large matrices are read as the upper halves of their elements.
+StoredWeights narrowest_form(StoredWeights source, const WeightShape& shape) {
+  const int64_t count = Shape{shape.groups, shape.depth, shape.columns}.count();
+  if (source.type != DataType::float32 || !outgrow_the_cache(count) ||
+      span_of(shape.depth, shape.groups * shape.columns, {source.row_stride, source.column_stride}) != count ||
+      !are_bfloat16(static_cast<const float*>(source.data), count))
+    return source;
+  return {DataType::bfloat16, static_cast<const std::uint16_t*>(source.data) + 1, 2 * source.row_stride,
+          2 * source.column_stride};
+}
+
+WeightFormat format_of(const Device& device, const StoredWeights& source, const WeightShape& shape) {
   if (multiplies_as_integers(source)) return quad_format(device);
   if (source.type == DataType::float32) return device.kernels<Float32Format>().float32;
   if (source.type == DataType::float16) return device.kernels<HalfFormats>().float16;
   if (source.type == DataType::bfloat16) return device.kernels<HalfFormats>().bfloat16;
-  const auto& blocks = device.kernels<BlockFormats>();
-  const int bits = bit_width(source.type);
-  return bits == 2 ? blocks.two_bits : bits == 4 ? blocks.four_bits : blocks.eight_bits;
+  const auto by_width = [bits = bit_width(source.type)](const auto& formats) {
+    return bits == 2 ? formats.two_bits : bits == 4 ? formats.four_bits : formats.eight_bits;
+  };
+  if (shape.takes_bytes) return by_width(device.kernels<ByteBlockFormats>());
+  return shape.code_book ? device.kernels<BlockFormats>().code_book : by_width(device.kernels<BlockFormats>());
 }
 
 }  // namespace
 
 PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Use use)
-    : format_(format_of(device, source)), type_(source.type), shape_(shape) {
+    : format_(format_of(device, source, shape)), type_(source.type), shape_(shape) {
   const bool is_quads = multiplies_as_integers(source);
-  if (!is_quads && !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
+  if (shape.takes_bytes) {
+    shape_.has_short_scales =
+        are_bfloat16(source.scales, span_of(divide_up(shape.depth, shape.block), shape.columns, source.parameters));
+    shape_.has_zero_points = source.zero_points != nullptr;
+  } else if (!is_quads && !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
     format_ = device.kernels<Float32Format>().float32;
     type_ = DataType::float32;
   }
@@ -36,17 +69,18 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, 
   columns_per_group_ = joins_groups ? shape.groups : shape.columns;
   stored_per_group_ = divide_up(columns_per_group_, format_.vector_columns) * format_.vector_columns;
   panels_per_group_ = divide_up(columns_per_group_, format_.panel_columns);
-  column_bytes_ = format_.column_bytes(shape);
+  column_bytes_ = format_.column_bytes(shape_);
   if (!is_quads || joins_groups) return;
   is_symmetric_ = kernels::is_symmetric(source, shape);
   // Weights that last for one step would not repay the spilling.
   spills_ = use == Use::lasting && shape.depth > 0 && device.kernels<IntegerProductKernels>().prefers_pairs;
 }
 
-PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape,
-                             Consumed consumed)
-    : PackedWeights(device, source, shape, Use::lasting) {
-  const WeightKey key = weight_key(device.isa(), source, shape);
+PackedWeights::PackedWeights(const Device& device, const StoredWeights& stored, const WeightShape& shape,
+                             Consumed consumed) {
+  const StoredWeights source = narrowest_form(stored, shape);
+  *this = PackedWeights(device, source, shape, Use::lasting);
+  const WeightKey key = weight_key(device.isa(), source, shape_);
   for (const std::shared_ptr<const PanelStorage>& candidate : stored_panels(key)) {
     if (!would_pack_to(device, source, *candidate)) continue;
     storage_ = candidate;
@@ -115,13 +149,20 @@ const SpilledWeights* PackedWeights::spilled(int64_t index) const {
   return spills_ && storage_->spilled[index] ? &*storage_->spilled[index] : nullptr;
 }
 
-void PackedWeights::copy_column(int64_t column, std::byte* target) const {
+void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target) const {
   const Panel from = panel(column / format_.panel_columns);
-  const auto copy = [&]<class Element>(Element* to) {
-    const Element* element = static_cast<const Element*>(from.data) + (column - from.first_column);
-    for (int64_t k = 0; k < shape_.depth; ++k) to[k] = element[k * from.stride];
+  const auto copy = [&]<class Element>(const void* rows, int64_t count, Element* to) {
+    const Element* element = static_cast<const Element*>(rows) + (column - from.first_column);
+    for (int64_t k = 0; k < count; ++k) to[k] = element[k * from.stride];
   };
-  is_half(type_) ? copy(reinterpret_cast<std::uint16_t*>(target)) : copy(reinterpret_cast<float*>(target));
+  if (is_half(type)) return copy(from.data, shape_.depth, reinterpret_cast<std::uint16_t*>(target));
+  if (!needs_widening()) return copy(from.data, shape_.depth, reinterpret_cast<float*>(target));
+  const Scratch<float> widened(product_chunk * from.stride);
+  for (int64_t k = 0; k < shape_.depth; k += product_chunk) {
+    const int64_t count = std::min(product_chunk, shape_.depth - k);
+    format_.widen(from, shape_, k, count, widened.data());
+    copy(widened.data(), count, reinterpret_cast<float*>(target) + k);
+  }
 }
 
 std::optional<SpilledWeights> PackedWeights::pack(const Device& device, const StoredWeights& source, int64_t index,
@@ -130,7 +171,7 @@ std::optional<SpilledWeights> PackedWeights::pack(const Device& device, const St
   if (type_ == source.type) {
     format_.pack(source, shape_, place, target);
   } else {
-    const WeightFormat narrow = format_of(device, source);
+    const WeightFormat narrow = format_of(device, source, shape_);
     const Scratch<std::byte> packed(narrow.column_bytes(shape_) * place.stride);
     narrow.pack(source, shape_, place, packed.data());
     place.data = packed.data();

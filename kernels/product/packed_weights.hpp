@@ -21,7 +21,7 @@ class PackedWeights {
 
   /// Packs constant weights, after which the source is no longer read. If this process holds equal ones, in any
   /// session, those are shared instead.
-  PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Consumed consumed);
+  PackedWeights(const Device& device, const StoredWeights& stored, const WeightShape& shape, Consumed consumed);
   PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape)
       : PackedWeights(device, source, shape, [](int64_t /*columns*/) {}) {}
 
@@ -56,8 +56,8 @@ class PackedWeights {
   bool is_symmetric() const { return is_symmetric_; }
   const SpilledWeights* spilled(int64_t index) const;
 
-  /// Copies a column of float32, float16 or bfloat16 weights of one group, in their own type.
-  void copy_column(int64_t column, std::byte* target) const;
+  /// Copies a column of weights of one group that stand for floats: as float32, or as the halves that they are.
+  void copy_column(int64_t column, DataType type, std::byte* target) const;
 
  private:
   enum class Use : std::uint8_t { lasting, brief };

@@ -2,7 +2,7 @@
 
 // How the right operand of a product lies in memory. Its columns are cut into panels of a few vectors' width, and a
 // format says how to pack a panel and how to bring it into registers. Each has a file of its own: `isa/format_*.cpp`
-// for those that multiply as float32, and `format_quads.cpp` for bytes that multiply as integers.
+// for those that stand for floats, and `format_quads.cpp` for bytes that multiply as integers.
 
 #include <isonnx/data_type.hpp>
 
@@ -23,6 +23,13 @@ struct WeightShape {
   int64_t taps_per_segment = 1;
   /// For blocks: the rows that share a scale.
   int64_t block = 1;
+  /// For blocks: whether the left operand is quantized to bytes, block by block, and multiplied as integers.
+  bool takes_bytes = false;
+  /// For those, as `PackedWeights` finds: whether every scale is a bfloat16, and whether there are zero points.
+  bool has_short_scales = false;
+  bool has_zero_points = false;
+  /// For blocks of 4 bits: what each code stands for, if not itself. The table is never freed.
+  const float* code_book = nullptr;
 
   bool operator==(const WeightShape&) const = default;
 };
@@ -46,6 +53,19 @@ struct StoredWeights {
   const std::uint8_t* zero_points = nullptr;
   /// Where the scale and the zero point of a block of rows and a column lie.
   MatrixStrides parameters = {0, 0};
+  /// Whether narrow unsigned integers share their bytes, the first lowest. Each column is then contiguous, and starts
+  /// with a byte; without zero points, half their range is subtracted.
+  bool shares_bytes = false;
+};
+
+/// Rows of a left operand as bytes: each block of one has a scale, and the negated sum of its bytes.
+struct QuantizedRows {
+  std::int8_t* bytes;
+  float* scales;
+  std::int32_t* sums;
+  /// In each row. The last is filled with zeros.
+  int64_t blocks;
+  int64_t rows;
 };
 
 /// Which columns a panel holds.
@@ -78,6 +98,13 @@ struct WeightFormat {
   /// The whole product of one row and a panel of full width, read straight into registers.
   void (*multiply_row)(const Panel& panel, const WeightShape& shape, const float* row, const RegisterEpilogue& epilogue,
                        float* result);
+
+  // These take the place of `multiply_row` where the shape takes bytes.
+
+  void (*quantize_row)(const float* source, const WeightShape& shape, const QuantizedRows& target,
+                       int64_t row) = nullptr;
+  void (*multiply_bytes)(const Panel& panel, const WeightShape& shape, const QuantizedRows& rows,
+                         const RegisterEpilogue& epilogue, float* result, int64_t result_stride) = nullptr;
 };
 
 struct Float32Format {
@@ -94,10 +121,19 @@ struct BlockFormats {
   WeightFormat two_bits;
   WeightFormat four_bits;
   WeightFormat eight_bits;
+  WeightFormat code_book;
+};
+
+/// The same integers, laid out for products with bytes. The blocks are a multiple of 16 long.
+struct ByteBlockFormats {
+  WeightFormat two_bits;
+  WeightFormat four_bits;
+  WeightFormat eight_bits;
 };
 
 ISONNX_DECLARE_KERNEL_TABLE(Float32Format);
 ISONNX_DECLARE_KERNEL_TABLE(HalfFormats);
 ISONNX_DECLARE_KERNEL_TABLE(BlockFormats);
+ISONNX_DECLARE_KERNEL_TABLE(ByteBlockFormats);
 
 }  // namespace isonnx::kernels

@@ -42,7 +42,8 @@ WeightKey weight_key(Isa isa, const StoredWeights& source, const WeightShape& sh
     const auto row = static_cast<int64_t>((place >> 32) % shape.depth);
     const auto column = static_cast<int64_t>((place >> 8 & 0xffffff) % columns);
     std::uint32_t bits = 0;
-    const int64_t at = row * source.row_stride + column * source.column_stride;
+    const int64_t at = (row * source.row_stride + column * source.column_stride) /
+                       (source.shares_bytes ? 8 / bit_width(source.type) : 1);
     std::memcpy(&bits, static_cast<const std::byte*>(source.data) + at * size, size);
     hash = (hash ^ bits) * 0x100000001b3 + (hash >> 32);
   }

@@ -188,8 +188,36 @@ ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
       : "v"(Register(a.raw)), "v"(Register(b.raw)), "v"(Register(Ints(0x00010001).raw)));
   return IntBatch(result);
 }
+
+// The same in steps, for products so small that many fit 16 bits. The assembly serves the same end.
+ISONNX_INLINE Ints short_products(Ints a, Ints b) {
+  using Register = IntBatch::register_type;
+  Register pairs;
+  asm("vpmaddubsw %2, %1, %0" : "=v"(pairs) : "v"(Register(a.raw)), "v"(Register(b.raw)));
+  return IntBatch(pairs);
+}
+ISONNX_INLINE Ints add_short_products(Ints shorts, Ints a, Ints b) {
+  using Register = IntBatch::register_type;
+  Register result = shorts.raw;
+  Register pairs;
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+      : "+v"(result), "=&v"(pairs)
+      : "v"(Register(a.raw)), "v"(Register(b.raw)));
+  return IntBatch(result);
+}
+ISONNX_INLINE Ints widen_short_products(Ints shorts) {
+  using Register = IntBatch::register_type;
+  Register sums;
+  asm("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(Register(shorts.raw)), "v"(Register(Ints(0x00010001).raw)));
+  return IntBatch(sums);
+}
 #else
 ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
+ISONNX_INLINE Ints add_short_products(Ints sum, Ints a, Ints b) {
+  return add_products(sum, widen_unsigned(a), widen_signed(b));
+}
+ISONNX_INLINE Ints short_products(Ints a, Ints b) { return add_short_products(0, a, b); }
+ISONNX_INLINE Ints widen_short_products(Ints sums) { return sums; }
 #endif
 
 /// Loads `count` bytes, at most `width`. The other lanes are 0.

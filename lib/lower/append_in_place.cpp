@@ -56,7 +56,10 @@ Outcome append_in_place(Node& node, Lowering& lowering) {
     const std::size_t rank = lowering.facts(node.input(cache.input)).shape->size();
     const std::size_t axis = ops::normalize_axis(cache.axis, rank);
     const Shape perm = ops::axis_first(axis, rank);
-    tie_of(node, cache, lowering)->first_axis = axis;
+    TiedPorts& tie = *tie_of(node, cache, lowering);
+    tie.first_axis = axis;
+    tie.may_be_bundled = ops::Traits::of(*part.op).takes_bundled_caches() && node.input(cache.input)->has_one_use() &&
+                         node.output(cache.output)->has_one_use();
     part.layouts.push_back({cache.input, cache.output, perm});
     restore_for_readers(node.input(cache.input), perm, node, cache.input, graph.nodes().front(), lowering);
     const Value* present = restore_for_readers(node.output(cache.output), perm, node, cache.input, node, lowering);

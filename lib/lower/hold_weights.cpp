@@ -3,6 +3,7 @@
 #include "lib/lower/stages.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/product/constant_weights.hpp"
+#include "lib/ops/quantized/block_matrix.hpp"
 #include "lib/ops/quantized/quantize.hpp"
 #include "lib/ops/tensor/gather.hpp"
 
@@ -50,7 +51,7 @@ std::optional<Levels> levels_of(const Node& dequantize, ops::WeightView& view) {
   if (codes.rank() != 2 || !is_integer(codes.type()) || bit_width(codes.type()) > 8 || !scales ||
       scales->type() != DataType::float32 || (dequantize.input(2) && !zero_points))
     return std::nullopt;
-  Levels levels = {*scales, zero_points ? *zero_points : Tensor(), {0, 0}};
+  Levels levels = {*scales, zero_points ? *zero_points : Tensor(), {0, 0}, DataType::undefined};
   view.shape.block = view.shape.depth;
   if (scales->count() == 1) return levels;
   const ops::QuantizeParams params = ops::QuantizeParams::of(dequantize);
@@ -64,22 +65,51 @@ std::optional<Levels> levels_of(const Node& dequantize, ops::WeightView& view) {
   return levels;
 }
 
+// The matrix whose rows a Gather picks: a constant, or the Transpose of one.
+struct Table {
+  Node* lookup;
+  const Value* constant;
+  bool is_transposed;
+};
+
 // Whether row i of the table is column i of the weights, bit for bit.
-bool holds_the_columns(const Tensor& table, const Tensor& weights, const ops::WeightView& view) {
+bool holds_the_columns(const Table& table, const Tensor& weights, const ops::WeightView& view) {
   const int64_t depth = view.shape.depth;
   const int64_t columns = view.shape.columns;
-  if (table.type() != weights.type() || weights.rank() != 2 || table.shape() != Shape{columns, depth}) return false;
-  if (view.is_column_major) return table == weights;
-  return kernels::is_transpose(weights.bytes(), columns, table.bytes(), depth, element_size(table.type()), depth,
+  const Tensor& rows = *table.constant->constant();
+  if (view.is_column_major != table.is_transposed) return rows == weights;
+  if (table.is_transposed || rows.type() != weights.type() || weights.rank() != 2 ||
+      rows.shape() != Shape{columns, depth})
+    return false;
+  return kernels::is_transpose(weights.bytes(), columns, rows.bytes(), depth, element_size(rows.type()), depth,
                                columns);
 }
 
-bool looks_up_rows(const Node& node, Lowering& lowering) {
-  const Tensor* table = node.is("Gather") ? node.input(0)->constant() : nullptr;
-  if (!table || table->rank() != 2 || !kernels::outgrow_the_cache(table->count()) || !lowering.operator_of(node))
-    return false;
+std::optional<Table> table_of(Node& node, Lowering& lowering) {
+  if (!node.is("Gather") || !lowering.operator_of(node)) return std::nullopt;
+  const std::optional<TransposedValue> turned = as_transposed(node.input(0), lowering);
+  const Table table = {&node, turned ? node.input(0)->producer()->input(0) : node.input(0), turned.has_value()};
+  const Tensor* rows = table.constant->constant();
   const int64_t axis = ops::GatherParams::of(node).axis;
-  return (axis == 0 || axis == -2) && (table->type() == DataType::float32 || is_half(table->type()));
+  if (!rows || rows->rank() != 2 || !kernels::outgrow_the_cache(rows->count()) ||
+      (turned && turned->perm != Shape{1, 0}) || (axis != 0 && axis != -2) ||
+      (rows->type() != DataType::float32 && !is_half(rows->type())))
+    return std::nullopt;
+  return table;
+}
+
+// Whether the node is that operator on a matrix of blocks, with constants that fit it.
+bool reads_blocks(const Node& node, std::string_view op_type, Lowering& lowering) {
+  return node.domain == "isonnx" && node.op_type == op_type && lowering.shape_if(node.output()) &&
+         !node.input(ops::BlockMatrix::groups) && ops::constant_block_operands(node);
+}
+
+bool have_the_same_blocks(const Node& a, const Node& b) {
+  const auto are_equal = [](const Tensor* x, const Tensor* y) {
+    return x && y ? x->count() == y->count() && x->reshaped(y->shape()) == *y : x == y;
+  };
+  return ops::BlockMatrix(a).is_read_like(ops::BlockMatrix(b)) &&
+         std::ranges::equal(*ops::constant_block_operands(a), *ops::constant_block_operands(b), are_equal);
 }
 
 // From here on a node's weights are its step's, and the graph keeps only their type and shape.
@@ -95,11 +125,15 @@ class WeightHolding {
  public:
   explicit WeightHolding(Lowering& lowering) {
     for_each_node(*lowering.rewriter().model().graph, [&](Node& node) {
-      if (lookups_.size() < most_tables && looks_up_rows(node, lowering)) lookups_.push_back(&node);
+      if (const std::optional<Table> table = table_of(node, lowering); table && lookups_.size() < most_tables)
+        lookups_.push_back(*table);
+      if (block_lookups_.size() < most_tables && reads_blocks(node, "BlockGather", lowering))
+        block_lookups_.push_back(&node);
     });
   }
 
   Outcome operator()(Node& node, Lowering& lowering) {
+    if (reads_blocks(node, "BlockMatMul", lowering)) return share_blocks(node, lowering);
     const std::optional<Shape> shape =
         lowering.shape_if(node.input(1)) ? lowering.facts(node.input(1)).fixed_shape() : std::nullopt;
     ops::WeightView view;
@@ -114,9 +148,8 @@ class WeightHolding {
     const std::optional<Levels> levels = origin->dequantize ? levels_of(*origin->dequantize, view) : Levels();
     if (!levels) return declined("no format has such scales");
 
-    const auto is_tied = [&](const Node* lookup) {
-      return !origin->dequantize && !lookup->is_erased() &&
-             holds_the_columns(*lookup->input(0)->constant(), stored, view);
+    const auto is_tied = [&](const Table& table) {
+      return !origin->dequantize && !table.lookup->is_erased() && holds_the_columns(table, stored, view);
     };
     const auto tied = std::partition(lookups_.begin(), lookups_.end(), std::not_fn(is_tied));
     if (tied == lookups_.end()) {
@@ -124,10 +157,11 @@ class WeightHolding {
       hand_over(node, 1, std::make_shared<ops::ConstantWeights>(stored, view, *levels), lowering);
       return applied("as ", stored.type());
     }
-    const auto table =
-        std::make_shared<ops::ConstantWeights>(*(*tied)->input(0)->constant(), ops::WeightView{view.shape, true});
+    const auto table = std::make_shared<ops::ConstantWeights>(*tied->constant->constant(),
+                                                              ops::WeightView{view.shape, !tied->is_transposed});
     hand_over(node, 1, table, lowering);
-    for (Node* lookup : std::span(tied, lookups_.end())) {
+    for (const Table& each : std::span(tied, lookups_.end())) {
+      Node* lookup = each.lookup;
       lowering.step_of(*lookup)->parts[0].op = ops::make_gather_from_panels(*lookup);
       hand_over(*lookup, 0, table, lowering);
     }
@@ -136,7 +170,26 @@ class WeightHolding {
   }
 
  private:
-  std::vector<Node*> lookups_;
+  Outcome share_blocks(Node& product, Lowering& lowering) {
+    const ops::BlockMatrix matrix(product);
+    const auto is_apart = [&](const Node* lookup) {
+      return lookup->is_erased() || !have_the_same_blocks(*lookup, product);
+    };
+    const auto tied = std::partition(block_lookups_.begin(), block_lookups_.end(), is_apart);
+    if (tied == block_lookups_.end() || matrix.depth() == 0 || matrix.columns() == 0) return no_match();
+    const auto allocate = [](DataType type, const Shape& shape) { return Tensor::allocate(type, shape); };
+    const auto weights = matrix.weights(*ops::constant_block_operands(product), allocate);
+    std::vector<Node*> readers(tied, block_lookups_.end());
+    readers.push_back(&product);
+    for (Node* reader : readers)
+      for (std::size_t input = ops::BlockMatrix::codes; reader->input(input); ++input)
+        hand_over(*reader, input, weights, lowering);
+    block_lookups_.erase(tied, block_lookups_.end());
+    return applied("with the Gather that reads the same table");
+  }
+
+  std::vector<Table> lookups_;
+  std::vector<Node*> block_lookups_;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ struct TiedPorts {
   std::size_t output;
   /// Set once the steps keep both with this axis first, to append along it in place.
   std::optional<std::size_t> first_axis{};
+  /// Whether nothing reads them but a step that takes bundles.
+  bool may_be_bundled = false;
 };
 
 /// A session's own copy of a model, while its nodes are being replaced by steps that ONNX has no operators for.

@@ -11,10 +11,12 @@ OperatorRegistry define_all() {
   define_attention(registry);
   define_fused_attention(registry);
   define_fused_normalization(registry);
+  define_group_query_attention(registry);
   define_rotary_embedding(registry);
   define_stateful(registry);
 
   // contrib/
+  define_block_quantized(registry);
   define_experimental(registry);
   define_forerunners(registry);
   define_fused_products(registry);
@@ -72,6 +74,7 @@ OperatorRegistry define_all() {
 
   // quantized/
   define_dequantize_packed(registry);
+  define_block_operators(registry);
   define_quantize(registry);
   define_quantized_products(registry);
 

@@ -10,12 +10,14 @@ namespace isonnx::ops {
 void define_attention(OperatorRegistry& registry);
 void define_fused_attention(OperatorRegistry& registry);
 void define_fused_normalization(OperatorRegistry& registry);
+void define_group_query_attention(OperatorRegistry& registry);
 void define_rotary_embedding(OperatorRegistry& registry);
 void define_stateful(OperatorRegistry& registry);
 
 // contrib/
 void define_experimental(OperatorRegistry& registry);
 void define_forerunners(OperatorRegistry& registry);
+void define_block_quantized(OperatorRegistry& registry);
 void define_fused_products(OperatorRegistry& registry);
 void define_integer_products(OperatorRegistry& registry);
 void define_inverse(OperatorRegistry& registry);
@@ -71,6 +73,7 @@ void define_matmul(OperatorRegistry& registry);
 
 // quantized/
 void define_dequantize_packed(OperatorRegistry& registry);
+void define_block_operators(OperatorRegistry& registry);
 void define_quantize(OperatorRegistry& registry);
 void define_quantized_products(OperatorRegistry& registry);
 

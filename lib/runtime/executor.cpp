@@ -21,10 +21,13 @@ std::uint64_t mix(std::uint64_t key, std::uint64_t value) {
 
 double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
 
-bool is_unchanged(const Facts& seen, const Tensor& now) {
-  if (seen.constant) return seen.constant == now;
+bool is_unchanged(const Facts& seen, DataType type, const Shape& shape) {
   const auto is_equal = [](const Dim& dim, std::int64_t size) { return dim.number() == size; };
-  return seen.type == now.type() && std::ranges::equal(*seen.shape, now.shape(), is_equal);
+  return seen.type == type && std::ranges::equal(*seen.shape, shape, is_equal);
+}
+
+bool is_unchanged(const Facts& seen, const Tensor& now) {
+  return seen.constant ? seen.constant == now : is_unchanged(seen, now.type(), now.shape());
 }
 
 void describe(DataType type, const Shape& shape, Facts& facts) {
@@ -212,14 +215,17 @@ void Executor::infer_ahead(const PlannedStep& current) {
              (slot < current.first_output ? slots_[slot].is_tensor() : spec_of_[slot] && spec_of_[slot]->shape);
     };
     if (step->definition.is_dynamic || !std::ranges::all_of(state.variable_inputs, is_foreseen)) return;
+    const auto foreseen = [&](std::size_t i) -> std::pair<DataType, const Shape&> {
+      const Slot slot = step->inputs[i];
+      if (slot < current.first_output) return {slots_[slot].type(), slots_[slot].tensor().shape()};
+      return {spec_of_[slot]->type, *spec_of_[slot]->shape};
+    };
+    const auto is_current = [&](std::size_t i) {
+      return is_unchanged(state.facts[i], foreseen(i).first, foreseen(i).second);
+    };
+    if (state.is_inferred && std::ranges::all_of(state.variable_inputs, is_current)) continue;
     state.is_inferred = false;
-    for (const std::size_t i : state.variable_inputs) {
-      if (const Slot slot = step->inputs[i]; slot < current.first_output) {
-        describe(slots_[slot].type(), slots_[slot].tensor().shape(), state.facts[i]);
-      } else {
-        describe(spec_of_[slot]->type, *spec_of_[slot]->shape, state.facts[i]);
-      }
-    }
+    for (const std::size_t i : state.variable_inputs) describe(foreseen(i).first, foreseen(i).second, state.facts[i]);
     try {
       const std::uint64_t contents_read = infer(*step, state);
       if (std::ranges::any_of(state.variable_inputs, [&](std::size_t i) { return was_read(contents_read, i); })) return;

@@ -118,8 +118,12 @@ class Session::Engine {
   }
 
   Outputs run(const Inputs& given, const RunOptions& options) const {
-    const Inputs with_state =
-        ties->entries().empty() && !options.state ? Inputs() : ties->complete(given, inputs, options.state);
+    const bool has_states = !options.states.empty();
+    if (has_states && options.state) fail(ErrorCode::invalid_argument, "a run takes `state` or `states`, not both");
+    const Inputs with_state = has_states ? ties->complete(given, options.states)
+                              : ties->entries().empty() && !options.state
+                                  ? Inputs()
+                                  : ties->complete(given, inputs, options.state);
     const runtime::Arguments arguments(graph_inputs_, plan_.defaults, with_state.empty() ? given : with_state, limits_);
     std::vector<runtime::Request> requests = runtime::match_outputs(outputs, options, given);
     std::vector<NamedDatum> named(requests.size());
@@ -127,7 +131,7 @@ class Session::Engine {
       named[i].name = outputs[requests[i].output].name;
       requests[i].output = output_places_[requests[i].output];
     }
-    if (options.state)
+    if (options.state || has_states)
       for (const lower::TiedPorts& tie : ties->places()) requests.push_back({tie.output});
     const std::uint64_t run_number = options.run_number.value_or(runs_.fetch_add(1, std::memory_order_relaxed));
     const kernels::DefaultFloatEnvironment environment;
@@ -136,6 +140,7 @@ class Session::Engine {
     std::vector<Datum> results = executor->run(arguments.values(), requests, options, run_number);
     idle_executors_.put(std::move(executor));
     if (options.state) ties->carry(std::span(results).subspan(named.size()), *options.state);
+    if (has_states) ties->carry(std::span(results).subspan(named.size()), options.states);
     for (std::size_t i = 0; i < named.size(); ++i) named[i].datum = std::move(results[i]);
     return Outputs(std::move(named));
   }
@@ -181,6 +186,7 @@ Session::Session(Model model, const SessionOptions& options) {
 
 Outputs Session::run(const Inputs& inputs, const RunOptions& options) const { return engine_->run(inputs, options); }
 State Session::new_state() const { return engine_->ties->new_state(); }
+bool Session::joins_states() const { return engine_->ties->may_be_bundled(); }
 const std::vector<Port>& Session::inputs() const { return engine_->inputs; }
 const std::vector<Port>& Session::outputs() const { return engine_->outputs; }
 Isa Session::isa() const { return engine_->isa; }

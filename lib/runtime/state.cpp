@@ -49,6 +49,15 @@ void State::truncate(std::int64_t length) {
   values_ = std::move(shorter);
 }
 
+bool State::only_grows() const {
+  return std::ranges::all_of(ties_->entries(), [](const auto& entry) { return entry.growing_axis.has_value(); });
+}
+
+void State::reserve(std::int64_t length) {
+  for (std::size_t i = 0; i < values_.size(); ++i)
+    if (values_[i] && ties_->places()[i].first_axis) values_[i] = ops::with_room(values_[i], length);
+}
+
 void State::reset() { std::ranges::fill(values_, Tensor()); }
 
 }  // namespace isonnx

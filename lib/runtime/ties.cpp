@@ -152,4 +152,36 @@ void Ties::carry(std::span<Datum> outputs, State& state) const {
   for (size_t i = 0; i < entries_.size(); ++i) state.values_[i] = std::move(outputs[i].tensor());
 }
 
+bool Ties::may_be_bundled() const {
+  return !places_.empty() && std::ranges::all_of(places_, &lower::TiedPorts::may_be_bundled);
+}
+
+Inputs Ties::complete(const Inputs& given, std::span<State* const> states) const {
+  if (!may_be_bundled()) fail(ErrorCode::invalid_argument, "this session cannot carry on several states in one run");
+  for (const State* state : states)
+    if (!state || state->ties_.get() != this || std::ranges::count(states, state) > 1)
+      fail(ErrorCode::invalid_argument, "the states must be this session's, and each be given once");
+  Inputs all = given;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    std::vector<Tensor> members;
+    for (const State* state : states) {
+      const Tensor& value = state->values_[i];
+      if (!value || value.shape()[1] != 1 ||
+          (!members.empty() && value.shape().slice(1, value.rank()) != members[0].shape().slice(1, value.rank())))
+        fail(ErrorCode::invalid_argument, "each state must hold '", entries_[i].port.name,
+             "' for one sample, with heads of one size");
+      ops::reclaim_room(value);
+      members.push_back(value);
+    }
+    all.push_back({entries_[i].port.name, ops::bundle(std::move(members))});
+  }
+  return all;
+}
+
+void Ties::carry(std::span<Datum> outputs, std::span<State* const> states) const {
+  for (size_t i = 0; i < entries_.size(); ++i)
+    for (size_t sample = 0; sample < states.size(); ++sample)
+      states[sample]->values_[i] = (*ops::members_of(outputs[i].tensor()))[sample];
+}
+
 }  // namespace isonnx::runtime

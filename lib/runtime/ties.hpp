@@ -37,6 +37,11 @@ class Ties : public std::enable_shared_from_this<Ties> {
   /// Keeps that run's tied outputs.
   void carry(std::span<Datum> outputs, State& state) const;
 
+  /// The same two for a state for each sample.
+  bool may_be_bundled() const;
+  Inputs complete(const Inputs& given, std::span<State* const> states) const;
+  void carry(std::span<Datum> outputs, std::span<State* const> states) const;
+
  private:
   Shape stored_perm(std::size_t entry, std::size_t rank) const;
   Tensor zeros_for(const Entry& entry, std::span<const Port> ports, const Inputs& given) const;

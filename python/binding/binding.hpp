@@ -49,6 +49,7 @@ inline Level to_level(std::string_view name) {
 void bind_tensor(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_verify(nb::module_& module);
 
 }  // namespace isonnx::python

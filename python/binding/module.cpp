@@ -44,4 +44,5 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_model(module);
   bind_verify(module);
+  bind_generator(module);
 }

@@ -15,6 +15,7 @@ from isonnx._environment import (
     set_default_logger_severity,
 )
 from isonnx._errors import Error, InvalidArgument
+from isonnx._generator import Generator, Sampling
 from isonnx._layers import ErrorMeasures, LayerError, LayerErrors, compare
 from isonnx._optimizer import (
     Report,
@@ -44,6 +45,7 @@ __all__ = [
     "ErrorMeasures",
     "ExecutionMode",
     "ExecutionOrder",
+    "Generator",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgument",
@@ -54,6 +56,7 @@ __all__ = [
     "Report",
     "ReportEntry",
     "RunOptions",
+    "Sampling",
     "SessionOptions",
     "State",
     "Verdict",

@@ -4,6 +4,7 @@
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/contrib/contrib.hpp"
 #include "lib/ops/tensor/concat.hpp"
+#include "lib/ops/tensor/views.hpp"
 
 namespace isonnx::ops {
 namespace {
@@ -170,7 +171,10 @@ class MultiHeadAttention : public MaskedAttention {
   explicit MultiHeadAttention(const Node& node)
       : MaskedAttention(node, 4, {{past_input, 1, 2}, {past_input + 1, 2, 2}}) {
     refuse_if(!node.input(1) || !node.input(2), "packing keys and values into one input");
-    refuse_if(node.input(8) || node.input(9), "a cache that past and present share");
+    require_valid(!node.input(filled_input) || (node.input(past_input) && node.input(past_input + 1)),
+                  "past_sequence_length needs past_key and past_value");
+    if (node.input(filled_input)) mark_caches_as_fixed();
+    require_valid(!node.input(beams_input) || node.input(filled_input), "cache_indirection needs past_sequence_length");
   }
 
   void infer(InferContext& context) const override {
@@ -181,14 +185,16 @@ class MultiHeadAttention : public MaskedAttention {
     HeadDims value = HeadDims::of(context, 2, heads_);
     unify(key.heads, heads_, "the number of key heads and num_heads");
     unify_heads(query, key, value);
+    Dim keys = key.length;
     infer_cached(context, past_input, key, value);
+    keys = context.has_input(filled_input) ? infer_shared_cache(context, keys, key, value) : key.length;
     require_shape(context, bias_input, {(2 * query.size + value.size) * heads_});
-    check_masks(context, query, key.length);
+    check_masks(context, query, keys);
     const DataType type = common_type(context, 0, 4);
     context.set_output(0, type, Dims{query.batch, query.length, value.size * heads_});
     context.set_output(1, type, key.split());
     context.set_output(2, type, value.split());
-    context.set_output(scores_output, type, Dims{query.batch, heads_, query.length, key.length});
+    context.set_output(scores_output, type, Dims{query.batch, heads_, query.length, keys});
   }
 
   void compute(ComputeContext& context) const override {
@@ -201,14 +207,58 @@ class MultiHeadAttention : public MaskedAttention {
                          heads_);
     };
     const Tensor fresh = biased(1);
-    const HeadsView key = append_to_cache(context, 0, fresh);
-    const HeadsView value = append_to_cache(context, 1, biased(2));
+    const bool is_shared = context.has_input(filled_input);
+    const HeadsView key = is_shared ? put_in_shared_cache(context, 0, fresh) : append_to_cache(context, 0, fresh);
+    const HeadsView value =
+        is_shared ? put_in_shared_cache(context, 1, biased(2)) : append_to_cache(context, 1, biased(2));
     attend(context, biased(0), key, value, key.shape()[2] - fresh.shape()[2]);
   }
 
  private:
   static constexpr size_t bias_input = 3;
   static constexpr size_t past_input = 6;
+  static constexpr size_t filled_input = 8;
+  static constexpr size_t beams_input = 9;
+
+  // Such a cache keeps its length, and an input says how much of it is filled. Returns the number of keys.
+  static Dim infer_shared_cache(const InferContext& context, const Dim& fresh, HeadDims& key, HeadDims& value) {
+    key.length = value.length = HeadDims::of(context, past_input, 0).length;
+    for (const size_t input : {filled_input, beams_input}) require_type(context, input, {DataType::int32});
+    require_shape(context, beams_input, {Dim(), Dim(), key.length});
+    const std::optional<Dims> filled = context.elements(filled_input);
+    if (!filled) return {};
+    require(filled->size() == 1, "past_sequence_length must have one element");
+    const Dim keys = filled->front() + fresh;
+    require(!is_at_most(filled->front(), -1) && !is_at_most(key.length + 1, keys), "a cache of ", key.length,
+            " has no room for ", fresh, " keys after ", filled->front());
+    return keys;
+  }
+
+  // With beams, an earlier position is read from the beam that it came from.
+  HeadsView put_in_shared_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const {
+    const int64_t filled = read_int(context.input(filled_input));
+    HeadsView all = copy_cache(context, cache, past_cache(context, cache).shape(), fresh.type());
+    const int64_t capacity = all.shape()[2];
+    all.write(context, {0, 0, filled, 0}, fresh);
+    all.layout.sizes[2] = filled + fresh.shape()[2];
+    if (!context.has_input(beams_input)) return all;
+    const Tensor& origins = context.input(beams_input);
+    const int64_t beams = origins.shape()[1];
+    require(origins.shape()[0] * beams == all.shape()[0], "cache_indirection of shape ", origins.shape(),
+            " does not fit a batch of ", all.shape()[0]);
+    HeadsView followed = dense_copy(context, all.storage, all.offset, all.layout.strides, all.shape());
+    for (int64_t sample = 0; sample < all.shape()[0]; ++sample) {
+      for (int64_t position = 0; position < filled; ++position) {
+        const int64_t beam = origins.data<std::int32_t>()[sample * capacity + position];
+        require(beam >= 0 && beam < beams, "beam ", beam, " is out of range for ", beams, " beams");
+        HeadsView entry = all;
+        entry.offset += (sample / beams * beams + beam) * all.layout.strides[0] + position * all.layout.strides[2];
+        entry.layout.sizes[0] = entry.layout.sizes[2] = 1;
+        followed.write(context, {sample, 0, position, 0}, entry);
+      }
+    }
+    return followed;
+  }
 };
 
 }  // namespace

@@ -12,9 +12,7 @@ Attribute epsilon_of(const Composer& c) { return {"epsilon", c.node().get<float>
 
 // The simplified form divides by the root mean square, and has no shift.
 void compose_skip_normalization(Composer& c, bool is_simplified) {
-  const bool wants_statistics = c.wants(1) || c.wants(2);
-  if (is_simplified && wants_statistics)
-    fail(ErrorCode::unsupported, "the statistics that serve training are not computed");
+  const bool wants_statistics = !is_simplified && (c.wants(1) || c.wants(2));
   require_type(c, 0, is_floating);
   const DataType type = common_type(c);
   if (c.has_shape(0)) {
@@ -28,7 +26,13 @@ void compose_skip_normalization(Composer& c, bool is_simplified) {
                                      {sum, c.widened(c[2]), is_simplified ? nullptr : c.widened(c[3])}, {epsilon_of(c)},
                                      wants_statistics ? 3 : 1);
   c.give(0, c.cast(normalization.output(), type));
-  for (const size_t output : {1, 2}) c.give(output, normalization.output(output));
+  if (wants_statistics)
+    for (const size_t output : {1, 2}) c.give(output, normalization.output(output));
+  if (is_simplified && (c.wants(1) || c.wants(2))) {
+    Value* inverse = inverse_root_mean_square(c, sum, -1, epsilon_of(c).as<float>());
+    c.give(1, c.op("ConstantOfShape", {c.op("Shape", {inverse})}));
+    c.give(2, inverse);
+  }
   if (c.wants(3)) c.give(3, c.cast(sum, type));
 }
 

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
+#include "kernels/movement/strided_copy.hpp"
 #include "kernels/product/attention.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
@@ -180,6 +182,21 @@ Tensor HeadsView::dense(const ComputeContext& context) const {
   return dense_copy(context, storage, offset, layout.strides, shape());
 }
 
+void HeadsView::write(const ComputeContext& context, const Shape& place, const HeadsView& source) {
+  if (source.shape().count() == 0) return;
+  const size_t size = element_size(storage.type());
+  const int64_t first = std::inner_product(place.begin(), place.end(), layout.strides.begin(), offset);
+  kernels::strided_copy(device_of(context), source.storage.bytes() + source.offset * size, source.layout.strides,
+                        storage.mutable_bytes() + first * size, layout.strides, size, source.shape());
+}
+
+HeadsView axis_restored(const Tensor& stored, size_t axis) {
+  HeadsView view = stored;
+  const Shape perm = inverse(axis_first(axis, stored.rank()));
+  view.layout = {permuted(view.layout.sizes, perm), permuted(view.layout.strides, perm)};
+  return view;
+}
+
 HeadsView CachingOperator::append_to_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const {
   const auto [input, output, axis] = caches_[cache];
   if (!grows_in_place_) {
@@ -187,10 +204,24 @@ HeadsView CachingOperator::append_to_cache(ComputeContext& context, size_t cache
     if (context.has_output(output)) context.set_output(output, joined);
     return joined;
   }
-  HeadsView joined = append_rows(context, output, context.input(input), axis, {&fresh, 1});
-  const Shape perm = inverse(axis_first(axis, fresh.rank()));
-  joined.layout = {permuted(joined.layout.sizes, perm), permuted(joined.layout.strides, perm)};
-  return joined;
+  return axis_restored(append_rows(context, output, context.input(input), axis, {&fresh, 1}), axis);
+}
+
+HeadsView CachingOperator::past_cache(const ComputeContext& context, size_t cache) const {
+  return axis_restored(context.input(caches_[cache].input), grows_in_place_ ? caches_[cache].axis : 0);
+}
+
+HeadsView CachingOperator::copy_cache(ComputeContext& context, size_t cache, Shape shape, DataType type) const {
+  const auto [input, output, axis] = caches_[cache];
+  const size_t first = grows_in_place_ ? axis : 0;
+  shape = permuted(shape, axis_first(first, shape.size()));
+  Tensor stored =
+      context.has_output(output) ? context.allocate_output(output, type, shape) : context.allocate(type, shape);
+  std::fill_n(stored.mutable_bytes(), stored.byte_size(), std::byte());
+  if (grows_in_place_) context.set_output(output, growable(stored));
+  HeadsView copy = axis_restored(stored, first);
+  if (context.has_input(input)) copy.write(context, Shape::filled(shape.size(), 0), past_cache(context, cache));
+  return copy;
 }
 
 Tensor add_biases(const ComputeContext& context, const Tensor& a, const Tensor& b) {

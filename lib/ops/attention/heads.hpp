@@ -46,16 +46,21 @@ struct HeadsView {
   /// One of those that are stacked along the first axis.
   HeadsView operator[](int64_t index) const;
   Tensor dense(const ComputeContext& context) const;
+  /// Copies `source`, of the same rank and type, to this place in it.
+  void write(const ComputeContext& context, const Shape& place, const HeadsView& source);
 
   Tensor storage;
   kernels::StridedShape layout;
   int64_t offset = 0;
 };
 
+/// What is stored with `axis` in front, with the axes in their own order.
+HeadsView axis_restored(const Tensor& stored, size_t axis);
+
 /// An operator that joins new keys and values to those of earlier runs.
 class CachingOperator : public OperatorWithTraits {
  public:
-  std::vector<CachePorts> caches() const final { return caches_; }
+  std::vector<CachePorts> caches() const final { return are_fixed_ ? std::vector<CachePorts>() : caches_; }
   void grow_caches_in_place() final { grows_in_place_ = true; }
 
  protected:
@@ -63,10 +68,19 @@ class CachingOperator : public OperatorWithTraits {
 
   /// That cache followed by `fresh`, or `fresh` alone if the node has none. It also becomes the cache's output.
   HeadsView append_to_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const;
+  /// For caches that keep their length, and are written inside.
+  void mark_caches_as_fixed() { are_fixed_ = true; }
+  bool grows_in_place() const { return grows_in_place_; }
+  /// That cache as its input holds it, with the axes in the model's order.
+  HeadsView past_cache(const ComputeContext& context, size_t cache) const;
+  /// Sets that cache's output to a copy of its input in `shape`, filled up with zeros. The caller may then
+  /// write to it.
+  HeadsView copy_cache(ComputeContext& context, size_t cache, Shape shape, DataType type) const;
 
  private:
   std::vector<CachePorts> caches_;
   bool grows_in_place_ = false;
+  bool are_fixed_ = false;
 };
 
 /// The sum of two biases, either of which may be no tensor.

@@ -1,8 +1,6 @@
-#include <algorithm>
-
 #include "kernels/device.hpp"
-#include "kernels/widest.hpp"
 #include "lib/ops/attention/heads.hpp"
+#include "lib/ops/attention/rotation.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
@@ -70,21 +68,8 @@ class RotaryEmbedding : public Operator {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t token = is_split ? row / (heads * length) * length + row % length : row / heads;
         const int64_t angles = cache_row(context, token) * pairs;
-        const T* cosines = context.input(1).data<T>() + angles;
-        const T* sines = context.input(2).data<T>() + angles;
-        const T* x = input + row * size;
-        T* y = output + row * size;
-        const auto turn = [=](int64_t step, int64_t partner) {
-          ISONNX_INDEPENDENT for (int64_t i = 0; i < pairs; ++i) {
-            const T real = x[i * step];
-            const T imaginary = x[i * step + partner];
-            y[i * step] = cosines[i] * real - sines[i] * imaginary;
-            y[i * step + partner] = sines[i] * real + cosines[i] * imaginary;
-          }
-        };
-        kernels::run_widest(isa,
-                            [=, is_interleaved = is_interleaved_] { is_interleaved ? turn(2, 1) : turn(1, pairs); });
-        std::copy(x + 2 * pairs, x + size, y + 2 * pairs);
+        rotate_head(isa, input + row * size, size, context.input(1).data<T>() + angles,
+                    context.input(2).data<T>() + angles, pairs, is_interleaved_, output + row * size);
       }
     });
   }

@@ -91,6 +91,8 @@ class Traits {
   virtual std::vector<CachePorts> caches() const { return {}; }
   /// From now on those inputs and outputs have that axis first, and it extends them with `append_rows`.
   virtual void grow_caches_in_place() {}
+  /// Whether they may then be bundles, with a cache of its own length for each sample.
+  virtual bool takes_bundled_caches() const { return false; }
 
   virtual SourceKind source_kind() const { return SourceKind::none; }
   /// The kernel and its geometry for a float32 output that is not empty; null where `compute` has to run. It reads the

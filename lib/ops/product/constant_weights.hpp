@@ -12,12 +12,17 @@ class ConstantWeights {
     Tensor scales;
     Tensor zero_points;
     kernels::MatrixStrides strides;
+    /// Where the elements are bytes that hold the columns' codes, the type of those.
+    DataType code_type;
   };
 
   /// `elements` are float32, float16 or bfloat16, or integers with levels.
   ConstantWeights(Tensor elements, const WeightView& view, Levels levels = {})
       : elements_(std::move(elements)), view_(view), levels_(std::move(levels)) {}
 
+  const kernels::WeightShape& shape() const { return view_.shape; }
+  /// Until they are packed: as the kernels take them.
+  kernels::StoredWeights stored() const;
   /// The first call packs them.
   const kernels::PackedWeights& packed(const kernels::Device& device);
 

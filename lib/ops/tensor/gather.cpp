@@ -74,10 +74,11 @@ class GatherFromPanels : public Gather {
   void compute(ComputeContext& context) const override {
     const Tensor indices = checked_indices(context, 1, table_.columns());
     std::byte* const rows = context.output().mutable_bytes();
-    const auto row_bytes = static_cast<int64_t>(Tensor::byte_size(context.output().type(), {table_.shape().depth}));
+    const DataType type = context.output().type();
+    const auto row_bytes = static_cast<int64_t>(Tensor::byte_size(type, {table_.shape().depth}));
     context.parallel_for(indices.count(), 4 * table_.shape().depth, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i)
-        table_.copy_column(from_start(indices.data<int64_t>()[i], table_.columns()), rows + i * row_bytes);
+        table_.copy_column(from_start(indices.data<int64_t>()[i], table_.columns()), type, rows + i * row_bytes);
     });
   }
 

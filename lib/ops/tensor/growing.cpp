@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "kernels/memory/own_pages.hpp"
 #include "kernels/movement/strided_copy.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/permutation.hpp"
@@ -16,6 +17,12 @@ struct Room {
   std::size_t taken;
 
   void operator()(const void* /*elements*/) { block = {}; }
+};
+
+struct Bundle {
+  std::vector<Tensor> members;
+
+  void operator()(const void* /*elements*/) { members.clear(); }
 };
 
 Tensor in_room(const Tensor& block, const Shape& shape) {
@@ -46,6 +53,30 @@ Tensor growable(const Tensor& rows) {
   return in_room({rows.type(), rows.shape(), rows.bytes(), rows.owner()}, rows.shape());
 }
 
+Tensor with_room(const Tensor& rows, std::int64_t capacity) {
+  Shape shape = rows.shape();
+  shape[0] = std::max(shape[0], capacity);
+  Tensor block = kernels::on_own_pages(rows.type(), shape);
+  if (!block) return rows;
+  kernels::keep_pages_small(block);
+  std::copy_n(rows.bytes(), rows.byte_size(), block.mutable_bytes());
+  return in_room(block, rows.shape());
+}
+
+Tensor bundle(std::vector<Tensor> members) {
+  Shape shape = members.front().shape();
+  for (const Tensor& member : members) shape[0] = std::max(shape[0], member.shape()[0]);
+  shape[1] = std::ssize(members);
+  static const char somewhere = 0;
+  const DataType type = members.front().type();
+  return {type, shape, &somewhere, std::shared_ptr<const void>(&somewhere, Bundle{std::move(members)})};
+}
+
+const std::vector<Tensor>* members_of(const Tensor& tensor) {
+  const Bundle* found = std::get_deleter<Bundle>(tensor.owner());
+  return found ? &found->members : nullptr;
+}
+
 Tensor first_rows(const Tensor& rows, std::int64_t count) {
   Shape shape = rows.shape();
   shape[0] = count;
@@ -57,16 +88,18 @@ void reclaim_room(const Tensor& rows) {
     std::atomic_ref(room->taken).exchange(rows.byte_size());
 }
 
+Tensor extended(ComputeContext& context, std::size_t output, const Tensor& past, const Shape& shape) {
+  if (Tensor rows = extended_in_place(past, shape)) return rows;
+  Shape capacity = shape;
+  if (room_of(past) && shape.count() > 0) capacity[0] += shape[0] / 2 + 16;
+  Tensor rows = in_room(context.allocate_output(output, past.type(), capacity), shape);
+  kernels::copy_bytes(device_of(context), past.bytes(), rows.mutable_bytes(), past.byte_size());
+  return rows;
+}
+
 Tensor append_rows(ComputeContext& context, std::size_t output, const Tensor& past, std::size_t axis,
                    std::span<const Tensor> parts) {
-  const Shape& shape = context.output_shape(output);
-  Tensor rows = extended_in_place(past, shape);
-  if (!rows) {
-    Shape capacity = shape;
-    if (room_of(past) && shape.count() > 0) capacity[0] += shape[0] / 2 + 16;
-    rows = in_room(context.allocate_output(output, past.type(), capacity), shape);
-    kernels::copy_bytes(device_of(context), past.bytes(), rows.mutable_bytes(), past.byte_size());
-  }
+  Tensor rows = extended(context, output, past, context.output_shape(output));
   std::byte* end = rows.mutable_bytes() + past.byte_size();
   for (const Tensor& part : parts) {
     if (part.count() == 0) continue;
