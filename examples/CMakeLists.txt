@@ -1,4 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT TARGET isonnx_generate)
+  list(FILTER sources EXCLUDE REGEX generating.cpp)
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
@@ -6,6 +9,9 @@ foreach(source IN LISTS sources)
   target_link_libraries(example_${name} PRIVATE isonnx::isonnx)
 endforeach()
 target_link_libraries(example_equivalence_suite PRIVATE isonnx::testing GTest::gtest_main)
+if(TARGET example_generating)
+  target_link_libraries(example_generating PRIVATE isonnx::generate)
+endif()
 
 # Runs an example with the arguments that follow, and looks for `expected` in what it prints.
 function(isonnx_test_example name expected)

@@ -25,6 +25,9 @@ endif()
 if(NOT ISONNX_TEXT_OPERATORS)
   list(FILTER test_sources EXCLUDE REGEX "^ops/text/")
 endif()
+if(NOT TARGET isonnx_generate)
+  list(FILTER test_sources EXCLUDE REGEX "^generate/")
+endif()
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" target test_${folder})
@@ -66,6 +69,10 @@ endforeach()
 
 target_compile_definitions(test_runtime PRIVATE ISONNX_IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 target_compile_definitions(test_conformance PRIVATE ISONNX_NODE_CASES="${ISONNX_ONNX_DIR}/backend/test/data/node")
+
+if(TARGET test_generate)
+  target_link_libraries(test_generate PRIVATE isonnx::generate)
+endif()
 
 # The IR and the pass manager must work from the headers alone.
 set_property(TARGET test_ir PROPERTY LINK_LIBRARIES GTest::gmock GTest::gtest_main)

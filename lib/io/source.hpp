@@ -69,8 +69,8 @@ class TensorBudget {
   std::size_t used_ = 0;
 };
 
-/// From this size on, a tensor is worth a mapping of its own.
-inline constexpr std::size_t large_tensor_bytes = 128 << 10;
+/// From this size on, a tensor is worth a mapping of its own, which goes back to the system once it is packed.
+inline constexpr std::size_t large_tensor_bytes = 32 << 10;
 
 /// Makes every byte of a bool tensor 0 or 1.
 void normalize_bools(Tensor& tensor);
