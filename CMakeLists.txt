@@ -4,6 +4,7 @@ project(isonnx VERSION 0.1.0 DESCRIPTION "ONNX on the CPU: the same bits, at ful
 option(ISONNX_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_BUILD_TOOL "Build the isonnx command" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_BUILD_PYTHON "Add the Python module, as the target isonnx_python" OFF)
+option(ISONNX_BUILD_ORT_ABI "Build libonnxruntime.so, as the target isonnx_ort_abi" OFF)
 option(ISONNX_TEXT_OPERATORS "Build the operators on strings, which need RE2 and utf8proc" ON)
 option(ISONNX_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ISONNX_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
@@ -27,6 +28,7 @@ add_library(isonnx ${isonnx_sources} ${isonnx_isa_objects} $<TARGET_OBJECTS:ison
 add_library(isonnx::isonnx ALIAS isonnx)
 isonnx_configure(isonnx)
 isonnx_batch_sources(isonnx)
+isonnx_share_headers(isonnx <cmath> <isonnx/operator.hpp> <isonnx/rewriter.hpp> <isonnx/session.hpp> <numeric>)
 isonnx_vectorize_loops(isonnx)
 target_include_directories(isonnx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(isonnx PUBLIC cxx_std_20)
@@ -66,6 +68,10 @@ endif()
 
 if(ISONNX_BUILD_TOOL)
   add_subdirectory(tools)
+endif()
+
+if(ISONNX_BUILD_ORT_ABI)
+  add_subdirectory(compat)
 endif()
 
 if(ISONNX_BUILD_PYTHON)

@@ -31,6 +31,12 @@ if(TARGET isonnx_tool)
   install(TARGETS isonnx_tool)
 endif()
 
+# In a folder of its own, so that only the programs that are pointed there get it in place of ONNX Runtime.
+if(TARGET isonnx_ort_abi)
+  set_target_properties(isonnx_ort_abi PROPERTIES INSTALL_RPATH $ORIGIN/.. INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS isonnx_ort_abi DESTINATION ${CMAKE_INSTALL_LIBDIR}/isonnx OPTIONAL)
+endif()
+
 configure_package_config_file(cmake/isonnxConfig.cmake.in isonnxConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(isonnxConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isonnxConfig.cmake ${PROJECT_BINARY_DIR}/isonnxConfigVersion.cmake

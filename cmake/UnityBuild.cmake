@@ -33,3 +33,11 @@ function(isonnx_batch_sources target)
     endforeach()
   endforeach()
 endfunction()
+
+# With ISONNX_UNITY_BUILD, parses these headers once for all of the target's sources.
+function(isonnx_share_headers target)
+  if(ISONNX_UNITY_BUILD)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+    target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  endif()
+endfunction()

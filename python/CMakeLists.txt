@@ -20,13 +20,30 @@ target_link_libraries(isonnx_python PRIVATE isonnx::generate TBB::tbb)
 target_link_options(isonnx_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 
 if(SKBUILD)
-  set_target_properties(isonnx_python isonnx_tool PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # Unlike a RUNPATH, an RPATH also serves the libraries that those libraries need.
+  set_target_properties(isonnx_python PROPERTIES INSTALL_RPATH $ORIGIN/libs INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(isonnx_tool PROPERTIES INSTALL_RPATH $ORIGIN/../libs INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_options(isonnx_python PRIVATE LINKER:--disable-new-dtags)
+  target_link_options(isonnx_tool PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS isonnx_python DESTINATION isonnx COMPONENT python)
-  install(TARGETS isonnx_tool DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  install(TARGETS isonnx_tool DESTINATION isonnx/bin COMPONENT python)
+  # The wheel carries every library but those of the C and C++ runtimes.
+  install(CODE [[
+    file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:isonnx_tool> MODULES $<TARGET_FILE:isonnx_python>
+         RESOLVED_DEPENDENCIES_VAR libraries
+         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so")
+    foreach(library IN LISTS libraries)
+      cmake_path(GET library FILENAME name)
+      file(REAL_PATH ${library} contents)
+      file(INSTALL ${contents} DESTINATION ${CMAKE_INSTALL_PREFIX}/isonnx/libs RENAME ${name})
+    endforeach()
+  ]] COMPONENT python)
 else()
-  file(MAKE_DIRECTORY ${package})
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isonnx isonnx/*.py isonnx/*.pyi isonnx/py.typed)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isonnx
+       isonnx/*.py isonnx/*.pyi isonnx/py.typed isonnx/METADATA)
   foreach(file IN LISTS files)
+    cmake_path(GET file PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${package}/${folder})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isonnx/${file} ${package}/${file} SYMBOLIC)
   endforeach()
 endif()

@@ -28,6 +28,9 @@ endif()
 if(NOT TARGET isonnx_generate)
   list(FILTER test_sources EXCLUDE REGEX "^generate/")
 endif()
+if(NOT TARGET isonnx_ort_abi)
+  list(FILTER test_sources EXCLUDE REGEX "^compat/")
+endif()
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" target test_${folder})
@@ -47,8 +50,7 @@ endforeach()
 # A third of a test's compile time goes to parsing these. A program must be compiled like the library that it shares
 # them with, which is why each is position-independent.
 if(ISONNX_UNITY_BUILD)
-  target_precompile_headers(isonnx_test_support PRIVATE <gmock/gmock.h> <chrono> <filesystem> <list> <span> <variant>)
-  target_compile_options(isonnx_test_support PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Xclang -fno-pch-timestamp>)
+  isonnx_share_headers(isonnx_test_support <gmock/gmock.h> <chrono> <filesystem> <list> <span> <variant>)
   foreach(target IN LISTS test_programs)
     target_precompile_headers(${target} REUSE_FROM isonnx_test_support)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
@@ -61,7 +63,7 @@ if(ISONNX_BUILD_FUZZERS)
 endif()
 
 # These read files of the project.
-foreach(target IN ITEMS test_runtime test_passes_algebra test_tools)
+foreach(target IN ITEMS test_compat test_runtime test_passes_algebra test_tools)
   if(TARGET ${target})
     target_compile_definitions(${target} PRIVATE ISONNX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   endif()
@@ -72,6 +74,10 @@ target_compile_definitions(test_conformance PRIVATE ISONNX_NODE_CASES="${ISONNX_
 
 if(TARGET test_generate)
   target_link_libraries(test_generate PRIVATE isonnx::generate)
+endif()
+
+if(TARGET test_compat)
+  target_link_libraries(test_compat PRIVATE isonnx_ort_abi)
 endif()
 
 # The IR and the pass manager must work from the headers alone.

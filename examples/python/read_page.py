@@ -1,10 +1,9 @@
 """Reads a page with RapidOCR's own pipeline, once on ONNX Runtime and once on isonnx.
 
-RapidOCR is not changed: isonnx is put where its `import onnxruntime` looks.
+RapidOCR is not changed: its `import onnxruntime` gives isonnx.
 """
 
 import argparse
-import importlib
 import multiprocessing
 import os
 import sys
@@ -12,6 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
+
+import isonnx
 
 LINES = [
     "The same bits, at full speed",
@@ -33,7 +34,8 @@ def draw_page() -> Image.Image:
 
 def read(engine: str, page: Image.Image) -> list[str]:
     """Must be called before anything in the process has imported RapidOCR."""
-    sys.modules["onnxruntime"] = importlib.import_module(engine)
+    if engine == "isonnx":
+        isonnx.stand_in()
     from rapidocr import RapidOCR
 
     pipeline = RapidOCR(params={"Global.log_level": "error"})

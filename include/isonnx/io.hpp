@@ -5,6 +5,7 @@
 #include <isonnx/options.hpp>
 #include <isonnx/read_files.hpp>
 #include <isonnx/session.hpp>
+#include <map>
 #include <span>
 #include <string>
 
@@ -20,6 +21,9 @@ struct LoadOptions {
   /// Makes a Transpose node of each large initializer that is the transpose of another, as exporters write a tied
   /// embedding. It is then never in memory twice, and a `Session` above `Level::none` packs it once.
   bool shares_transposes = false;
+  /// By name, what initializers of the main graph hold in place of their stored contents, which need not be there. Each
+  /// must have the stored type and shape. The model shares these tensors.
+  std::map<std::string, Tensor> initializers{};
 };
 
 /// Reads an ONNX file or a pipe, and the external data that it names. Nothing that happens to the files later affects

@@ -79,6 +79,25 @@ void annotate_shapes(Model& model, const OperatorRegistry& operators) {
   });
 }
 
+std::vector<ValueType> inferred_output_types(const Model& model, const OperatorRegistry& operators) {
+  const std::unique_ptr<Analysis> analysis = make_analysis(model, operators);
+  const SizeNames names = size_names(*model.graph, *analysis);
+  std::vector<ValueType> types;
+  for (const Value* output : model.graph->outputs()) {
+    ValueType& type = types.emplace_back(output->declared);
+    if (type.shape && std::ranges::all_of(*type.shape, &DeclaredDim::is_fixed)) continue;
+    const ValueType inferred = declaration_of(analysis->facts(*output), names);
+    if (type.kind == ValueType::Kind::unknown) type = inferred;
+    if (type.kind != ValueType::Kind::tensor || !inferred.shape) continue;
+    if (!type.shape) type.shape = inferred.shape;
+    for (std::size_t axis = 0; type.shape->size() == inferred.shape->size() && axis < type.shape->size(); ++axis)
+      if (DeclaredDim& dim = (*type.shape)[axis];
+          !dim.is_fixed() && ((*inferred.shape)[axis].is_fixed() || dim.name.empty()))
+        dim = (*inferred.shape)[axis];
+  }
+  return types;
+}
+
 void ops::correct_stale_hints(Model& model, Analysis& analysis) {
   for_each_inner_value(*model.graph, [&](Value& value) {
     const Facts& facts = analysis.facts(value);

@@ -141,7 +141,10 @@ void embed_external_data(proto::GraphProto& graph, TensorReader& tensors) {
 class ModelReader {
  public:
   ModelReader(TensorReader& tensors, const LoadOptions& options)
-      : tensors_(tensors), limits_(options.limits), shares_transposes_(options.shares_transposes) {}
+      : tensors_(tensors),
+        limits_(options.limits),
+        shares_transposes_(options.shares_transposes),
+        given_(options.initializers) {}
 
   Model read(proto::ModelProto& proto) {
     model_.ir_version = proto.ir_version();
@@ -253,8 +256,10 @@ class ModelReader {
       if (!constants.contains(input.name())) scope.define(graph.add_input(input.name()));
     const auto read_initializer = [&](auto& stored, proto::TensorProto& about) {
       const std::string name = about.name();
+      const Tensor* given = given_for(name, graph);
       Tensor tensor =
-          naming([&] { return join_text("initializer '", name, "'"); }, [&] { return tensors_.take(stored); });
+          naming([&] { return join_text("initializer '", name, "'"); },
+                 [&] { return given ? fitting(*given, about.data_type(), stored.dims()) : tensors_.take(stored); });
       Value* value = scope.find_local(name);
       if (value && value->initializer) {
         if (value->initializer == tensor) return;
@@ -266,12 +271,12 @@ class ModelReader {
         value = graph.add_initializer(name, std::move(tensor));
         scope.define(value);
       }
-      about.clear_name();
+      given ? about.Clear() : about.clear_name();
       value->annotations.opaque = as_passenger<proto::ValueInfoProto>(about);
     };
     std::vector<Value*> tables;
     for (proto::TensorProto& each : *proto.mutable_initializer()) {
-      if (share_transpose(each, tables, graph, scope)) continue;
+      if (!given_for(each.name(), graph) && share_transpose(each, tables, graph, scope)) continue;
       const std::string name = each.name();
       read_initializer(each, each);
       if (Value* value = scope.find_local(name); shares_transposes_ && tables.size() < 4 && is_large_table(*value))
@@ -279,6 +284,18 @@ class ModelReader {
     }
     for (proto::SparseTensorProto& each : *proto.mutable_sparse_initializer())
       read_initializer(each, *each.mutable_values());
+  }
+
+  const Tensor* given_for(const std::string& name, const Graph& graph) const {
+    const auto found = given_.find(name);
+    return found != given_.end() && &graph == &*model_.graph ? &found->second : nullptr;
+  }
+
+  static Tensor fitting(const Tensor& given, int type, const google::protobuf::RepeatedField<std::int64_t>& dims) {
+    if (static_cast<int>(given.type()) != type || !std::ranges::equal(given.shape(), dims))
+      fail(ErrorCode::invalid_argument, "it is given as ", given,
+           ", which is not the type and shape that the model has");
+    return given;
   }
 
   static bool is_large_table(const Value& value) {
@@ -370,6 +387,7 @@ class ModelReader {
   TensorReader& tensors_;
   const Limits& limits_;
   bool shares_transposes_;
+  const std::map<std::string, Tensor>& given_;
   Model model_;
   Versions model_versions_;
   Versions function_versions_;

@@ -50,6 +50,7 @@ void bind_tensor(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_generator(nb::module_& module);
+void bind_stand_in(nb::module_& module);
 void bind_verify(nb::module_& module);
 
 }  // namespace isonnx::python

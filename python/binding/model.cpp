@@ -3,28 +3,29 @@
 #include <isonnx/inference.hpp>
 #include <isonnx/io.hpp>
 #include <isonnx/optimize.hpp>
+#include <isonnx/stand_in.hpp>
 
 #include "python/binding/binding.hpp"
 
 namespace isonnx::python {
 namespace {
 
-Model load_bytes(const nb::bytes& bytes, const std::optional<std::filesystem::path>& folder, std::size_t memory,
-                 ReadFiles& read, bool shares_transposes) {
-  const auto contents = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
-  const LibraryCall call;
-  return load(contents, {.limits = {.memory = memory},
+// `source` is bytes or a path.
+Model load_model(nb::handle source, const std::optional<std::filesystem::path>& folder, std::size_t memory,
+                 ReadFiles& read, bool shares_transposes, nb::handle initializers) {
+  LoadOptions options = {.limits = {.memory = memory},
                          .external_data_folder = folder.value_or(""),
                          .read = &read,
-                         .shares_transposes = shares_transposes});
-}
-
-Model load_file(const std::filesystem::path& path, const std::optional<std::filesystem::path>& folder,
-                std::size_t memory, ReadFiles& read, bool shares_transposes) {
-  return load(path, {.limits = {.memory = memory},
-                     .external_data_folder = folder.value_or(""),
-                     .read = &read,
-                     .shares_transposes = shares_transposes});
+                         .shares_transposes = shares_transposes};
+  for (const NamedDatum& given : to_named_data(initializers))
+    options.initializers[given.name] = given.datum.tensor().clone();
+  const auto without_gil = [&](const auto& contents) {
+    const LibraryCall call;
+    return load(contents, options);
+  };
+  if (!nb::isinstance<nb::bytes>(source)) return without_gil(nb::cast<std::filesystem::path>(source));
+  const auto bytes = nb::borrow<nb::bytes>(source);
+  return without_gil(std::as_bytes(std::span(bytes.c_str(), bytes.size())));
 }
 
 nb::bytes serialize_to_bytes(const Model& model) {
@@ -58,14 +59,12 @@ std::vector<Port> input_ports(const Model& model) {
   return ports;
 }
 
-void fix_dimension(Model& model, const std::string& name, std::int64_t size, bool is_denotation) {
-  for (const std::vector<Value*>& ports : {model.graph->inputs(), model.graph->outputs()}) {
-    for (Value* port : ports) {
-      if (!port->declared.shape) continue;
-      for (DeclaredDim& dim : *port->declared.shape)
-        if (!dim.is_fixed() && (is_denotation ? dim.denotation : dim.name) == name) dim = size;
-    }
-  }
+std::vector<Port> inferred_outputs(const Model& model, const SessionOptions& options) {
+  validate(model, options.limits);
+  std::vector<Port> ports;
+  for (ValueType& type : inferred_output_types(model))
+    ports.push_back({model.graph->outputs()[ports.size()]->name, std::move(type)});
+  return ports;
 }
 
 // The same steps as those of `isonnx optimize`.
@@ -96,10 +95,8 @@ void bind_model(nb::module_& module) {
   nb::class_<ReadFiles>(module, "ReadFiles").def(nb::init<>()).def("require_unchanged", &ReadFiles::require_unchanged);
 
   nb::class_<Model>(module, "Model")
-      .def_static("load_file", load_file, nb::arg("path"), nb::arg("folder").none(), nb::arg("memory"), nb::arg("read"),
-                  nb::arg("shares_transposes"), WithoutGil())
-      .def_static("load_bytes", load_bytes, nb::arg("data"), nb::arg("folder").none(), nb::arg("memory"),
-                  nb::arg("read"), nb::arg("shares_transposes"))
+      .def_static("load", load_model, nb::arg("source"), nb::arg("folder").none(), nb::arg("memory"), nb::arg("read"),
+                  nb::arg("shares_transposes"), nb::arg("initializers"))
       .def("copy", [](const Model& model) { return model; })
       .def("serialize", serialize_to_bytes)
       .def(
@@ -112,7 +109,8 @@ void bind_model(nb::module_& module) {
       .def("metadata", metadata_of)
       .def("inputs", input_ports)
       .def("unsupported_operators", [](const Model& model) { return unsupported_operators(model); })
-      .def("fix_dimension", fix_dimension)
+      .def("inferred_outputs", inferred_outputs, WithoutGil())
+      .def("fix_dimension", stand_in::fix_dimension)
       .def("optimize", optimize_model, WithoutGil());
 
   module.def("default_passes", default_passes);

@@ -45,4 +45,5 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_verify(module);
   bind_generator(module);
+  bind_stand_in(module);
 }

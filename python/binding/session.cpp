@@ -106,7 +106,8 @@ void bind_session(nb::module_& module) {
 
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def_static("of", session_options, nb::arg("level"), nb::arg("threads"), nb::arg("isa").none(), nb::arg("seed"),
-                  nb::arg("extra_outputs"), nb::arg("memory"), nb::arg("ties"));
+                  nb::arg("extra_outputs"), nb::arg("memory"), nb::arg("ties"))
+      .def_prop_ro("level", [](const SessionOptions& options) { return to_string(options.level); });
 
   nb::class_<GuardedState>(module, "State")
       .def("get",

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from isonnx import _generate_command
+from isonnx import _generate_command, _stand_in_command
 from isonnx._errors import Error
 
 
@@ -12,6 +12,10 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     generate = commands.add_parser("generate", help="stream a language model's answer")
     _generate_command.add_arguments(generate)
+    stand_in = commands.add_parser("stand-in", help="run a program with isonnx for ONNX Runtime")
+    _stand_in_command.add_arguments(stand_in)
+    if sys.argv[1:2] == ["stand-in"] and sys.argv[2:3] not in ([], ["-h"], ["--help"]):
+        _stand_in_command.run(sys.argv[2:])
     arguments = parser.parse_args()
     try:
         _generate_command.run(arguments)

@@ -1,6 +1,6 @@
 """What a session says about its model, in ONNX Runtime's words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from isonnx import _core
 from isonnx._element_types import ELEMENT_TYPES
@@ -8,13 +8,13 @@ from isonnx._element_types import ELEMENT_TYPES
 
 @dataclass(frozen=True)
 class NodeArg:
-    """An input or output as the model declares it."""
+    """An input as the model declares it, or an output with what inference adds."""
 
     name: str
     # Such as "tensor(float)" or "seq(tensor(int64))".
     type: str
     # A size, a name or None for each axis. Empty for a scalar, and where the rank is unknown.
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ModelMetadata:
     graph_description: str
     # The largest int64 if the model has none, as in ONNX Runtime.
     version: int
-    custom_metadata_map: dict[str, str]
+    custom_metadata_map: dict[str, str] = field(hash=False)
 
 
 def describe(port: _core.Port) -> NodeArg:

@@ -1,13 +1,17 @@
-"""ONNX Runtime's questions about devices and providers. The answer is always the CPU."""
+"""ONNX Runtime's calls that concern the whole process. Its only device is the CPU."""
 
+import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from isonnx._entries import check_cpu_provider_options
+from isonnx import _core
 from isonnx._errors import InvalidArgument
 
 CPU_PROVIDER = "CPUExecutionProvider"
+# These only size its memory, or pick among devices that are one.
+_PROVIDER_TUNING = {"arena_extend_strategy", "device_id", "enable_cpu_mem_arena", "use_arena"}
+_seed = 0
 
 Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 ProviderOptions = Sequence[Mapping[Any, Any]]
@@ -25,6 +29,43 @@ def get_device() -> str:
     return "CPU"
 
 
+def get_build_info() -> str:
+    return f"ORT Build Info: isonnx {_core.version}, standing in for ONNX Runtime"
+
+
+def get_version_string() -> str:
+    """The release of ONNX Runtime that isonnx stands in for."""
+    return _core.onnxruntime_version
+
+
+def set_seed(seed: int) -> None:
+    """For the sessions that are made from now on, unless `SessionOptions.seed` gives another."""
+    global _seed
+    _seed = operator.index(seed) % 2**64
+
+
+def default_seed() -> int:
+    return _seed
+
+
+def preload_dlls(
+    cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: object = None
+) -> None:
+    """Has no effect: the CPU needs none of these libraries."""
+
+
+def create_and_register_allocator(mem_info: object, arena_cfg: object) -> None:
+    """Has no effect: each session sizes its own memory."""
+
+
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Has no effect: the library logs nothing."""
+
+
+def enable_telemetry_events() -> None:
+    """Has no effect: the library reports nothing to anyone."""
+
+
 def set_default_logger_severity(severity: int) -> None:
     """Has no effect: the library logs nothing."""
 
@@ -36,7 +77,7 @@ def disable_telemetry_events() -> None:
 def check_providers(providers: Providers | None, options: ProviderOptions | None) -> None:
     """Warns of each provider but the CPU's, as ONNX Runtime does of one that it lacks."""
     if providers is None:
-        check_cpu_provider_options(key for each in options or () for key in each)
+        _check_cpu_options(key for each in options or () for key in each)
         return
     if isinstance(providers, str) or not isinstance(providers, Sequence):
         raise InvalidArgument(f"providers must be a list, got {providers!r}")
@@ -52,4 +93,10 @@ def check_providers(providers: Providers | None, options: ProviderOptions | None
         if name != CPU_PROVIDER:
             warnings.warn(f"{name} is not available; isonnx runs on the CPU", stacklevel=3)
         else:
-            check_cpu_provider_options([*own, *listed])
+            _check_cpu_options([*own, *listed])
+
+
+def _check_cpu_options(keys: Iterable[object]) -> None:
+    for key in keys:
+        if key not in _PROVIDER_TUNING:
+            raise InvalidArgument(f"the CPU provider's option {key!r} is not supported")

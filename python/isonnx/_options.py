@@ -4,11 +4,14 @@ import enum
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
 
 from isonnx import _core
 from isonnx._arguments import names, whole_number
-from isonnx._entries import check_run_entry
-from isonnx._errors import InvalidArgument
+from isonnx._errors import InvalidArgument, error_of
+from isonnx._ort_value import OrtValue
 from isonnx._source import PathLike
 
 MOST_THREADS = 4096
@@ -91,10 +94,13 @@ class SessionOptions:
 
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _dimensions: dict[str | Denotation, int] = field(default_factory=dict, init=False, repr=False)
+    _initializers: dict[str, NDArray[Any]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """A session refuses each entry that it cannot honour, unless that only tunes machinery."""
-        self._entries[key] = value
+        self._entries[str(key)] = str(value)
 
     def get_session_config_entry(self, key: str) -> str:
         if key not in self._entries:
@@ -109,6 +115,28 @@ class SessionOptions:
         """The same for a denotation, such as DATA_BATCH."""
         self._dimensions[Denotation(denotation)] = whole_number(f"the size of {denotation!r}", size)
 
+    def add_initializer(self, name: str, ort_value: OrtValue) -> None:
+        """The initializer of that name, if the model has one, holds this instead."""
+        if not isinstance(ort_value, OrtValue):
+            raise TypeError(f"expected an isonnx.OrtValue, got {type(ort_value).__name__}")
+        if name in self._initializers:
+            raise InvalidArgument(f"the initializer {name!r} has been added already")
+        self._initializers[name] = ort_value.numpy()
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        """The same for several. The files that they are stored in need not be there."""
+        if len(names) != len(values):
+            raise InvalidArgument(f"there are {len(names)} names, but {len(values)} values")
+        for name, value in zip(names, values, strict=True):
+            self.add_initializer(name, value)
+
+    def register_custom_ops_library(self, library_name: str) -> None:
+        message = f"{library_name}: libraries of custom operators are not supported"
+        raise error_of(message, "unsupported")
+
+    def has_providers(self) -> bool:
+        return False
+
     def _level(self) -> str:
         if self.graph_optimization_level not in list(GraphOptimizationLevel):
             raise InvalidArgument(
@@ -122,7 +150,7 @@ class SessionOptions:
     def _to_core(self) -> _core.SessionOptions:
         # ONNX Runtime takes a negative count for its default too.
         threads = whole_number("intra_op_num_threads", self.intra_op_num_threads, -1, MOST_THREADS)
-        return _core.SessionOptions.of(
+        options = _core.SessionOptions.of(
             level=self._level(),
             # More would get no workers, but would still cut each loop into as many shares.
             threads=min(max(threads, 0), len(os.sched_getaffinity(0))),
@@ -132,6 +160,7 @@ class SessionOptions:
             memory=whole_number("memory_limit", self.memory_limit),
             ties=list(dict(self.ties).items()),
         )
+        return _core.with_environment(options)
 
 
 class RunOptions:
@@ -139,6 +168,7 @@ class RunOptions:
 
     __slots__ = (
         "_cancel",
+        "_entries",
         "log_severity_level",
         "log_verbosity_level",
         "logid",
@@ -150,6 +180,7 @@ class RunOptions:
         # Pins the draws of random operators. None stands for the session's count of runs.
         self.run_number = run_number
         self._cancel = _core.CancelFlag()
+        self._entries: dict[str, str] = {}
         # These have no effect: nothing is logged, and a run computes only what it is asked for.
         self.log_severity_level = -1
         self.log_verbosity_level = 0
@@ -167,7 +198,13 @@ class RunOptions:
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         """Passes over the entries that tune allocators and devices, and refuses the others."""
-        check_run_entry(key)
+        _core.check_run_entry(key)
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise InvalidArgument(f"the run's options have no entry {key!r}")
+        return self._entries[key]
 
     def _number(self) -> int | None:
         if self.run_number is None:

@@ -14,6 +14,7 @@ Step = tuple[str, str, str, float, float]
 class Profile:
     def __init__(self, prefix: str) -> None:
         self._path = Path(f"{prefix}_{datetime.now().astimezone():%Y-%m-%d_%H-%M-%S_%f}.json")
+        self.start_ns = time.time_ns()
         self._origin = time.perf_counter()
         self._events: list[dict[str, object]] = []
 

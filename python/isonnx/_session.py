@@ -1,7 +1,9 @@
 """Running a model, with ONNX Runtime's calls."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,17 @@ from numpy.typing import NDArray
 from isonnx import _core
 from isonnx._arguments import names
 from isonnx._descriptions import ModelMetadata, NodeArg, describe
-from isonnx._entries import EXTERNAL_DATA_FOLDER, check_session_entries
-from isonnx._environment import CPU_PROVIDER, ProviderOptions, Providers, check_providers
+from isonnx._environment import (
+    CPU_PROVIDER,
+    ProviderOptions,
+    Providers,
+    check_providers,
+    default_seed,
+)
 from isonnx._errors import Error, InvalidArgument
+from isonnx._io_binding import IOBinding
 from isonnx._options import Denotation, RunOptions, SessionOptions
+from isonnx._ort_value import OrtValue
 from isonnx._profile import Profile, Step
 from isonnx._source import ModelLike, Source
 from isonnx._state import State
@@ -33,25 +42,27 @@ class InferenceSession:
         provider_options: ProviderOptions | None = None,
         *,
         disabled_optimizers: Sequence[str] | None = None,
-        enable_fallback: bool = True,
+        **others: object,
     ) -> None:
         """The model is a path, bytes or a ModelProto.
 
         `disabled_optimizers` names passes to leave out of the file at `optimized_model_filepath`.
-        No pass changes an output. With one provider, there is nothing to fall back from.
+        No pass changes an output. Other keywords are passed over, as ONNX Runtime passes them over.
         """
         _check_own("sess_options", sess_options, SessionOptions)
         check_providers(providers, provider_options)
         self._options = options = copy.deepcopy(sess_options or SessionOptions())
+        options.seed = options.seed or default_seed()
         skipped = names("disabled_optimizers", disabled_optimizers or ())
-        is_relaxed = options._level() == "relaxed"
-        check_session_entries(
+        is_relaxed = options._to_core().level == "relaxed"
+        _core.check_session_entries(
             options._entries, is_relaxed or bool(options.optimized_model_filepath)
         )
         if skipped and is_relaxed:
             raise InvalidArgument("disabled_optimizers is not supported together with relaxed")
-        folder = options._entries.get(EXTERNAL_DATA_FOLDER)
-        self._source = Source.of(path_or_bytes, Path(folder).absolute() if folder else None)
+        folder = options._entries.get(_core.external_data_entry)
+        source = Source.of(path_or_bytes, Path(folder).absolute() if folder else None)
+        self._source = replace(source, initializers=options._initializers)
         self._open(saves_optimized=bool(options.optimized_model_filepath), skipped=skipped)
 
     def run(
@@ -88,6 +99,44 @@ class InferenceSession:
             profile.add_run(start, steps)
         return [buffers[name] if name in buffers else from_datum(datum) for name, datum in outputs]
 
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(x) for x in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: object = None,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on a new thread, and there calls `callback(outputs, user_data, error_message)`."""
+        _check_own("run_options", run_options, RunOptions)
+        wanted, feed = names("output_names", output_names or ()), dict(input_feed)
+
+        def finish() -> None:
+            try:
+                outputs, message = self.run(wanted, feed, run_options), ""
+            except Exception as error:  # the caller may be waiting for the callback
+                outputs, message = [], str(error) or repr(error)
+            callback(outputs, user_data, message)
+
+        threading.Thread(target=finish).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        _check_own("iobinding", iobinding, IOBinding)
+        iobinding._run(self, run_options)
+
     def new_state(self) -> State:
         """The start of a stream of runs, for a session with `SessionOptions.ties`."""
         return State(self._session.new_state())
@@ -101,7 +150,7 @@ class InferenceSession:
         return [describe(port) for port in self._session.inputs() if port.has_default]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [describe(port) for port in self._session.outputs()]
+        return [describe(self._inferred.get(port.name, port)) for port in self._session.outputs()]
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
@@ -133,8 +182,24 @@ class InferenceSession:
         profile, self._profile = self._profile, None
         return profile.write() if profile else ""
 
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile.start_ns if self._profile else 0
+
+    # ONNX Runtime keeps these four to itself, but libraries read them.
+
+    @property
+    def _model_path(self) -> str | None:
+        return str(self._source.contents) if isinstance(self._source.contents, Path) else None
+
+    @property
+    def _model_bytes(self) -> bytes | None:
+        return self._source.contents if isinstance(self._source.contents, bytes) else None
+
+    _providers = property(get_providers)
+    _provider_options = property(get_provider_options)
+
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("_session", "_input_types", "_metadata", "_profile")
+        rebuilt = ("_session", "_input_types", "_inferred", "_metadata", "_profile")
         return {key: value for key, value in vars(self).items() if key not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -145,20 +210,22 @@ class InferenceSession:
         options = self._options
         settings = options._to_core()
         model = self._source.load(
-            options.memory_limit, options._level() != "none" and not saves_optimized
+            options.memory_limit, settings.level != "none" and not saves_optimized
         )
         for name, size in options._dimensions.items():
             model.fix_dimension(str(name), size, isinstance(name, Denotation))
         self._metadata = ModelMetadata(**model.metadata())
-        path = self._source.contents if isinstance(self._source.contents, Path) else None
+        path = self._model_path
         if saves_optimized:
             optimized = model.copy()
-            optimized.optimize([], list(skipped), options._level())
+            optimized.optimize([], list(skipped), settings.level)
             self._source.save(optimized, options.optimized_model_filepath)
         try:
+            self._inferred = {port.name: port for port in model.inferred_outputs(settings)}
             self._session = _core.Session.take(model, settings)
         except Error as error:
             raise type(error)(f"{path}: {error}" if path else str(error), error.code) from None
+        _core.announce(self._session, settings, path or "")
         self._input_types = {port.name: port.type for port in self._session.inputs()}
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
 

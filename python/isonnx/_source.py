@@ -1,12 +1,15 @@
 """The forms in which a model is given: a path, the bytes of a file, or an onnx.ModelProto."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from isonnx import _core
-from isonnx._errors import Error
+from isonnx._errors import Error, InvalidProtobuf, NoSuchFile
+from isonnx._values import to_inputs
 
 if TYPE_CHECKING:
     import onnx
@@ -25,6 +28,8 @@ class Source:
     folder: Path | None = None
     # Every file that loading has opened, as it was then.
     read: _core.ReadFiles = field(default_factory=_core.ReadFiles)
+    # What initializers hold in place of their stored contents.
+    initializers: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @staticmethod
     def of(model: ModelLike, folder: Path | None = None) -> "Source":
@@ -40,13 +45,14 @@ class Source:
         )
 
     def load(self, memory_limit: int = 0, shares_transposes: bool = False) -> _core.Model:
-        if isinstance(self.contents, Path):
-            return _core.Model.load_file(
-                self.contents, self.folder, memory_limit, self.read, shares_transposes
+        given = to_inputs(self.initializers, {})
+        try:
+            return _core.Model.load(
+                self.contents, self.folder, memory_limit, self.read, shares_transposes, given
             )
-        return _core.Model.load_bytes(
-            self.contents, self.folder, memory_limit, self.read, shares_transposes
-        )
+        except Error as error:
+            kind = {"io": NoSuchFile, "invalid_model": InvalidProtobuf}.get(error.code, type(error))
+            raise kind(str(error), error.code) from None
 
     def save(self, model: _core.Model, destination: PathLike, external_data: bool = False) -> None:
         """Writes what was loaded from here. It may replace the model's file, but not its data."""
@@ -55,10 +61,10 @@ class Source:
 
     def __getstate__(self) -> dict[str, bytes]:
         """The model as it was loaded, with its external data inside, so that it needs no file."""
-        if isinstance(self.contents, bytes) and self.folder is None:
+        if isinstance(self.contents, bytes) and self.folder is None and not self.initializers:
             return {"contents": self.contents}
         self._require_unchanged()
-        contents = Source(self.contents, self.folder).load().serialize()
+        contents = replace(self, read=_core.ReadFiles()).load().serialize()
         self._require_unchanged()
         return {"contents": contents}
 

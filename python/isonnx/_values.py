@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from isonnx import _core
 from isonnx._element_types import ELEMENT_TYPES, FLOAT, STRING, dtype_of, number_of
 from isonnx._errors import InvalidArgument
+from isonnx._ort_value import OrtValue
 
 Datum = _core.Tensor | tuple[int, list[_core.Tensor]] | _core.Maps | None
 Samples = Mapping[str, Any] | Iterable[Mapping[str, Any]]
@@ -42,6 +43,8 @@ def to_datum(value: object, declared: _core.ValueType | None = None) -> Datum:
     """A list is a sequence where one is declared, or where nothing is and it holds arrays."""
     if isinstance(value, np.ndarray):
         return _to_tensor(value)
+    if isinstance(value, OrtValue):
+        return to_datum(value._contents, declared)
     if value is None:
         return None
     if declared is not None and declared.kind == "optional":

@@ -4,7 +4,7 @@ They compile the library several times and download packages. Each must give, fo
 recognizer, the bits that the release build gives.
 """
 
-import os
+import re
 import sys
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def check_project(project, expected):
 def shared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shared")
     source = clone_to(folder / "isonnx")
-    options = ["-DBUILD_SHARED_LIBS=ON", "-DISONNX_BUILD_TESTS=OFF"]
+    options = ["-DBUILD_SHARED_LIBS=ON", "-DISONNX_BUILD_TESTS=OFF", "-DISONNX_BUILD_ORT_ABI=ON"]
     run("cmake", "--preset", "release", *options, cwd=source)
     run("cmake", "--build", "--preset", "release", cwd=source)
     return install(source / "build/release", folder)
@@ -92,6 +92,8 @@ def test_installed_package(package, onnxruntime, expected, request, tmp_path):
     check_project(project, expected)
     assert run(project / "beside_libonnx") == "[-1, 2] from 1 node\n"
     assert run(project / "beside_onnxruntime", DIGITS, SEVEN) == "7 7\n"
+    ours = {"LD_PRELOAD": next(prefix.rglob("isonnx/libonnxruntime.so")), "ISONNX_THREADS": "x"}
+    assert "ISONNX_THREADS" in run(project / "beside_onnxruntime", DIGITS, SEVEN, status=-6, **ours)
     assert run(build_with_pkg_config(prefix, tmp_path / "plain"), MODEL, INPUT) == expected
     assert digests_from_command(prefix / "bin/isonnx", MODEL, INPUT) == expected
 
@@ -160,14 +162,11 @@ def environment_with(folder, *requirements):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Made to carry oneTBB and protobuf, so that it runs where they are not installed."""
     folder = tmp_path_factory.mktemp("wheel")
-    python = environment_with(folder, "auditwheel", "patchelf")
+    python = environment_with(folder, "pip")
     run(python, "-m", "pip", "wheel", "--no-deps", clone_to(folder / "isonnx"), cwd=folder)
-    path = f"{python.parent}:{os.environ['PATH']}"
-    run("auditwheel", "repair", *folder.glob("*.whl"), cwd=folder, PATH=path)
-    (repaired,) = folder.glob("wheelhouse/*.whl")
-    return repaired
+    (built,) = folder.glob("*.whl")
+    return built
 
 
 @pytest.mark.parametrize("route", ["folder", "wheel", "git"])
@@ -180,11 +179,18 @@ def test_pip_install(route, build, expected, request, tmp_path):
     python = environment_with(tmp_path, requirement)
     assert digests_from_command(python.with_name("isonnx"), MODEL, INPUT) == expected
 
+    for binary in [*tmp_path.rglob("isonnx/_core*.so"), *tmp_path.rglob("isonnx/bin/isonnx")]:
+        outside = re.findall(r"(\w+)\S* => /(?:usr/)?lib", run("ldd", binary))
+        assert set(outside) <= {"libc", "libm", "libgcc_s", "libstdc"}
+
     program = """if True:
         import importlib.metadata, importlib.resources, sys, numpy, isonnx
         assert isonnx.__version__ == importlib.metadata.version("isonnx")
         assert (importlib.resources.files(isonnx) / "py.typed").is_file()
-        session = isonnx.InferenceSession(sys.argv[1])
+        isonnx.stand_in()
+        import onnxruntime
+        assert importlib.metadata.version("onnxruntime") == onnxruntime.__version__
+        session = onnxruntime.InferenceSession(sys.argv[1])
         numpy.save("y.npy", session.run(None, {"x": numpy.load("x.npy")})[0])"""
     numpy.save(tmp_path / "x.npy", onnx.numpy_helper.to_array(onnx.load_tensor(INPUT)))
     run(python, "-c", program, MODEL, cwd=tmp_path)

@@ -1,0 +1,3 @@
+"""`onnx.backend`, as `isonnx.backend` serves it."""
+
+from isonnx.backend import *  # noqa: F403

@@ -1,0 +1,2 @@
+from isonnx import *  # noqa: F403
+from isonnx import NotImplemented as NotImplemented
