@@ -28,7 +28,6 @@ add_library(isonnx ${isonnx_sources} ${isonnx_isa_objects} $<TARGET_OBJECTS:ison
 add_library(isonnx::isonnx ALIAS isonnx)
 isonnx_configure(isonnx)
 isonnx_batch_sources(isonnx)
-isonnx_share_headers(isonnx <cmath> <isonnx/operator.hpp> <isonnx/rewriter.hpp> <isonnx/session.hpp> <numeric>)
 isonnx_vectorize_loops(isonnx)
 target_include_directories(isonnx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(isonnx PUBLIC cxx_std_20)

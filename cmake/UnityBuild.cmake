@@ -1,6 +1,6 @@
-# Most of the time that a source takes to compile goes to its headers. With ISONNX_UNITY_BUILD, this compiles the
-# target's sources in batches of up to ten from one folder, so a new file regroups only its own folder.
-# Names in anonymous namespaces must therefore differ within a folder.
+# Most of the time that a source takes to compile goes to its headers, and to their inline functions. With
+# ISONNX_UNITY_BUILD, this compiles the sources of each folder as one, and all of lib/verify as one.
+# Names in anonymous namespaces must therefore differ within each.
 function(isonnx_batch_sources target)
   if(NOT ISONNX_UNITY_BUILD)
     return()
@@ -11,26 +11,13 @@ function(isonnx_batch_sources target)
 
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
-  set(folders)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    string(MAKE_C_IDENTIFIER ${folder} folder)
-    list(APPEND folders ${folder})
-    list(APPEND sources_in_${folder} ${source})
-  endforeach()
-  list(REMOVE_DUPLICATES folders)
-
-  foreach(folder IN LISTS folders)
-    list(LENGTH sources_in_${folder} count)
-    math(EXPR batches "(${count} + 9) / 10")
-    set(position 0)
-    foreach(source IN LISTS sources_in_${folder})
-      math(EXPR batch "${position} * ${batches} / ${count}")
-      set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder}_${batch})
-      math(EXPR position "${position} + 1")
-    endforeach()
+    string(REGEX REPLACE "^lib/verify/.*" lib/verify folder ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} batch)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${batch})
   endforeach()
 endfunction()
 

@@ -19,6 +19,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+# GCC 12 warns about the deliberately undefined operands inside its own AVX-512 intrinsics.
+list(APPEND avx512_flags "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 
 foreach(isa IN LISTS isas)
   string(TOUPPER ${isa} upper)
@@ -26,7 +28,7 @@ foreach(isa IN LISTS isas)
   isonnx_configure(isonnx_kernels_${isa})
   isonnx_vectorize_loops(isonnx_kernels_${isa})
   if(NOT isa STREQUAL scalar)
-    isonnx_share_headers(isonnx_kernels_${isa} simd/xsimd.hpp)
+    isonnx_share_headers(isonnx_kernels_${isa} <xsimd/xsimd.hpp>)
   endif()
   target_compile_definitions(isonnx_kernels_${isa} PRIVATE ISONNX_ISA_${upper})
   # Optimized in every build type: a function of xsimd's that is not inlined could be linked into baseline code.

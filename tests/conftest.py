@@ -1,11 +1,13 @@
 """The build that the tests in package/ and docs/ try from outside."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from shell import ROOT, cache_of, install
+from shell import DIGITS, ROOT, SEVEN, cache_of, install
+from tiny_language_model import write_language_model
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +25,15 @@ def toolchain(build):
     """The CMake variables that a project needs to link with that build."""
     cache = cache_of(build)
     return {name: cache[name] for name in ("CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Holds the files that the manual names."""
+    (tmp_path / "models").mkdir()
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for name in ["model.onnx", "old.onnx", "new.onnx", "models/digits.onnx"]:
+        shutil.copy(DIGITS, tmp_path / name)
+    shutil.copy(SEVEN, tmp_path / "image.npy")
+    write_language_model(tmp_path / "chat")
+    return tmp_path

@@ -3,9 +3,9 @@
 // The primitives of scalar_backend.hpp on xsimd's batches.
 
 #include <cstdint>
+#include <xsimd/xsimd.hpp>
 
 #include "kernels/kernel_table.hpp"
-#include "kernels/simd/xsimd.hpp"
 
 #define ISONNX_INLINE [[gnu::always_inline]] inline
 

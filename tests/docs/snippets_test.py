@@ -1,48 +1,17 @@
 """Runs each C++ and Python block of the manual, with the digit classifier for a model."""
 
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from shell import DIGITS, ROOT, SEVEN, configure_and_build, run
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(language):
-    """By page and line."""
-    found = {}
-    for page in PAGES:
-        text = page.read_text()
-        for match in re.finditer(rf"^```{language}\n(.*?)^```$", text, re.M | re.S):
-            line = text.count("\n", 0, match.start()) + 2
-            found[page, line] = match[1]
-    assert found, f"the manual has no {language} block"
-    return found
-
-
-def name_of(place):
-    page, line = place
-    return f"{page.stem}_{line}"
-
+from manual import PAGES, blocks, name_of
+from shell import ROOT, configure_and_build, run
 
 PYTHON = blocks("python")
 CPP = blocks("cpp")
 PROGRAMS = [place for place, code in CPP.items() if "int main(" in code]
-
-
-@pytest.fixture
-def folder(tmp_path):
-    """Holds the files that the blocks name."""
-    (tmp_path / "models").mkdir()
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    for name in ["model.onnx", "old.onnx", "new.onnx", "models/digits.onnx"]:
-        shutil.copy(DIGITS, tmp_path / name)
-    shutil.copy(SEVEN, tmp_path / "image.npy")
-    return tmp_path
 
 
 @pytest.mark.parametrize("page", sorted({page for page, _ in PYTHON}), ids=lambda page: page.name)

@@ -4,6 +4,7 @@ They compile the library several times and download packages. Each must give, fo
 recognizer, the bits that the release build gives.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy
 import onnx
 import pytest
 
+from manual import blocks
 from routes import (
     build_with_pkg_config,
     copy_project,
@@ -96,6 +98,19 @@ def test_installed_package(package, onnxruntime, expected, request, tmp_path):
     assert "ISONNX_THREADS" in run(project / "beside_onnxruntime", DIGITS, SEVEN, status=-6, **ours)
     assert run(build_with_pkg_config(prefix, tmp_path / "plain"), MODEL, INPUT) == expected
     assert digests_from_command(prefix / "bin/isonnx", MODEL, INPUT) == expected
+
+
+def test_the_manuals_shell_blocks(tmp_path):
+    """As typed, in a clone. scripts/test is left out: CI runs it."""
+    source = clone_to(tmp_path / "isonnx")
+    (source / "main.cpp").write_text(next(iter(blocks("cpp").values())))
+    python = environment_with(tmp_path, "pip")
+    script = re.sub(r"^scripts/test .*", "", "".join(blocks("sh").values()), flags=re.M)
+    places = {"HOME": tmp_path, "PATH": f"{python.parent}:{os.environ['PATH']}"}
+    places["CCACHE_DIR"] = run("ccache", "--get-config", "cache_dir").strip()
+    assert "The same bits every time" in run("bash", "-ec", script, cwd=source, **places)
+    assert run(source / "a.out", cwd=source) == "a 7\n"
+    assert "numerics" in run(python.with_name("isonnx"), "--version")
 
 
 def test_shared_library_exports_nothing_private(shared):

@@ -6,22 +6,19 @@
 namespace isonnx::test {
 namespace {
 
-std::string count_text(const Arity& arity) {
-  if (arity.most == Arity::any) return join_text(arity.least, " or more");
-  return arity.least == arity.most ? join_text(arity.least) : join_text(arity.least, " to ", arity.most);
-}
-
 TEST(OperatorsPage, ListsTheBuiltinOperators) {
-  std::string tables;
+  std::string lists;
   std::optional<std::string> domain;
   for (const OperatorDefinition* op : builtin_operators().definitions()) {
-    if (std::exchange(domain, op->domain) != op->domain)
-      tables += join_text("\n## ", op->domain.empty() ? "ai.onnx" : op->domain,
-                          "\n\n| Operator | From opset | Inputs | Outputs |\n|---|---|---|---|\n");
-    tables += join_text("| ", op->name, " | ", op->since, " | ", count_text(op->inputs), " | ", count_text(op->outputs),
-                        " |\n");
+    const std::string entry = op->since > 1 ? join_text(op->name, "-", op->since) : op->name;
+    if (std::exchange(domain, op->domain) != op->domain) {
+      lists +=
+          join_text(lists.empty() ? "" : "\n", "\n## ", op->domain.empty() ? "ai.onnx" : op->domain, "\n\n", entry);
+    } else {
+      lists += join_text(lists.size() - lists.rfind('\n') + entry.size() > 118 ? ",\n" : ", ", entry);
+    }
   }
-  expect_generated_section("docs/operators.md", tables + "\n");
+  expect_generated_section("docs/operators.md", lists + "\n\n");
 }
 
 TEST(CommandPage, NamesEveryFlag) {

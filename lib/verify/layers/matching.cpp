@@ -43,13 +43,13 @@ struct Glimpse {
   std::vector<double> elements;
 };
 
-struct Side {
+struct ModelLayers {
   const std::vector<Layer>& layers;
   std::vector<Glimpse> glimpses;
 };
 
 // Both sides may number their values, and then equal names mean nothing.
-void match_by_name(const Side& a, const Side& b, LayerMatches& matches) {
+void match_by_name(const ModelLayers& a, const ModelLayers& b, LayerMatches& matches) {
   std::multimap<std::string_view, size_t> by_name;
   for (size_t depth = 0; depth < 3; ++depth)
     for (size_t i = 0; i < a.layers.size(); ++i)
@@ -74,13 +74,13 @@ void match_by_name(const Side& a, const Side& b, LayerMatches& matches) {
     if (!matches[j]) matches[j] = named[j];
 }
 
-void match_outputs(const Side& a, const Side& b, LayerMatches& matches) {
+void match_outputs(const ModelLayers& a, const ModelLayers& b, LayerMatches& matches) {
   for (size_t j = 0; j < b.layers.size(); ++j)
     for (size_t i = 0; b.layers[j].output && i < a.layers.size(); ++i)
       if (a.layers[i].output == b.layers[j].output && a.glimpses[i].fits(b.glimpses[j])) matches[j] = i;
 }
 
-void match_by_values(const Side& a, const Side& b, LayerMatches& matches) {
+void match_by_values(const ModelLayers& a, const ModelLayers& b, LayerMatches& matches) {
   struct Nearest {
     double distance = furthest_match;
     std::optional<size_t> layer;
@@ -110,14 +110,14 @@ Tensor counterpart(const Recording& in_a, const LayerMatches& matches, size_t la
 
 void match_layers(const TappedModel& a, const Recording& in_a, TappedModel& b, const Inputs& sample,
                   LayerMatches& matches) {
-  Side side_a = {a.layers(), {}};
+  ModelLayers side_a = {a.layers(), {}};
   for (const std::vector<Tensor>& values : in_a)
     side_a.glimpses.push_back(values.empty() ? Glimpse() : Glimpse(values[0]));
   LayerMatches before;
   for (int round = 0;
        round < most_rounds && matches != before && std::ranges::count(matches, std::optional<size_t>()) > 0; ++round) {
     before = matches;
-    Side side_b = {b.layers(), std::vector<Glimpse>(matches.size())};
+    ModelLayers side_b = {b.layers(), std::vector<Glimpse>(matches.size())};
     b.run(sample, [&](size_t layer, size_t occurrence, const Tensor& values) {
       if (occurrence == 0) side_b.glimpses[layer] = Glimpse(values);
       return counterpart(in_a, matches, layer, occurrence);

@@ -7,18 +7,18 @@
 namespace isonnx::test {
 namespace {
 
-std::string table_of_passes() {
+std::string list_of_passes() {
   const std::vector<Pass> by_default = passes::default_pipeline();
-  std::string table = "\n| Pass | Level | Default | What it does, and when |\n|---|---|---|---|\n";
+  std::string list = "\n";
   for (const Pass& pass : builtin_passes()) {
     const bool is_default = std::ranges::any_of(by_default, [&](const Pass& each) { return each.name == pass.name; });
-    table +=
-        join_text("| `", pass.name, "` | ", pass.level, is_default ? " | yes | " : " | no | ", pass.summary, " |\n");
+    list += join_text("- `", pass.name, "`", pass.level == Level::relaxed ? " (relaxed)" : "",
+                      is_default ? "" : " (by name)", ": ", pass.summary, "\n");
   }
-  return table + "\n";
+  return list + "\n";
 }
 
-TEST(PassesPage, ListsTheBuiltinPasses) { expect_generated_section("docs/passes.md", table_of_passes()); }
+TEST(PassesPage, ListsTheBuiltinPasses) { expect_generated_section("docs/passes.md", list_of_passes()); }
 
 TEST(PassesPage, ShowsTheExampleAsItIs) {
   const std::string example = source_text("examples/custom_pass.cpp");
