@@ -1,5 +1,6 @@
 # An object built for one instruction set may export its kernel tables and nothing else. Any other symbol, such as an
 # inline function, could be linked into baseline code and crash an older CPU. So could a static initializer.
+list(FILTER OBJECTS EXCLUDE REGEX "[.][gp]ch$")
 execute_process(COMMAND ${NM} --defined-only --demangle --print-file-name ${OBJECTS}
                 OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "[][;]" "_" listing "${listing}")
