@@ -29,6 +29,11 @@ def get_device() -> str:
     return "CPU"
 
 
+def get_ep_devices() -> list[object]:
+    """There are no providers to choose among."""
+    return []
+
+
 def get_build_info() -> str:
     return f"ORT Build Info: isonnx {_core.version}, standing in for ONNX Runtime"
 
