@@ -34,5 +34,5 @@ def exports_of(library):
 
 def private_exports_of(library):
     """Those outside namespace isonnx, and those in a private namespace inside it."""
-    public = re.compile(r"((typeinfo|typeinfo name|vtable) for )?isonnx::(stand_in::|(?![a-z_]+::))")
+    public = re.compile(r"((typeinfo( name)?|vtable) for )?isonnx::(stand_in::|(?![a-z_]+::))")
     return [symbol for symbol in exports_of(library) if not public.match(symbol)]
