@@ -104,6 +104,24 @@ ISONNX_INLINE void load_transposed(const float* source, int64_t stride, Floats (
       quad[i] = FloatBatch(_mm256_loadu2_m128(source + (i + 4) * stride + 4 * half, source + i * stride + 4 * half));
     transpose_quads(quad);
   }
+#elif defined(ISONNX_ISA_AVX512)
+  // Loading by halves does one of the two rounds of shuffles between groups.
+  const auto halves = [&](const float* first) ISONNX_LAMBDA {
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(first)), _mm256_loadu_ps(first + 4 * stride), 1);
+  };
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; ++half) {
+    Floats* const quads = rows + 8 * half;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const __m512 early = halves(source + i * stride + 8 * half);
+      const __m512 late = halves(source + (i + 8) * stride + 8 * half);
+      quads[i] = FloatBatch(_mm512_shuffle_f32x4(early, late, 0x88));
+      quads[i + 4] = FloatBatch(_mm512_shuffle_f32x4(early, late, 0xdd));
+    }
+    transpose_quads(quads);
+    transpose_quads(quads + 4);
+  }
 #else
 #pragma GCC unroll 16
   for (int i = 0; i < width; ++i) rows[i] = load(source + i * stride);
