@@ -31,6 +31,9 @@ ISONNX_INLINE void zip_groups(Floats a, Floats b, Floats& low, Floats& high) {
   low = FloatBatch(_mm512_permutex2var_ps(a.raw, lanes, b.raw));
   high = FloatBatch(_mm512_permutex2var_ps(a.raw, lanes + 8, b.raw));
 }
+ISONNX_INLINE __m512 load_halves(const float* low, const float* high) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(low)), _mm256_loadu_ps(high), 1);
+}
 
 #elif defined(ISONNX_ISA_AVX2)
 
@@ -106,16 +109,14 @@ ISONNX_INLINE void load_transposed(const float* source, int64_t stride, Floats (
   }
 #elif defined(ISONNX_ISA_AVX512)
   // Loading by halves does one of the two rounds of shuffles between groups.
-  const auto halves = [&](const float* first) ISONNX_LAMBDA {
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(first)), _mm256_loadu_ps(first + 4 * stride), 1);
-  };
 #pragma GCC unroll 2
   for (int half = 0; half < 2; ++half) {
     Floats* const quads = rows + 8 * half;
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
-      const __m512 early = halves(source + i * stride + 8 * half);
-      const __m512 late = halves(source + (i + 8) * stride + 8 * half);
+      const float* const first = source + i * stride + 8 * half;
+      const __m512 early = load_halves(first, first + 4 * stride);
+      const __m512 late = load_halves(first + 8 * stride, first + 12 * stride);
       quads[i] = FloatBatch(_mm512_shuffle_f32x4(early, late, 0x88));
       quads[i + 4] = FloatBatch(_mm512_shuffle_f32x4(early, late, 0xdd));
     }
