@@ -82,7 +82,7 @@ def test_a_shared_library_exports_the_public_api_and_no_more(build, compiler, tm
 
     users = [
         file
-        for name in ("tools", "examples", "lib/testing")
+        for name in ("tools", "examples", "lib/testing", "lib/generate", "compat")
         for file in (build / name).rglob("*.o")
     ]
     needed = set(run("nm", "-Cj", "--undefined-only", *users).splitlines())
