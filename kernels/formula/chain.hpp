@@ -50,8 +50,6 @@ inline bool can_clamp_quickly(float low, float high) {
 }
 
 struct ChainKernels {
-  /// The columns that it works on at a time.
-  int64_t columns;
   /// Runs the links on each group of a few vectors, and stores the accumulator. `result` may be an operand.
   void (*run)(const ChainLink* links, int64_t count, const Tile& result);
 };

@@ -41,6 +41,7 @@ enum class Opcode : std::uint8_t {
   atanh,
   // One operand, and one result per row.
   row_sum,
+  row_square_sum,
   row_max,
   row_length,
   // Two operands.
@@ -50,10 +51,12 @@ enum class Opcode : std::uint8_t {
   div,
   max,
   min,
+  leaky,  ///< a < 0 ? b * a : a
   less,
   less_equal,
   equal,
-  pow,  ///< C's, computed in float64 and rounded once
+  exp_below,  ///< exp(a - b), where a is not above b
+  pow,        ///< C's, computed in float64 and rounded once
   // Three operands.
   fma,     ///< a * b + c
   select,  ///< a != 0 ? b : c

@@ -16,6 +16,7 @@ int64_t cost_of(Opcode opcode) {
   if (opcode >= Opcode::sin && opcode <= Opcode::atan && opcode != Opcode::tan) return 40;
   if (works_in_double(opcode)) return opcode == Opcode::pow ? 80 : 200;
   if (opcode >= Opcode::exp && opcode <= Opcode::sigmoid) return 12;
+  if (opcode == Opcode::exp_below) return 12;
   return opcode == Opcode::div || opcode == Opcode::sqrt ? 6 : 2;
 }
 
@@ -45,7 +46,19 @@ Term Formula::operand(int slot) { return append({.kind = Kind::operand, .slot = 
 Term Formula::constant(float value) { return append({.kind = Kind::constant, .value = value}); }
 
 Term Formula::apply(Opcode opcode, Term a, Term b, Term c) {
+  // Two primitives stand for a pair of steps, and have their bits.
+  const auto [left, right, unused] = step(a).arguments;
+  if (opcode == Opcode::row_sum && step(a).opcode == Opcode::mul && left == right)
+    return apply(Opcode::row_square_sum, left);
+  if (opcode == Opcode::exp && step(a).opcode == Opcode::sub && is_at_least_row_max(right, left))
+    return apply(Opcode::exp_below, left, right);
   return append({.opcode = opcode, .arguments = {a, b, c}});
+}
+
+bool Formula::is_at_least_row_max(Term bound, Term rows) const {
+  const Step& last = step(bound);
+  if (last.opcode == Opcode::max) return is_at_least_row_max(last.arguments[0], rows);
+  return last.opcode == Opcode::row_max && last.arguments[0] == rows;
 }
 
 void Formula::finish(Term result) {
@@ -154,9 +167,10 @@ bool FormulaLoop::has_step_per_row() const {
            (step.kind == Kind::operand && streams_[step.slot].type != DataType::undefined &&
             streams_[step.slot].repeats);
   };
-  return std::ranges::any_of(formula_.steps(), [&](const Formula::Step& step) {
-    return step.kind == Kind::primitive && std::ranges::all_of(step.arguments, repeats);
-  });
+  return std::ranges::any_of(std::span(formula_.steps()).subspan(formula_.chain().first_step()),
+                             [&](const Formula::Step& step) {
+                               return step.kind == Kind::primitive && std::ranges::all_of(step.arguments, repeats);
+                             });
 }
 
 bool FormulaLoop::has_floats(int slot, Extent extent) const {
@@ -193,7 +207,7 @@ TileOperand FormulaLoop::locate(const Stream& stream, int64_t row, int64_t colum
 
 void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over_first_operand) const {
   if (target.rows == 0 || target.columns == 0) return;
-  const int64_t own_temporaries = chain_kernels_ ? 0 : formula_.temporaries();
+  const int64_t own_temporaries = chain_kernels_ && !formula_.needs_whole_rows() ? 0 : formula_.temporaries();
   // Short rows would leave lanes empty. With the operands that have one row spelled out, a tile is one long row.
   const bool has_short_rows =
       target.columns < 8 && target.rows >= 256 && target.row_stride == target.columns && !formula_.needs_whole_rows();
@@ -237,7 +251,6 @@ void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over
 
 void FormulaLoop::run_tile(std::span<const TileOperand> operands, const Tile& target, TileOperand* values,
                            float* temporaries, int64_t temporary_size) const {
-  if (chain_kernels_) return formula_.chain().run(*chain_kernels_, formula_, operands, target);
   const std::vector<Formula::Step>& steps = formula_.steps();
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Formula::Step& step = steps[i];
@@ -245,6 +258,7 @@ void FormulaLoop::run_tile(std::span<const TileOperand> operands, const Tile& ta
       values[i] = step.kind == Kind::operand ? operands[step.slot] : TileOperand{&step.value, 0, true};
       continue;
     }
+    if (chain_kernels_ && i >= formula_.chain().first_step()) continue;
     TileOperand arguments[3] = {};
     bool all_repeat = true;
     for (int a = 0; a < operand_count(step.opcode); ++a) {
@@ -271,6 +285,7 @@ void FormulaLoop::run_tile(std::span<const TileOperand> operands, const Tile& ta
       values[i] = {temporary, target.columns, false};
     }
   }
+  formula_.chain().run(*chain_kernels_, formula_, values, target);
 }
 
 void FormulaLoop::run_narrowing(int64_t row, int64_t column, int64_t rows, int64_t columns, void* result,

@@ -52,6 +52,7 @@ class Formula {
 
  private:
   Term append(const Step& step);
+  bool is_at_least_row_max(Term bound, Term rows) const;
   void drop_unused(Term result);
   void assign_temporaries();
 

@@ -24,12 +24,29 @@ ChainLink::Shortcut shortcut_of(const ChainLink& link) {
   return link.opcode == Opcode::div && link.action == Action::forward && is_number ? div_number : none;
 }
 
+int first_after_values_per_row(const Formula& formula) {
+  std::vector<bool> is_per_row(formula.steps().size());
+  const auto is_narrow = [&](Term term) {
+    return term.index < 0 || is_per_row[term.index] || formula.step(term).kind == Kind::constant;
+  };
+  int first = 0;
+  for (int i = 0; i < std::ssize(is_per_row); ++i) {
+    const Formula::Step& step = formula.step({i});
+    is_per_row[i] = step.kind == Kind::primitive &&
+                    (reduces_rows(step.opcode) || (first > 0 && std::ranges::all_of(step.arguments, is_narrow)));
+    if (is_per_row[i]) first = i + 1;
+  }
+  return first;
+}
+
 }  // namespace
 
-FormulaChain::FormulaChain(const Formula& formula) {
-  if (formula.temporaries() == 0 || formula.temporaries() > chain_temporaries) return;
+FormulaChain::FormulaChain(const Formula& formula) : first_(first_after_values_per_row(formula)) {
+  const auto primitives =
+      std::ranges::count(std::span(formula.steps()).subspan(first_step()), Kind::primitive, &Formula::Step::kind);
+  if (primitives < 2 || formula.temporaries() > chain_temporaries) return;
   int accumulator = -1;
-  for (int i = 0; i < std::ssize(formula.steps()); ++i) {
+  for (int i = first_; i < std::ssize(formula.steps()); ++i) {
     if (formula.step({i}).kind != Kind::primitive) continue;
     if (!append(formula, i, accumulator)) {
       links_.clear();
@@ -44,6 +61,10 @@ FormulaChain::FormulaChain(const Formula& formula) {
   std::erase_if(links_, [&](const Link& link) { return link.action == Action::keep && !is_read[link.steps[0]]; });
 }
 
+bool FormulaChain::holds(const Formula& formula, int index) const {
+  return index >= first_ && formula.step({index}).kind == Kind::primitive;
+}
+
 bool FormulaChain::append(const Formula& formula, int index, int accumulator) {
   const Formula::Step& step = formula.step({index});
   const auto [a, b, c] = step.arguments;
@@ -51,9 +72,10 @@ bool FormulaChain::append(const Formula& formula, int index, int accumulator) {
   const bool is_bound = step.opcode == Opcode::clamp && is(b, Kind::constant) && is(c, Kind::constant) &&
                         can_clamp_quickly(formula.step(b).value, formula.step(c).value);
   if (!is_bound && !can_chain(step.opcode)) return false;
-  if (step.opcode == Opcode::fma && (is(b, Kind::primitive) || is(c, Kind::primitive))) return false;
+  if (step.opcode == Opcode::fma && (holds(formula, b.index) || holds(formula, c.index))) return false;
 
-  if (operand_count(step.opcode) == 2 && a.index != accumulator && b.index == accumulator) {
+  if (operand_count(step.opcode) == 2 && step.opcode != Opcode::leaky && a.index != accumulator &&
+      b.index == accumulator) {
     links_.push_back({Action::reverse, step.opcode, {a.index, -1}});
     return true;
   }
@@ -62,39 +84,25 @@ bool FormulaChain::append(const Formula& formula, int index, int accumulator) {
   return true;
 }
 
-void FormulaChain::run(const ChainKernels& kernels, const Formula& formula, std::span<const TileOperand> operands,
+void FormulaChain::run(const ChainKernels& kernels, const Formula& formula, const TileOperand* values,
                        const Tile& target) const {
   const int64_t count = std::ssize(links_);
   const Scratch<ChainLink> links(count);
+  bool is_dense = target.row_stride == target.columns;
   for (int64_t i = 0; i < count; ++i) {
     links[i] = {links_[i].action, links_[i].opcode, 0, {}};
     for (int o = 0; o < 2 && links_[i].steps[o] >= 0; ++o) {
-      const Formula::Step& step = formula.step({links_[i].steps[o]});
-      if (step.kind == Kind::primitive) links[i].slot = step.slot;
-      if (step.kind == Kind::operand) links[i].operands[o] = operands[step.slot];
-      if (step.kind == Kind::constant) links[i].operands[o] = {&step.value, 0, true};
+      const int index = links_[i].steps[o];
+      if (holds(formula, index)) {
+        links[i].slot = formula.step({index}).slot;
+      } else {
+        links[i].operands[o] = values[index];
+        is_dense &= values[index].row_stride == (values[index].repeats ? 0 : target.columns);
+      }
     }
     links[i].shortcut = shortcut_of(links[i]);
   }
-  const auto is_dense = [&](const TileOperand& operand) {
-    return operand.repeats ? operand.row_stride == 0 : operand.row_stride == target.columns;
-  };
-  if (target.rows > 1 && (target.row_stride != target.columns || !std::ranges::all_of(operands, is_dense)))
-    return kernels.run(links.data(), count, target);
-
-  // Dense elements are cut into rows that suit the kernel, and one short row.
-  const auto for_each_stream = [&](const auto& edit) {
-    for (ChainLink& link : std::span(links.data(), links_.size()))
-      for (TileOperand& operand : link.operands)
-        if (operand.data) edit(operand);
-  };
-  const int64_t size = target.rows * target.columns;
-  const int64_t whole = size / kernels.columns * kernels.columns;
-  for_each_stream([&](TileOperand& operand) { operand.row_stride = operand.repeats ? 0 : kernels.columns; });
-  kernels.run(links.data(), count, {target.data, kernels.columns, size / kernels.columns, kernels.columns});
-  if (whole == size) return;
-  for_each_stream([&](TileOperand& operand) { operand.data += operand.repeats ? 0 : whole; });
-  kernels.run(links.data(), count, {target.data + whole, 0, 1, size - whole});
+  kernels.run(links.data(), count, is_dense ? Tile{target.data, 0, 1, target.rows * target.columns} : target);
 }
 
 }  // namespace isonnx::kernels

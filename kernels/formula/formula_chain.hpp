@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "kernels/formula/chain.hpp"
@@ -10,7 +9,8 @@ namespace isonnx::kernels {
 
 class Formula;
 
-/// A formula as a chain on one accumulator, which runs several times faster than step by step.
+/// A formula as a chain on one accumulator, which runs several times faster than step by step. Of one with row
+/// reductions, it has the steps after the last value per row.
 class FormulaChain {
  public:
   FormulaChain() = default;
@@ -18,10 +18,10 @@ class FormulaChain {
   explicit FormulaChain(const Formula& formula);
 
   bool empty() const { return links_.empty(); }
+  std::size_t first_step() const { return static_cast<std::size_t>(first_); }
 
-  /// Computes a tile of `formula`, from which this was made.
-  void run(const ChainKernels& kernels, const Formula& formula, std::span<const TileOperand> operands,
-           const Tile& target) const;
+  /// Computes a tile of `formula`, from which this was made. `values` has each step that is not in the chain.
+  void run(const ChainKernels& kernels, const Formula& formula, const TileOperand* values, const Tile& target) const;
 
  private:
   struct Link {
@@ -33,6 +33,9 @@ class FormulaChain {
 
   bool append(const Formula& formula, int index, int accumulator);
 
+  bool holds(const Formula& formula, int index) const;
+
+  int first_ = 0;
   std::vector<Link> links_;
 };
 

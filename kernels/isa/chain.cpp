@@ -9,15 +9,16 @@ namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-constexpr int group_rows = 4;
-constexpr int group_vectors = 2;
-constexpr int group_size = group_rows * group_vectors;
+constexpr int group_size = 8;
 
 using Values = Floats[group_size];
 
 // A few rows by a few vectors of a tile. At the tile's edge the last row repeats, and the spare lanes are masked.
-template <bool at_edge>
+template <int group_rows, bool at_edge>
 struct Group {
+  static constexpr int height = group_rows;
+  static constexpr int group_vectors = group_size / group_rows;
+
   ISONNX_INLINE int64_t row_of(int i) const {
     return row + (at_edge ? lesser(i / group_vectors, rows - 1) : i / group_vectors);
   }
@@ -53,18 +54,27 @@ ISONNX_INLINE void each(Values& x, Function function) {
   ISONNX_UNROLLED for (int i = 0; i < group_size; ++i) x[i] = function(x[i], i);
 }
 
-template <bool at_edge, class Function>
-ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge>& group, const Values* kept,
+template <class Function>
+ISONNX_INLINE void combine_with_number(Values& x, Floats number, Function function) {
+  each(x, [&](Floats a, int) ISONNX_LAMBDA { return function(a, number); });
+}
+
+template <class Place, class Function>
+ISONNX_INLINE void combine_with_rows(Values& x, const TileOperand& operand, const Place& group, Function function) {
+  const TileOperand rows = {operand.data, operand.row_stride, false};
+  each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, group.read(rows, i)); });
+}
+
+template <class Place, class Function>
+ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Place& group, const Values* kept,
                            Function function) {
   const TileOperand operand = link.operands[0];
   if (!operand.data) {
     each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, kept[link.slot][i]); });
   } else if (!operand.repeats) {
-    const TileOperand rows = {operand.data, operand.row_stride, false};
-    each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, group.read(rows, i)); });
-  } else if (operand.row_stride == 0) {
-    const Floats scalar = *operand.data;
-    each(x, [&](Floats a, int) ISONNX_LAMBDA { return function(a, scalar); });
+    combine_with_rows(x, operand, group, function);
+  } else if (Place::height == 1 || operand.row_stride == 0) {
+    combine_with_number(x, group.read(operand, 0), function);
   } else {
     each(x, [&](Floats a, int i) ISONNX_LAMBDA { return function(a, group.read(operand, i)); });
   }
@@ -96,18 +106,13 @@ ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Group<at_edge
   }
 }
 
-template <bool at_edge>
-ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_edge>& group, Values* kept) {
+template <class Place>
+ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Place& group, Values* kept) {
   using F = Floats;
   const auto with = [&](auto function) ISONNX_LAMBDA { combine(x, link, group, kept, function); };
-  const auto with_number = [&](auto function) ISONNX_LAMBDA {
-    const F number = *link.operands[0].data;
-    each(x, [&](F a, int) ISONNX_LAMBDA { return function(a, number); });
-  };
-  const auto with_rows = [&](auto function) ISONNX_LAMBDA {
-    const TileOperand rows = {link.operands[0].data, link.operands[0].row_stride, false};
-    each(x, [&](F a, int i) ISONNX_LAMBDA { return function(a, group.read(rows, i)); });
-  };
+  const auto with_number = [&](auto function)
+                               ISONNX_LAMBDA { combine_with_number(x, *link.operands[0].data, function); };
+  const auto with_rows = [&](auto function) ISONNX_LAMBDA { combine_with_rows(x, link.operands[0], group, function); };
   using Shortcut = ChainLink::Shortcut;
   switch (link.shortcut) {
     case Shortcut::keep: return each(x, [&](F a, int i) ISONNX_LAMBDA { return kept[link.slot][i] = a; });
@@ -140,6 +145,7 @@ ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_e
     case Opcode::div: return with([](F a, F b) { return a / b; });
     case Opcode::max: return with([](F a, F b) { return maximum(a, b); });
     case Opcode::min: return with([](F a, F b) { return minimum(a, b); });
+    case Opcode::leaky: return with([](F a, F b) { return leaky(a, b); });
     case Opcode::relu: return each(x, [](F a, int) ISONNX_LAMBDA { return at_least(a, 0.0F); });
     case Opcode::as_float16: return each(x, [](F a, int) ISONNX_LAMBDA { return Float16::rounded(a); });
     case Opcode::fma:
@@ -155,14 +161,14 @@ ISONNX_INLINE void apply_link(Values& x, const ChainLink& link, const Group<at_e
   }
 }
 
-template <bool at_edge>
+template <class Place>
 [[gnu::noinline, gnu::flatten]] void run_groups(const ChainLink* links, int64_t count, const Tile result,
                                                 int64_t first_row, int64_t last_row, int64_t first_column,
                                                 int64_t last_column) {
   Values kept[chain_temporaries];
-  for (int64_t row = first_row; row < last_row; row += group_rows) {
-    for (int64_t column = first_column; column < last_column; column += group_vectors * width) {
-      const Group<at_edge> group = {row, column, last_row - row, last_column - column};
+  for (int64_t row = first_row; row < last_row; row += Place::height) {
+    for (int64_t column = first_column; column < last_column; column += Place::group_vectors * width) {
+      const Place group = {row, column, last_row - row, last_column - column};
       Values x;
       ISONNX_UNROLLED for (Floats& value : x) value = 0.0F;
       for (const ChainLink* link = links; link != links + count; ++link) apply_link(x, *link, group, kept);
@@ -171,12 +177,16 @@ template <bool at_edge>
   }
 }
 
+// As many columns as can be go in groups of one row, and the rest in groups of four.
 void run(const ChainLink* links, int64_t count, const Tile& result) {
-  const int64_t rows = result.rows / group_rows * group_rows;
-  const int64_t columns = result.columns / (group_vectors * width) * (group_vectors * width);
-  run_groups<false>(links, count, result, 0, rows, 0, columns);
-  if (columns < result.columns) run_groups<true>(links, count, result, 0, rows, columns, result.columns);
-  if (rows < result.rows) run_groups<true>(links, count, result, rows, result.rows, 0, result.columns);
+  const int64_t wide = result.columns / (group_size * width) * (group_size * width);
+  if (wide > 0) run_groups<Group<1, false>>(links, count, result, 0, result.rows, 0, wide);
+  if (wide == result.columns) return;
+  const int64_t rows = result.rows / 4 * 4;
+  const int64_t columns = result.columns / (2 * width) * (2 * width);
+  run_groups<Group<4, false>>(links, count, result, 0, rows, wide, columns);
+  if (columns < result.columns) run_groups<Group<4, true>>(links, count, result, 0, rows, columns, result.columns);
+  if (rows < result.rows) run_groups<Group<4, true>>(links, count, result, rows, result.rows, wide, result.columns);
 }
 
 }  // namespace
@@ -184,7 +194,7 @@ void run(const ChainLink* links, int64_t count, const Tile& result) {
 
 template <>
 const ChainKernels& kernel_table<ChainKernels, simd::isa>() {
-  static constexpr ChainKernels table = {int64_t{simd::group_vectors} * simd::width, simd::run};
+  static constexpr ChainKernels table = {simd::run};
   return table;
 }
 

@@ -15,6 +15,7 @@ void int32_to_float(const std::int32_t* source, float* target, int64_t count) {
 
 ISONNX_INLINE Ints saturate(Floats x) {
   constexpr float largest_below_limit = 0x1.fffffep30F;
+  if (lane_bits(~(abs(x) <= largest_below_limit)) == 0) return to_ints(x);
   const Floats held = at_most(at_least(select(is_nan(x), 0.0F, x), -0x1p31F), largest_below_limit);
   return to_ints(held) + to_ints(select(x > largest_below_limit, 127.0F, 0.0F));
 }

@@ -78,24 +78,38 @@ template <class Reduction>
     result.data[row * result.row_stride] = reduction(operand.data + row * operand.row_stride, result.columns);
 }
 
-// For the long polynomials. Four vectors at a time give the CPU enough steps that do not wait on each other.
-template <class Function>
+// For the long polynomials. Four vectors at a time give the CPU enough steps that do not wait on each other. A second
+// operand has one value per row, or is taken one vector at a time.
+template <int arity = 1, class Function>
 [[gnu::noinline, gnu::flatten]] void map_function(const TileOperand* operands, const Tile tile, Function function) {
   constexpr int count = 4;
-  const TileOperand operand = *operands;
-  const int64_t whole = operand.repeats ? 0 : tile.columns / (count * width) * (count * width);
-  for (int64_t row = 0; row < tile.rows; ++row) {
+  TileOperand rest[2] = {operands[0], operands[arity - 1]};
+  const bool is_usual = !rest[0].repeats && (arity == 1 || rest[1].repeats);
+  const int64_t whole = is_usual ? tile.columns / (count * width) * (count * width) : 0;
+  for (int64_t row = 0; row < tile.rows && whole > 0; ++row) {
+    const RowReader<false> first(rest[0], row);
+    const RowReader<true> second(rest[1], row);
     for (int64_t column = 0; column < whole; column += count * width) {
       Floats x[count];
-      ISONNX_UNROLLED for (int i = 0; i < count; ++i) x[i] =
-          function(load(operand.data + row * operand.row_stride + column + i * width));
+      ISONNX_UNROLLED for (int i = 0; i < count; ++i) {
+        if constexpr (arity == 1) {
+          x[i] = function(first.whole(column + i * width));
+        } else {
+          x[i] = function(first.whole(column + i * width), second.value);
+        }
+      }
       ISONNX_UNROLLED for (int i = 0; i < count; ++i)
           store(tile.data + row * tile.row_stride + column + i * width, x[i]);
     }
   }
-  const TileOperand rest = {operand.data + whole, operand.row_stride, operand.repeats};
+  rest[0].data += whole;
   if (whole < tile.columns)
-    map<1>(&rest, {tile.data + whole, tile.row_stride, tile.rows, tile.columns - whole}, function);
+    map<arity>(rest, {tile.data + whole, tile.row_stride, tile.rows, tile.columns - whole}, function);
+}
+
+template <bool squares>
+[[gnu::noinline]] void sum_rows(const TileOperand operand, const Tile result) {
+  row_sums<squares>(operand.data, operand.row_stride, result.rows, result.columns, result.data, result.row_stride);
 }
 
 ISONNX_INLINE Floats truth(Mask condition) { return select(condition, 1.0F, 0.0F); }
@@ -153,7 +167,8 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::acos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_acos(x); });
     case Opcode::atan: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_atan(x); });
     case Opcode::pow: return map<2>(in, out, [](F x, F y) { return wide::rounded_pow(x, y); });
-    case Opcode::row_sum: return reduce(*in, out, [](const float* x, int64_t n) { return row_sum(x, n); });
+    case Opcode::row_sum: return sum_rows<false>(*in, out);
+    case Opcode::row_square_sum: return sum_rows<true>(*in, out);
     case Opcode::row_max: return reduce(*in, out, [](const float* x, int64_t n) { return row_max(x, n); });
     case Opcode::row_length: return reduce(*in, out, [](const float*, int64_t n) { return static_cast<float>(n); });
     case Opcode::add: return map<2>(in, out, [](F a, F b) { return a + b; });
@@ -162,6 +177,8 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::div: return map<2>(in, out, [](F a, F b) { return a / b; });
     case Opcode::max: return map<2>(in, out, [](F a, F b) { return maximum(a, b); });
     case Opcode::min: return map<2>(in, out, [](F a, F b) { return minimum(a, b); });
+    case Opcode::leaky: return map<2>(in, out, [](F a, F b) { return leaky(a, b); });
+    case Opcode::exp_below: return map_function<2>(in, out, [](F a, F b) { return exp_of_non_positive(a - b); });
     case Opcode::less: return map<2>(in, out, [](F a, F b) { return truth(a < b); });
     case Opcode::less_equal: return map<2>(in, out, [](F a, F b) { return truth(a <= b); });
     case Opcode::equal: return map<2>(in, out, [](F a, F b) { return truth(is_equal(a, b)); });
@@ -204,6 +221,7 @@ void apply_to_doubles(Opcode opcode, const DoubleOperand* in, double* out, int64
     case Opcode::div: return binary([](D a, D b) { return a / b; });
     case Opcode::max: return binary([](D a, D b) { return maximum(a, b); });
     case Opcode::min: return binary([](D a, D b) { return minimum(a, b); });
+    case Opcode::leaky: return binary([](D a, D b) { return select(a < 0.0, b * a, a); });
     case Opcode::less: return binary([](D a, D b) { return select(a < b, 1.0, 0.0); });
     case Opcode::less_equal: return binary([](D a, D b) { return select(a <= b, 1.0, 0.0); });
     case Opcode::equal: return binary([](D a, D b) { return select(is_equal(a, b), 1.0, 0.0); });

@@ -10,7 +10,7 @@ namespace {
 
 void fold_rows(Fold fold, const float* x, int64_t rows, int64_t length, float* y) {
   if (fold == Fold::sum) {
-    for (int64_t row = 0; row < rows; ++row) y[row] = row_sum(x + row * length, length);
+    row_sums(x, length, rows, length, y, 1);
   } else if (fold == Fold::max) {
     for (int64_t row = 0; row < rows; ++row) y[row] = row_max(x + row * length, length);
   } else {

@@ -40,6 +40,10 @@ ISONNX_INLINE Floats of_remainder(Floats x, Floats n, float scale) {
                     scale * 0.008368666F, scale * 0.0013821173F);
 }
 
+/// A positive `x` times the power of two whose exponent field is the low bits of `exponent`. Where the result is
+/// subnormal, some CPUs take longer to multiply than for an `fma`.
+ISONNX_INLINE Floats times_power(Floats x, Ints exponent) { return fma(x, from_bits(exponent << 23), 0.0F); }
+
 /// 1 - e^-y for y in [0, 80], with a small relative error near zero too.
 ISONNX_INLINE Floats complement(Floats y) {
   const Floats rounded = fma(y, -log2_e, rounder + 127);
@@ -56,7 +60,7 @@ ISONNX_INLINE Floats exp_of_non_positive(Floats x) {
   using namespace exponential;
   x = greater_or_second(lowest_argument, x);
   const Floats rounded = fma(x, log2_e, lifted_rounder);
-  return of_remainder(x, rounded - lifted_rounder, 0x1p-24F) * from_bits(to_bits(rounded) << 23);
+  return times_power(of_remainder(x, rounded - lifted_rounder, 0x1p-24F), to_bits(rounded));
 }
 
 ISONNX_INLINE Floats exp(Floats x) {
@@ -74,7 +78,7 @@ ISONNX_INLINE Floats exp(Floats x) {
   const Ints fitting = to_bits(at_most(rounded, rounder + 254));
   const Ints first =
       to_bits(of_remainder(x, rounded - lifted_rounder, 0x1p-24F)) + ((to_bits(rounded) - fitting) << 23);
-  return from_bits(first) * from_bits(fitting << 23);
+  return times_power(from_bits(first), fitting);
 #endif
 }
 
@@ -114,8 +118,12 @@ ISONNX_INLINE Floats erf(Floats x) {
 
 ISONNX_INLINE Floats sigmoid(Floats x) {
   const Floats small = exp_of_non_positive(from_bits(to_bits(x) | Ints(INT32_MIN)));
-  return select(x < 0.0F, small, 1.0F) / (1.0F + small);
+  // Dividing a subnormal is slow. Long before that the divisor is 1, and the quotient is never above the dividend.
+  const Floats dividend = select(x < 0.0F, small, 1.0F);
+  return lesser_or_second(dividend, greater_or_second(0x1p-40F, dividend) / (1.0F + small));
 }
+
+ISONNX_INLINE Floats leaky(Floats x, Floats slope) { return select(x < 0.0F, slope * x, x); }
 
 }  // namespace
 }  // namespace isonnx::kernels::simd

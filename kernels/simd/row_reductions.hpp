@@ -4,46 +4,71 @@
 
 #include "kernels/formula/sum_order.hpp"
 #include "kernels/simd/lane_picks.hpp"
+#include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace isonnx::kernels::simd {
 namespace {
 
-/// The sum of 1 to `sum_block` elements: element i goes to lane i mod 16, and the lanes fold by halves.
-ISONNX_INLINE float block_sum(const float* x, int64_t count) {
+/// The sums of `lines` lines that start `stride` apart, each of 1 to `sum_block` elements or of their squares: element
+/// i goes to lane i mod 16, and the lanes fold by halves. One line alone waits on its additions.
+template <bool squares, int lines>
+ISONNX_INLINE void block_sums(const float* x, int64_t stride, int64_t count, float (&totals)[lines]) {
   constexpr int vectors = sum_lanes / width;
-  Floats sums[vectors];
-#pragma GCC unroll 16
-  for (int v = 0; v < vectors; ++v) sums[v] = -0.0F;
+  const auto term = [](Floats value) ISONNX_LAMBDA { return squares ? value * value : value; };
+  Floats sums[lines][vectors];
+  ISONNX_UNROLLED for (int i = 0; i < lines * vectors; ++i) sums[i / vectors][i % vectors] = -0.0F;
   for (; count >= sum_lanes; count -= sum_lanes, x += sum_lanes) {
-#pragma GCC unroll 16
-    for (int v = 0; v < vectors; ++v) sums[v] = sums[v] + load(x + v * width);
+    ISONNX_UNROLLED for (int i = 0; i < lines * vectors; ++i) {
+      Floats& sum = sums[i / vectors][i % vectors];
+      sum = sum + term(load(x + i / vectors * stride + i % vectors * width));
+    }
   }
-#pragma GCC unroll 16
-  for (int v = 0; v < vectors; ++v) {
-    const int64_t left = count - v * width;
-    if (left > 0) sums[v] = select(first_lanes(left), sums[v] + load_up_to(x + v * width, left), sums[v]);
+  ISONNX_UNROLLED for (int line = 0; line < lines; ++line) {
+    Floats(&own)[vectors] = sums[line];
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) {
+      const int64_t left = count - v * width;
+      if (left > 0)
+        own[v] = select(first_lanes(left), own[v] + term(load_up_to(x + line * stride + v * width, left)), own[v]);
+    }
+    ISONNX_UNROLLED for (int v = vectors - 1; v > 0;
+                         --v) {  // vector v joins the one that lies its highest bit below it
+      const int partner = v - (1 << (31 - __builtin_clz(v)));
+      own[partner] = own[partner] + own[v];
+    }
+    totals[line] = fold_lanes(own[0], [](Floats a, Floats b) { return a + b; });
   }
-#pragma GCC unroll 16
-  for (int v = vectors - 1; v > 0; --v) {  // vector v joins the one that lies its highest bit below it
-    const int partner = v - (1 << (31 - __builtin_clz(v)));
-    sums[partner] = sums[partner] + sums[v];
-  }
-  return fold_lanes(sums[0], [](Floats a, Floats b) { return a + b; });
 }
 
-/// More than one block splits at the largest power of two of blocks that leaves some over.
-inline float sum_of_blocks(const float* x, int64_t count) {
-  if (count <= sum_block) return block_sum(x, count);
+/// The sum of a row. More than one block splits at the largest power of two of blocks that leaves some over.
+template <bool squares = false>
+float row_sum(const float* x, int64_t count) {
+  if (count == 2 * sum_block) {
+    float halves[2];
+    block_sums<squares>(x, sum_block, sum_block, halves);
+    return halves[0] + halves[1];
+  }
+  if (count <= sum_block) {
+    float total[1] = {0.0F};
+    if (count > 0) block_sums<squares>(x, 0, count, total);
+    return total[0];
+  }
   int64_t left = sum_block;
   while (2 * left < count) left *= 2;
-  return sum_of_blocks(x, left) + sum_of_blocks(x + left, count - left);
+  return row_sum<squares>(x, left) + row_sum<squares>(x + left, count - left);
 }
 
-/// The sum of a row.
-ISONNX_INLINE float row_sum(const float* x, int64_t count) {
-  if (count > sum_block) return sum_of_blocks(x, count);
-  return count > 0 ? block_sum(x, count) : 0.0F;
+/// The same for several rows. A sum may be written where a row that is not after its own lies.
+template <bool squares = false>
+ISONNX_INLINE void row_sums(const float* x, int64_t stride, int64_t rows, int64_t count, float* y, int64_t y_stride) {
+  int64_t row = 0;
+  for (; row + 2 <= rows && count > 0 && count <= sum_block; row += 2) {
+    float totals[2];
+    block_sums<squares>(x + row * stride, stride, count, totals);
+    y[row * y_stride] = totals[0];
+    y[(row + 1) * y_stride] = totals[1];
+  }
+  for (; row < rows; ++row) y[row * y_stride] = row_sum<squares>(x + row * stride, count);
 }
 
 /// The IEEE 754 `maximum` of many vectors, in fewer steps than a chain of those. The plain maximum has the right

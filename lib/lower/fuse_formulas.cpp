@@ -57,7 +57,11 @@ class Group {
       if (!is_rounding(*member)) label += (label.empty() ? "" : "+") + (*member)->op_type;
     }
     if (label.empty()) label = root_.op_type;
-    fused.formula.finish(terms[root_.output()]);
+    // Storing a half rounds it.
+    kernels::Term last = terms[root_.output()];
+    while (is_half(fused.type) && fused.formula.step(last).opcode == ops::rounding_to(fused.type))
+      last = fused.formula.step(last).arguments[0];
+    fused.formula.finish(last);
 
     Value* result = lowering_.add(steps::Step::of(std::move(fused), {.name = label, .works_in_place = true}), inputs);
     lowering_.replace(root_.output(), result);

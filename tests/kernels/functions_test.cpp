@@ -3,6 +3,7 @@
 #include "kernels/formula/functions.hpp"
 
 #include "kernels/formula/function_errors.hpp"
+#include "tests/kernels/naive_primitives.hpp"
 #include "tests/kernels/true_functions.hpp"
 #include "tests/support/support.hpp"
 
@@ -100,34 +101,6 @@ TEST(Float32Functions, AreTheFloat64OnesRoundedOnce) {
   }
 }
 
-double naive_maximum(double a, double b) { return std::isnan(a) || a > b || (a == b && !std::signbit(a)) ? a : b; }
-
-double naive_on_doubles(Opcode opcode, double a, double b, double c) {
-  switch (opcode) {
-    case Opcode::copy: return a;
-    case Opcode::neg: return -a;
-    case Opcode::abs: return std::abs(a);
-    case Opcode::sqrt: return std::sqrt(a);
-    case Opcode::floor: return std::floor(a);
-    case Opcode::ceil: return std::ceil(a);
-    case Opcode::round: return std::nearbyint(a);
-    case Opcode::relu: return naive_maximum(a, 0);
-    case Opcode::is_nan: return std::isnan(a);
-    case Opcode::add: return a + b;
-    case Opcode::sub: return a - b;
-    case Opcode::mul: return a * b;
-    case Opcode::div: return a / b;
-    case Opcode::max: return naive_maximum(a, b);
-    case Opcode::min: return -naive_maximum(-a, -b);
-    case Opcode::less: return a < b;
-    case Opcode::less_equal: return a <= b;
-    case Opcode::equal: return a == b;
-    case Opcode::fma: return std::fma(a, b, c);
-    case Opcode::select: return a != 0 ? b : c;
-    default: return -naive_maximum(-naive_maximum(a, b), -c);
-  }
-}
-
 TEST(Float64Primitives, EqualTheirNaiveLoopsAndWriteNothingPastTheEnd) {
   const auto [a, b] = special_pairs<double>();
   const double c = 1.5;
@@ -136,9 +109,10 @@ TEST(Float64Primitives, EqualTheirNaiveLoopsAndWriteNothingPastTheEnd) {
     const auto opcode = static_cast<Opcode>(code);
     if (kernels::reduces_rows(opcode) || std::ranges::count(true_functions, opcode, &TrueFunction::opcode) > 0)
       continue;
-    if (opcode == Opcode::as_float16 || opcode == Opcode::as_bfloat16) continue;  // for float32 alone
+    if (opcode == Opcode::as_float16 || opcode == Opcode::as_bfloat16 || opcode == Opcode::exp_below)
+      continue;  // for float32 alone
     std::vector<double> expected(a.size(), 7);
-    for (std::size_t i = 0; i + 1 < a.size(); ++i) expected[i] = naive_on_doubles(opcode, a[i], b[i], c);
+    for (std::size_t i = 0; i + 1 < a.size(); ++i) expected[i] = naive_primitive(opcode, a[i], b[i], c);
     for (const Isa isa : supported_isas()) {
       std::vector<double> results(a.size(), 7);
       kernels::kernel_table_for<kernels::ElementwiseKernels>(isa).apply_to_doubles(opcode, operands, results.data(),

@@ -6,6 +6,7 @@
 #include "kernels/formula/elementwise.hpp"
 #include "kernels/formula/function_errors.hpp"
 #include "kernels/quantized/convert.hpp"
+#include "tests/kernels/naive_primitives.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -47,54 +48,21 @@ void expect_everywhere(Opcode opcode, const std::vector<Row>& operands, const Ro
         << "opcode " << static_cast<int>(opcode) << " on " << to_string(isa);
 }
 
-float ieee_maximum(float a, float b) {
-  if (std::isnan(a) || std::isnan(b)) return not_a_number;
-  return a > b || (a == b && !std::signbit(a)) ? a : b;
-}
-
-float ieee_minimum(float a, float b) { return -ieee_maximum(-a, -b); }
-
-float naive(Opcode opcode, float a, float b, float c) {
-  switch (opcode) {
-    case Opcode::copy: return a;
-    case Opcode::neg: return -a;
-    case Opcode::abs: return std::abs(a);
-    case Opcode::sqrt: return std::sqrt(a);
-    case Opcode::floor: return std::floor(a);
-    case Opcode::ceil: return std::ceil(a);
-    case Opcode::round: return std::nearbyint(a);
-    case Opcode::relu: return ieee_maximum(a, 0);
-    case Opcode::is_nan: return std::isnan(a);
-    case Opcode::add: return a + b;
-    case Opcode::sub: return a - b;
-    case Opcode::mul: return a * b;
-    case Opcode::div: return a / b;
-    case Opcode::max: return ieee_maximum(a, b);
-    case Opcode::min: return ieee_minimum(a, b);
-    case Opcode::less: return a < b;
-    case Opcode::less_equal: return a <= b;
-    case Opcode::equal: return a == b;
-    case Opcode::fma: return std::fma(a, b, c);
-    case Opcode::select: return a != 0 ? b : c;
-    case Opcode::clamp: return ieee_minimum(ieee_maximum(a, b), c);
-    default: throw std::logic_error("the opcode has no naive form");
-  }
-}
-
 void expect_naive(Opcode opcode, std::vector<Row> operands) {
   operands.resize(kernels::operand_count(opcode));
   const auto at = [&](std::size_t operand, std::size_t i) {
     return operand < operands.size() ? operands[operand][i % operands[operand].size()] : 0;
   };
   Row expected(std::ranges::max(operands, {}, &Row::size).size());
-  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = naive(opcode, at(0, i), at(1, i), at(2, i));
+  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = naive_primitive(opcode, at(0, i), at(1, i), at(2, i));
   expect_everywhere(opcode, operands, expected);
 }
 
-constexpr Opcode exact_opcodes[] = {
-    Opcode::copy, Opcode::neg,    Opcode::abs,   Opcode::sqrt, Opcode::floor,      Opcode::ceil,   Opcode::round,
-    Opcode::relu, Opcode::is_nan, Opcode::add,   Opcode::sub,  Opcode::mul,        Opcode::div,    Opcode::max,
-    Opcode::min,  Opcode::less,   Opcode::equal, Opcode::fma,  Opcode::less_equal, Opcode::select, Opcode::clamp};
+constexpr Opcode exact_opcodes[] = {Opcode::copy,  Opcode::neg,   Opcode::abs,  Opcode::sqrt,       Opcode::floor,
+                                    Opcode::ceil,  Opcode::round, Opcode::relu, Opcode::is_nan,     Opcode::add,
+                                    Opcode::sub,   Opcode::mul,   Opcode::div,  Opcode::max,        Opcode::min,
+                                    Opcode::less,  Opcode::equal, Opcode::fma,  Opcode::less_equal, Opcode::select,
+                                    Opcode::clamp, Opcode::leaky};
 
 TEST(Simd, EachOpcodeEqualsItsNaiveLoopOnEveryTripleOfAwkwardValues) {
   std::vector<Row> operands(3);
@@ -178,10 +146,18 @@ float naive_sum(std::span<const float> x) {
   return lanes[0];
 }
 
+TEST(Simd, ExpBelowHasTheBitsOfSubAndExp) {
+  Row below = {-infinity, not_a_number, 3};
+  for (int i = 0; i < 999; ++i) below.push_back(3 - static_cast<float>(i) * 0.11F);
+  expect_everywhere(Opcode::exp_below, {below, {3}},
+                    apply(Isa::scalar, Opcode::exp, {apply(Isa::scalar, Opcode::sub, {below, {3}})}));
+}
+
 TEST(Simd, RowReductionsDoNotDependOnTheWidth) {
-  for (const int64_t length : {1, 7, 16, 17, 100, 1024, 1025, 3000, 5121}) {
+  for (const int64_t length : {1, 7, 16, 17, 100, 1024, 1025, 2048, 3000, 5121}) {
     const Row row = row_of(noise({length}));
     expect_everywhere(Opcode::row_sum, {row}, {naive_sum(row)});
+    expect_everywhere(Opcode::row_square_sum, {row}, {naive_sum(apply(Isa::scalar, Opcode::mul, {row, row}))});
     expect_everywhere(Opcode::row_max, {row}, {std::ranges::max(row)});
     expect_everywhere(Opcode::row_length, {row}, {static_cast<float>(length)});
   }

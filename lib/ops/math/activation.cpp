@@ -16,7 +16,7 @@ namespace {
 
 using namespace expression;
 
-constexpr auto leaky_relu = [](auto x, Coefficients c) { return where(x < 0, c.alpha * x, x); };
+constexpr auto leaky_relu = [](auto x, Coefficients c) { return leaky(x, c.alpha); };
 constexpr auto thresholded_relu = [](auto x, Coefficients c) { return where(c.alpha < x, x, 0); };
 constexpr auto elu = [](auto x, Coefficients c) { return where(x < 0, c.alpha * (exp(x) - 1), x); };
 constexpr auto celu = [](auto x, Coefficients c) { return where(x < 0, c.alpha * (exp(x / c.alpha) - 1), x); };

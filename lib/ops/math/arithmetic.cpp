@@ -234,8 +234,7 @@ class PRelu : public BinaryOperator {
 
  private:
   std::optional<Term> formula(const FormulaContext& f) const override {
-    const Traced x(f, f.input(0));
-    return where(x < 0, Traced(f, f.input(1)) * x, x).term();
+    return f(Opcode::leaky, f.input(0), f.input(1));
   }
 };
 

@@ -23,6 +23,7 @@ class Operations {
   friend T abs(const T& x) { return T::apply(Opcode::abs, x); }
   friend T sqrt(const T& x) { return T::apply(Opcode::sqrt, x); }
   friend T relu(const T& x) { return T::apply(Opcode::relu, x); }
+  friend T leaky(const T& x, const T& slope) { return T::apply(Opcode::leaky, x, slope); }
   friend T exp(const T& x) { return T::apply(Opcode::exp, x); }
   friend T log(const T& x) { return T::apply(Opcode::log, x); }
   friend T cos(const T& x) { return T::apply(Opcode::cos, x); }
@@ -68,13 +69,18 @@ class Strip : public Operations<Strip> {
       : Strip(device.kernels<kernels::ElementwiseKernels>(), count) {
     for (std::int64_t i = 0; i < count; ++i) values_[i] = static_cast<double>(element(first + i));
   }
+  /// Elements that outlive it, read where they lie.
+  Strip(const kernels::Device& device, std::span<const double> elements)
+      : Strip(device.kernels<kernels::ElementwiseKernels>(), std::ssize(elements)) {
+    view_ = elements.data();
+  }
   Strip(double number) { values_[0] = number; }
 
-  double operator[](std::int64_t index) const { return values_[index]; }
+  double operator[](std::int64_t index) const { return data()[index]; }
 
   template <class T>
   void store(T* target) const {
-    std::copy_n(values_, count_, target);
+    std::copy_n(data(), count_, target);
   }
 
   template <class... Operands>
@@ -83,7 +89,7 @@ class Strip : public Operations<Strip> {
     ((model = operands.kernels_ ? &operands : model), ...);
     if (!model) fail(ErrorCode::internal, "a step of an expression has only numbers as operands");
     Strip result(*model->kernels_, model->count_);
-    const kernels::DoubleOperand sources[] = {{operands.values_, !operands.kernels_}...};
+    const kernels::DoubleOperand sources[] = {{operands.data(), !operands.kernels_}...};
     result.kernels_->apply_to_doubles(opcode, sources, result.values_, result.count_);
     return result;
   }
@@ -91,9 +97,12 @@ class Strip : public Operations<Strip> {
  private:
   Strip(const kernels::ElementwiseKernels& kernels, std::int64_t count) : kernels_(&kernels), count_(count) {}
 
+  const double* data() const { return view_ ? view_ : values_; }
+
   /// Null for a number.
   const kernels::ElementwiseKernels* kernels_ = nullptr;
   std::int64_t count_ = 1;
+  const double* view_ = nullptr;
   double values_[longest];
 };
 

@@ -27,9 +27,8 @@ std::optional<Term> UnaryFunction::express(const FormulaContext& f) const { retu
 
 void UnaryFunction::evaluate(const ComputeContext& context, const Tensor& x, Tensor& result) const {
   constexpr int64_t cost = 15;
-  const auto element = [values = x.data<double>()](int64_t i) { return values[i]; };
   expression::fill_by_strips(context, result, cost, [&](int64_t first, int64_t count) {
-    return in_double_({device_of(context), first, count, element}, coefficients_);
+    return in_double_({device_of(context), x.values<double>().subspan(first, count)}, coefficients_);
   });
 }
 
