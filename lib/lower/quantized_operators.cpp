@@ -1,5 +1,7 @@
 #include "lib/lower/quantized_operators.hpp"
 
+#include <cstring>
+
 #include "kernels/widest.hpp"
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/device_of.hpp"
@@ -89,7 +91,15 @@ void ByteTable::compute(ComputeContext& context) const {
   const auto* const x = context.input(0).data<uint8_t>();
   auto* const y = context.output().mutable_data<uint8_t>();
   context.parallel_for(context.input(0).count(), 1, [=](int64_t begin, int64_t end) {
-    std::transform(x + begin, x + end, y + begin, [table](uint8_t byte) { return table[byte]; });
+    const auto look_up = [table](uint8_t byte) { return table[byte]; };
+    uint8_t* target = y + begin;
+    const uint8_t* source = x + begin;
+    for (const uint8_t* const last = x + end; last - source >= 8; source += 8, target += 8) {
+      std::uint64_t bytes = 0;  // one load for eight, since loads are what this waits on
+      std::memcpy(&bytes, source, sizeof bytes);
+      _Pragma("GCC unroll 8") for (int i = 0; i < 8; ++i) target[i] = look_up(static_cast<uint8_t>(bytes >> 8 * i));
+    }
+    std::transform(source, x + end, target, look_up);
   });
 }
 

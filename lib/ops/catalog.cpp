@@ -31,7 +31,8 @@ OperatorRegistry define_all() {
   define_sequence(registry);
 
   // image/
-  define_grid(registry);
+  define_affine_grid(registry);
+  define_grid_sample(registry);
   define_non_max_suppression(registry);
   define_resize(registry);
   define_roi_pooling(registry);

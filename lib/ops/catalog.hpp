@@ -30,7 +30,8 @@ void define_scan(OperatorRegistry& registry);
 void define_sequence(OperatorRegistry& registry);
 
 // image/
-void define_grid(OperatorRegistry& registry);
+void define_affine_grid(OperatorRegistry& registry);
+void define_grid_sample(OperatorRegistry& registry);
 void define_non_max_suppression(OperatorRegistry& registry);
 void define_resize(OperatorRegistry& registry);
 void define_roi_pooling(OperatorRegistry& registry);

@@ -157,20 +157,20 @@ Taps make_taps(const ComputeContext& context, const Sampling& sampling, const Re
   return taps;
 }
 
-// One row along the last axis: `count` outputs, each with taps of its own.
-template <class T>
-void blend_elements(const T* source, const Taps& taps, int64_t count, T* __restrict target) {
+// Some rows along the last axis, which share the reading of their taps.
+template <int rows, class T>
+void blend_elements(const T* source, const Taps& taps, const ResizedAxis& axis, T* __restrict target) {
   const auto* index = taps.indices.data<int64_t>();
   const T* weight = taps.weights.data<T>();
-  if (taps.count == 2) {
-    for (int64_t i = 0; i < count; ++i, index += 2, weight += 2)
-      target[i] = weight[0] * source[index[0]] + weight[1] * source[index[1]];
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i, index += taps.count, weight += taps.count) {
-    T sum = weight[0] * source[index[0]];
-    for (int64_t tap = 1; tap < taps.count; ++tap) sum += weight[tap] * source[index[tap]];
-    target[i] = sum;
+  const int64_t inputs = axis.input;
+  const int64_t outputs = axis.output;
+  for (int64_t i = 0; i < outputs; ++i, index += taps.count, weight += taps.count) {
+    T sums[rows];
+    _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) sums[r] =
+        weight[0] * source[r * inputs + index[0]] + weight[1] * source[r * inputs + index[1]];
+    for (int64_t tap = 2; tap < taps.count; ++tap)
+      _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) sums[r] += weight[tap] * source[r * inputs + index[tap]];
+    _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) target[r * outputs + i] = sums[r];
   }
 }
 
@@ -202,8 +202,10 @@ void interpolate_axis(const ComputeContext& context, const Sampling& sampling, c
   T* target = y.mutable_data<T>();
   if (inner == 1) {
     context.parallel_for(outer, axis.output * taps.count, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row)
-        blend_elements(source + row * axis.input, taps, axis.output, target + row * axis.output);
+      int64_t row = begin;
+      for (; row + 4 <= end; row += 4)
+        blend_elements<4>(source + row * axis.input, taps, axis, target + row * axis.output);
+      for (; row < end; ++row) blend_elements<1>(source + row * axis.input, taps, axis, target + row * axis.output);
     });
     return;
   }

@@ -65,7 +65,8 @@ class Taps {
   int64_t listed_ = -1;
 };
 
-// Calls `body(taps, first element of the input plane, output index)` for each output.
+// Calls `body(taps, first element of the input plane, offset of the window from those taps, output index)` for each
+// output.
 template <class Body>
 void for_each_window(const ComputeContext& context, Pooling pooling, const Window& window, int64_t planes,
                      const Body& body) {
@@ -74,13 +75,23 @@ void for_each_window(const ComputeContext& context, Pooling pooling, const Windo
   constexpr int64_t group = 8;  // planes that share the work of finding a window
   int64_t most_taps = inputs > 0 ? 1 : 0;
   for (size_t axis = 0; axis < window.rank(); ++axis) most_taps *= std::min(window.kernel[axis], window.input[axis]);
-  const int64_t cost = 400 + 2 * std::min(planes, group) * most_taps;
+  const int64_t cost = 50 + 4 * std::min(planes, group) * most_taps;
+  const size_t last = window.rank() - 1;
+  const int64_t stride = window.strides[last];
+  const auto is_whole = [&](int64_t x) {
+    return kernels::reach_of(pooling, window, last, x).taps == window.kernel[last];
+  };
   context.parallel_for(kernels::divide_up(planes, group) * outputs, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const Taps taps(pooling, window, task % outputs);
+    for (int64_t task = begin, run = 0; task < end; task += run) {
+      const int64_t output = task % outputs;
+      const Taps taps(pooling, window, output);
+      // Neighbours that lie inside the input's line are the same window, moved along.
+      const int64_t x = output % window.output[last];
+      const int64_t longest = is_whole(x) ? std::min(end - task, window.output[last] - x) : 1;
+      for (run = 1; run < longest && is_whole(x + run);) ++run;
       const int64_t first = task / outputs * group;
       for (int64_t plane = first; plane < std::min(planes, first + group); ++plane)
-        body(taps, plane * inputs, plane * outputs + task % outputs);
+        for (int64_t i = 0; i < run; ++i) body(taps, plane * inputs, i * stride, plane * outputs + output + i);
     }
   });
 }
@@ -189,34 +200,37 @@ class Pool : public OperatorWithTraits {
   void take_maxima(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x, Tensor& y,
                    int64_t* indices) const {
     dispatch(Types<float, double, std::int8_t, std::uint8_t>(), x.type(), [&]<class T>() {
-      for_each_window(context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t output) {
-        const T* values = x.data<T>() + plane;
-        std::uint64_t best_key = 0;
-        int64_t where = -1;
-        taps.for_each([&](int64_t offset) {
-          const std::uint64_t key = sort_key(values[offset]);
-          const int64_t overtakes = -static_cast<int64_t>(key > best_key || where < 0);
-          where ^= (where ^ offset) & overtakes;  // a branch could not be predicted
-          best_key = std::max(best_key, key);
-        });
-        T best = where < 0 ? least_value<T>() : values[where];
-        if (best == 0) taps.for_each([&](int64_t offset) { best = scalar::maximum(best, values[offset]); });
-        y.mutable_data<T>()[output] = best;
-        if (!indices) return;
-        if (where >= 0) where = plane + (params_.column_major ? column_major_offset(where, window.input) : where);
-        indices[output] = where;
-      });
+      for_each_window(
+          context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t shift, int64_t output) {
+            const T* values = x.data<T>() + plane + shift;
+            std::uint64_t best_key = 0;
+            int64_t where = -1;
+            taps.for_each([&](int64_t offset) {
+              const std::uint64_t key = sort_key(values[offset]);
+              const int64_t overtakes = -static_cast<int64_t>(key > best_key || where < 0);
+              where ^= (where ^ offset) & overtakes;  // a branch could not be predicted
+              best_key = std::max(best_key, key);
+            });
+            T best = where < 0 ? least_value<T>() : values[where];
+            if (best == 0) taps.for_each([&](int64_t offset) { best = scalar::maximum(best, values[offset]); });
+            y.mutable_data<T>()[output] = best;
+            if (!indices) return;
+            if (where >= 0)
+              where = plane + (params_.column_major ? column_major_offset(where + shift, window.input) : where + shift);
+            indices[output] = where;
+          });
     });
   }
 
   void take_means(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x,
                   Tensor& y) const {
     dispatch(FloatTypes(), x.type(), [&]<class T>() {
-      for_each_window(context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t output) {
-        T sum = 0;
-        taps.for_each([&](int64_t offset) { sum += x.data<T>()[plane + offset]; });
-        y.mutable_data<T>()[output] = sum / static_cast<T>(taps.divisor());
-      });
+      for_each_window(context, pooling_, window, planes,
+                      [&](const Taps& taps, int64_t plane, int64_t shift, int64_t output) {
+                        T sum = 0;
+                        taps.for_each([&](int64_t offset) { sum += x.data<T>()[plane + shift + offset]; });
+                        y.mutable_data<T>()[output] = sum / static_cast<T>(taps.divisor());
+                      });
     });
   }
 

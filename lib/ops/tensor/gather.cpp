@@ -99,7 +99,17 @@ class GatherElements : public Operator {
   void compute(ComputeContext& context) const override {
     const Shape& data = context.input(0).shape();
     const Tensor indices = wide_indices(context, 1);
-    gather_slices(context, indices.count(), ElementLocator(data, indices, normalize_axis(params_.axis, data.size())));
+    const ElementLocator locator(data, indices, normalize_axis(params_.axis, data.size()));
+    const std::byte* const source = context.input(0).bytes();
+    Tensor& output = context.output();
+    context.parallel_for(output.count(), 3, [&](int64_t begin, int64_t end) {
+      kernels::with_cell(static_cast<int64_t>(element_size(output.type())), [&](auto cell) {
+        locator.for_each(begin, end - begin,
+                         [=, target = output.mutable_bytes() + begin * cell.size()](int64_t i, int64_t place) {
+                           cell.copy(target + i * cell.size(), source + place * cell.size());
+                         });
+      });
+    });
   }
 
  private:

@@ -1,9 +1,5 @@
 #include "lib/ops/tensor/indices.hpp"
 
-#include <algorithm>
-
-#include "kernels/movement/odometer.hpp"
-
 namespace isonnx::ops {
 
 Tensor wide_indices(const ComputeContext& context, size_t index) {
@@ -62,17 +58,7 @@ ElementLocator::ElementLocator(const Shape& data, const Tensor& indices, size_t 
       axis_stride_(std::exchange(strides_[axis], 0)) {}
 
 void ElementLocator::operator()(int64_t first, int64_t count, int64_t* places) const {
-  const int64_t width = indices_.shape().back();
-  const int64_t* indices = indices_.data<int64_t>() + first;
-  const int64_t size = axis_size_;
-  const int64_t stride = axis_stride_;
-  const int64_t step = strides_.back();
-  kernels::Odometer row(rows_, first / width);
-  for (int64_t i = 0, column = first % width; i < count; column = 0, row.advance()) {
-    int64_t offset = row.offset(strides_) + column * step;
-    for (const int64_t end = std::min(count, i + width - column); i < end; ++i, offset += step)
-      places[i] = offset + checked_from_start(indices[i], size) * stride;
-  }
+  for_each(first, count, [=](int64_t i, int64_t place) { places[i] = place; });
 }
 
 }  // namespace isonnx::ops

@@ -2,6 +2,9 @@
 
 // Inputs whose elements are positions in another tensor.
 
+#include <algorithm>
+
+#include "kernels/movement/odometer.hpp"
 #include "lib/ops/base/arguments.hpp"
 
 namespace isonnx::ops {
@@ -22,10 +25,10 @@ inline int64_t from_start(int64_t index, int64_t size) { return index + (index >
 
 /// The same, but throws if it is outside.
 inline int64_t checked_from_start(int64_t index, int64_t size) {
-  const int64_t position = from_start(index, size);
-  if (static_cast<std::uint64_t>(position) >= static_cast<std::uint64_t>(size)) [[unlikely]]
-    reject_index(index, size);
-  return position;
+  if (static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(size)) [[likely]]
+    return index;
+  if (index < -size || index >= size) reject_index(index, size);
+  return index + size;
 }
 
 /// The same as `wide_indices`, but throws for the first that is outside [-size, size).
@@ -60,6 +63,25 @@ class ElementLocator {
 
   /// Throws if an index is out of range.
   void operator()(int64_t first, int64_t count, int64_t* places) const;
+
+  /// The same, but calls `visit(i, place)` for each i below `count`.
+  template <class Visit>
+  void for_each(int64_t first, int64_t count, Visit visit) const {
+    const int64_t width = indices_.shape().back();
+    const int64_t* indices = indices_.data<int64_t>() + first;
+    const int64_t size = axis_size_;
+    const int64_t stride = axis_stride_;
+    const int64_t step = strides_.back();
+    kernels::Odometer row(rows_, first / width);
+    for (int64_t i = 0, column = first % width; i < count; column = 0, row.advance()) {
+      int64_t offset = row.offset(strides_) + column * step;
+      const int64_t end = std::min(count, i + width - column);
+      if (step == 0 && stride == 1) {
+        _Pragma("GCC unroll 4") for (; i < end; ++i) visit(i, offset + checked_from_start(indices[i], size));
+      }
+      for (; i < end; ++i, offset += step) visit(i, offset + checked_from_start(indices[i], size) * stride);
+    }
+  }
 
  private:
   const Tensor& indices_;

@@ -135,6 +135,18 @@ TEST(GridSample, PadsAsAsked) {
   EXPECT_THAT(sample("reflection"), Is(floats({1.5, 3, 1.5})));
 }
 
+// With a third axis of one element, the same taps are found by the general loop.
+TEST(GridSample, HasTheSameBitsInAPlaneAsInAVolume) {
+  const Tensor x = noise({2, 3, 9, 11});
+  const Tensor grid = run_op("Mul", {noise({2, 10, 15, 2}, 2), floats({1.2F})});
+  const Tensor deep = run_op("Pad", {grid, ints({0, 0, 0, 0, 0, 0, 0, 1})}).reshaped({2, 1, 10, 15, 3});
+  for (const int64_t corners : {0, 1}) {
+    EXPECT_THAT(run_op("GridSample", {x, grid}, {{"align_corners", corners}}),
+                Is(run_op("GridSample", {x.reshaped({2, 3, 1, 9, 11}), deep}, {{"align_corners", corners}})
+                       .reshaped({2, 3, 10, 15})));
+  }
+}
+
 TEST(GridSample, TakesCoordinatesThatAreNotFiniteAsFarOutside) {
   const Tensor grid = floats({not_a_number, 0, infinity, 0}, {1, 1, 2, 2});
   EXPECT_THAT(run_op("GridSample", {floats({1, 2}, {1, 1, 1, 2}), grid}, {{"padding_mode", "border"}}),

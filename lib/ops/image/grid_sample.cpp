@@ -1,5 +1,3 @@
-// GridSample, and AffineGrid, which makes grids for it.
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -73,11 +71,16 @@ class GridSample : public Operator {
 
   int taps_per_axis() const { return filter_ == Filter::nearest ? 1 : filter_ == Filter::linear ? 2 : 4; }
 
-  // From [-1, 1] to elements, in the grid's own type. A NaN counts as far below the first element.
+  // From [-1, 1] to elements, in the grid's own type.
+  template <class G>
+  G unnormalized(G coordinate, G length) const {
+    return align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+  }
+
+  // A NaN counts as far below the first element.
   template <class G>
   double position_of(G coordinate, int64_t size) const {
-    const auto length = static_cast<G>(size);
-    const G position = align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+    const G position = unnormalized(coordinate, static_cast<G>(size));
     return position > -0x1p50 ? std::min(double{position}, 0x1p50) : -0x1p50;
   }
 
@@ -113,22 +116,6 @@ class GridSample : public Operator {
 
   // The taps of one point of the grid, in row-major order. A grid lists the axes from the last to the first.
   int64_t find_taps(const Tensor& grid, int64_t point, const Shape& sizes, Tap* taps) const {
-    if (filter_ == Filter::linear && sizes.size() == 2 && grid.type() == DataType::float32) {
-      const double y = position_of(grid.data<float>()[2 * point + 1], sizes[0]);
-      const double x = position_of(grid.data<float>()[2 * point], sizes[1]);
-      if (y >= 0 && y < static_cast<double>(sizes[0] - 1) && x >= 0 &&
-          x < static_cast<double>(sizes[1] - 1)) {  // no padding
-        const auto top = static_cast<int64_t>(y);
-        const auto left = static_cast<int64_t>(x);
-        const auto tap = [&](int64_t row, int64_t column) {
-          return Tap{row * sizes[1] + column,
-                     linear_weight(static_cast<double>(row) - y) * linear_weight(static_cast<double>(column) - x)};
-        };
-        std::ranges::copy(std::array{tap(top, left), tap(top, left + 1), tap(top + 1, left), tap(top + 1, left + 1)},
-                          taps);
-        return 4;
-      }
-    }
     int64_t count = 1;
     taps[0] = {0, 1};
     int64_t at = (point + 1) * std::ssize(sizes);
@@ -141,15 +128,52 @@ class GridSample : public Operator {
     return count;
   }
 
-  // The baseline of x86-64 has no instruction for `floor`.
-  void find_all_taps(Isa isa, const Tensor& grid, int64_t first, std::span<int64_t> counts, const Shape& sizes,
-                     Tap* taps, int64_t most_taps) const {
-    kernels::run_widest(isa, [&] {
-      for (int64_t i = 0; int64_t& count : counts) {
-        count = find_taps(grid, first + i, sizes, taps + i * most_taps);
-        ++i;
+  // The points of a block, as far as they are bilinear and need no padding. That is the usual case.
+  struct Squares {
+    /// The top left element; -1 for any other point.
+    std::int32_t corners[points_per_block];
+    float weights[4][points_per_block];
+  };
+
+  bool has_squares(const Tensor& x, const Tensor& grid) const {
+    return filter_ == Filter::linear && x.rank() == 4 && x.type() == DataType::float32 &&
+           grid.type() == DataType::float32 && x.shape().count(2, 4) <= 1 << 24;
+  }
+
+  void find_squares(const float* grid, int64_t count, const Shape& sizes, Squares& squares) const {
+    const auto width = static_cast<std::int32_t>(sizes[1]);
+    float positions[2][points_per_block];
+    for (int axis = 0; axis < 2; ++axis) {
+      const auto length = static_cast<float>(sizes[axis]);
+      for (int64_t i = 0; i < count; ++i) positions[axis][i] = grid[2 * i + 1 - axis];
+      for (int64_t i = 0; i < count; ++i) {
+        const float position = unnormalized(positions[axis][i], length);
+        positions[axis][i] = (position >= 0) & (position < length - 1) ? position : -1;
       }
-    });
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const auto top = static_cast<std::int32_t>(positions[0][i]);
+      const auto left = static_cast<std::int32_t>(positions[1][i]);
+      squares.corners[i] = (top * width + left) | (top | left) >> 31;
+      // As `linear_weight`, for distances of at most 1.
+      const double above = 1 - (double{positions[0][i]} - top);
+      const double below = 1 - (top + 1 - double{positions[0][i]});
+      const double before = 1 - (double{positions[1][i]} - left);
+      const double after = 1 - (left + 1 - double{positions[1][i]});
+      squares.weights[0][i] = static_cast<float>(above * before);
+      squares.weights[1][i] = static_cast<float>(above * after);
+      squares.weights[2][i] = static_cast<float>(below * before);
+      squares.weights[3][i] = static_cast<float>(below * after);
+    }
+  }
+
+  static void blend_squares(const float* plane, int64_t width, const Squares& squares, int64_t count, float* target) {
+    for (int64_t i = 0; i < count; ++i) {
+      if (squares.corners[i] < 0) continue;
+      const float* const corner = plane + squares.corners[i];
+      target[i] = 0.0F + squares.weights[0][i] * corner[0] + squares.weights[1][i] * corner[1] +
+                  squares.weights[2][i] * corner[width] + squares.weights[3][i] * corner[width + 1];
+    }
   }
 
   // Nearest sampling moves elements as plain bits, and so never has a floating-point `T`.
@@ -174,25 +198,35 @@ class GridSample : public Operator {
     const int64_t points = y.shape().count(2, y.rank());
     const int64_t blocks = kernels::divide_up(points, points_per_block);
     const int64_t most_taps = Shape::filled(sizes.size(), taps_per_axis()).count();
+    const bool uses_squares = has_squares(x, grid);
     const int64_t cost = points_per_block * most_taps * (channels + 20);
     context.parallel_for(x.shape()[0] * blocks, cost, [&](int64_t begin, int64_t end) {
       const kernels::Scratch<Tap> taps(points_per_block * most_taps);
+      std::array<int64_t, points_per_block> others{};
       std::array<int64_t, points_per_block> counts{};
+      Squares squares{};
       for (int64_t block = begin; block < end; ++block) {
         const int64_t image = block / blocks;
         const int64_t first = block % blocks * points_per_block;
         const int64_t length = std::min(points_per_block, points - first);
-        find_all_taps(device_of(context).isa(), grid, image * points + first,
-                      {counts.data(), static_cast<size_t>(length)}, sizes, taps.data(), most_taps);
+        int64_t other_count = 0;
+        // The baseline of x86-64 has no instruction for `floor`.
+        kernels::run_widest(device_of(context).isa(), [&] {
+          if (uses_squares) find_squares(grid.data<float>() + 2 * (image * points + first), length, sizes, squares);
+          for (int64_t i = 0; i < length; ++i) {
+            if (uses_squares && squares.corners[i] >= 0) continue;
+            counts[other_count] = find_taps(grid, image * points + first + i, sizes, &taps[other_count * most_taps]);
+            others[other_count++] = i;
+          }
+        });
         for (int64_t plane = image * channels; plane < (image + 1) * channels; ++plane) {
           if (most_taps > 64) context.host().check_cancelled();
           T* target = y.mutable_data<T>() + plane * points + first;
           const T* source = x.data<T>() + plane * plane_size;
-          for (int64_t i = 0; i < length; ++i) {
-            const Tap* own = &taps[i * most_taps];
-            target[i] =
-                counts[i] == 4 ? blend(source, own, 4) : blend(source, own, counts[i]);  // unrolled for bilinear
+          if constexpr (std::same_as<T, float>) {
+            if (uses_squares) blend_squares(source, sizes[1], squares, length, target);
           }
+          for (int64_t i = 0; i < other_count; ++i) target[others[i]] = blend(source, &taps[i * most_taps], counts[i]);
         }
       }
     });
@@ -203,71 +237,10 @@ class GridSample : public Operator {
   bool align_corners_;
 };
 
-class AffineGrid : public Operator {
- public:
-  explicit AffineGrid(const Node& node) : align_corners_(node.get<int64_t>("align_corners", 0) != 0) {}
-
-  void infer(InferContext& context) const override {
-    require_type(context, 0, is_floating);
-    require_type(context, 1, {DataType::int64});
-    require_rank(context, 0, 3);
-    context.set_output(0, context.type(0));
-    const std::optional<Dims> size = context.elements(1);
-    if (!size) return;
-    require(size->size() == 4 || size->size() == 5, "size must have 4 or 5 elements, got ", *size);
-    const size_t axes = size->size() - 2;
-    Dims output = {size->front()};
-    output.insert(output.end(), size->begin() + 2, size->end());
-    output.emplace_back(axes);
-    if (context.has_shape(0)) {
-      const Dims& theta = context.shape(0);
-      require(may_equal(theta[1], axes) && may_equal(theta[2], axes + 1), "theta must hold matrices of ", axes, " by ",
-              axes + 1, ", got shape ", theta);
-      output[0] = unify(theta[0], output[0], "the batch sizes of theta and size");
-    }
-    for (const Dim& dim : output) require(!dim.is_number() || dim.number() >= 0, "the size ", *size, " is negative");
-    context.set_output(0, context.type(0), std::move(output));
-  }
-
-  void compute(ComputeContext& context) const override {
-    dispatch(FloatTypes(), context.input(0).type(), [&]<class T>() { transform<T>(context); });
-  }
-
- private:
-  double coordinate(int64_t index, int64_t size) const {
-    if (align_corners_) return size > 1 ? static_cast<double>(2 * index) / static_cast<double>(size - 1) - 1 : -1;
-    return static_cast<double>(2 * index + 1) / static_cast<double>(size) - 1;
-  }
-
-  template <class T>
-  void transform(ComputeContext& context) const {
-    const Shape& shape = context.output_shape();
-    const int64_t axes = shape.back();
-    T* grid = context.output().mutable_data<T>();
-    context.parallel_for(shape.count() / axes, 80, [&](int64_t begin, int64_t end) {
-      for (int64_t point = begin; point < end; ++point) {
-        std::array<double, 4> position = {1, 1, 1, 1};
-        int64_t rest = point;
-        for (int64_t i = 0; i < axes; rest /= shape[axes - i], ++i)
-          position[i] = coordinate(rest % shape[axes - i], shape[axes - i]);
-        const T* theta = context.input(0).data<T>() + rest * axes * (axes + 1);
-        for (int64_t row = 0; row < axes; ++row) {
-          double sum = 0;
-          for (int64_t i = 0; i <= axes; ++i) sum += *theta++ * position[i];
-          grid[point * axes + row] = static_cast<T>(sum);
-        }
-      }
-    });
-  }
-
-  bool align_corners_;
-};
-
 }  // namespace
 
-void define_grid(OperatorRegistry& registry) {
+void define_grid_sample(OperatorRegistry& registry) {
   registry.add<GridSample>({.name = "GridSample", .since = 16, .inputs = {2}, .widens_halves = true});
-  registry.add<AffineGrid>({.name = "AffineGrid", .since = 20, .inputs = {2}, .widens_halves = true});
 }
 
 }  // namespace isonnx::ops
