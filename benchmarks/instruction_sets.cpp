@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <iostream>
 #include <isonnx/isonnx.hpp>
+#include <random>
 
 namespace {
 
@@ -14,11 +15,12 @@ using isonnx::Shape;
 using isonnx::Tensor;
 using isonnx::Value;
 
-// Small numbers that differ from their neighbours.
-Tensor pattern(DataType type, const Shape& shape) {
+// Small numbers that differ from their neighbours. With `zeros`, about half of them are zero, as after a Relu.
+Tensor pattern(DataType type, const Shape& shape, bool zeros = false) {
+  std::minstd_rand random;
   std::vector<float> values(static_cast<std::size_t>(shape.count()));
   for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = static_cast<float>(i * 7 % 11) / (is_integer(type) ? 1 : 8);
+    values[i] = zeros && random() % 2 ? 0 : static_cast<float>(i * 7 % 11 + 1) / (is_integer(type) ? 1 : 8);
   GraphBuilder g;
   g.output(g.op("Cast", {g.constant(Tensor::of(values, shape))}, {{"to", type}}));
   return isonnx::Session(g.model()).run({})[0];
@@ -35,6 +37,7 @@ struct Family {
   /// Nominal operations for each element of the input.
   double operations = 1;
   isonnx::Level level = isonnx::Level::exact;
+  bool has_zeros = false;
 };
 
 double fastest_seconds(const Family& family, isonnx::Isa isa) {
@@ -45,7 +48,7 @@ double fastest_seconds(const Family& family, isonnx::Isa isa) {
         g.constant(pattern(family.type == DataType::uint8 ? DataType::int8 : family.type, family.weights)));
   g.output(g.op(family.op_type, operands, family.attributes));
   const isonnx::Session session(g.model(), {.level = family.level, .threads = 1, .isa = isa});
-  const isonnx::Inputs inputs = {{"x", pattern(family.type, family.input)}};
+  const isonnx::Inputs inputs = {{"x", pattern(family.type, family.input, family.has_zeros)}};
   double best = 1e9;
   for (double total = 0; total < 0.1;) {
     const auto start = std::chrono::steady_clock::now();
@@ -68,6 +71,7 @@ std::vector<Family> families() {
           {"product, float64", "MatMul", DataType::float64, {192, 256}, {256, 256}, {}, 2 * 256},
           {"product, 8-bit", "MatMulInteger", DataType::uint8, {384, 384}, {384, 768}, {}, 2 * 768},
           {"convolution", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64},
+          {"convolution, half zeros", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::exact, true},
           {"convolution, Winograd", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::relaxed},
           {"convolution, depthwise",
            "Conv",

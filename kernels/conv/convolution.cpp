@@ -61,22 +61,30 @@ class WindowRows : public RowSource {
   float* locate_in_line(const float* line, int64_t x, int64_t tap, std::span<const float*> starts, float* spare) const {
     const int64_t stride = window_.strides[last_];
     const int64_t size = window_.input[last_];
-    const int64_t channels = channels_;
-    const int64_t joined = joined_;
-    int64_t at = x * stride - window_.pads_begin[last_] + tap * window_.dilations[last_];
-    for (auto next = starts.begin(); next != starts.end();) {
-      for (; at >= 0 && at + joined <= size && next != starts.end(); at += stride) *next++ = line + at * channels;
-      if (next == starts.end()) break;
-      const float*& start = *next++;
-      if (at + joined <= 0 || at >= size) {
-        start = zeros_.data();
-      } else {  // joined taps that cross the edge
-        for (int64_t i = 0, from = at * channels; i < tap_length; ++i, ++from)
-          spare[i] = from >= 0 && from < size * channels ? line[from] : 0;
-        start = std::exchange(spare, spare + tap_length);
-      }
-      at += stride;
+    const int64_t count = std::ssize(starts);
+    const int64_t left = x * stride - window_.pads_begin[last_] + tap * window_.dilations[last_];
+    const auto outputs_before = [&](int64_t pixel) {
+      const int64_t distance = std::max<int64_t>(0, pixel - left);
+      return std::min(count, stride == 1 ? distance : stride == 2 ? (distance + 1) / 2 : divide_up(distance, stride));
+    };
+    const int64_t first = outputs_before(0);
+    const int64_t stop = std::max(first, outputs_before(size - joined_ + 1));
+    if (first < stop) {
+      const float* const inside = line + (left + first * stride) * channels_;
+      const int64_t step = std::min(stride, size) * channels_;
+      for (int64_t i = 0; i < stop - first; ++i) starts[first + i] = inside + i * step;
     }
+    const auto locate_at_edge = [&](int64_t i) {
+      const int64_t at = left + i * stride;
+      if (at + joined_ <= 0 || at >= size) return static_cast<const float*>(zeros_.data());
+      // Joined taps that cross the edge.
+      const int64_t from = at * channels_;
+      const int64_t end = std::min(tap_length, size * channels_ - from);
+      for (int64_t j = 0; j < tap_length; ++j) spare[j] = j >= -from && j < end ? line[from + j] : 0;
+      return static_cast<const float*>(std::exchange(spare, spare + tap_length));
+    };
+    for (int64_t i = 0; i < first; ++i) starts[i] = locate_at_edge(i);
+    for (int64_t i = stop; i < count; ++i) starts[i] = locate_at_edge(i);
     return spare;
   }
 

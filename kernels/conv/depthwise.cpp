@@ -57,9 +57,13 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
   const int64_t width = window.output[last];
   DepthwiseRow prototype = row_for(window, weights.data<float>(), channels, output_stride);
 
+  // Outputs that lie a dilation apart share their inputs, as neighbours do without one. They make a phase.
+  const bool has_phases = prototype.stride == 1 && width >= 6 * prototype.dilation;
+  const int64_t phases = has_phases ? std::exchange(prototype.dilation, 1) : 1;
+  prototype.output_stride *= phases;
   // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
-  const int64_t piece = std::min(divide_up(width, depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
-  const int64_t pieces = divide_up(width, piece);
+  const int64_t piece = std::min(divide_up(width, phases * depthwise_tile), divide_up(1024, channels)) * depthwise_tile;
+  const int64_t pieces = divide_up(width, phases * piece);
   // A piece's table lists every pixel that it spans. If few of those are read, it lists each output's taps instead.
   const int64_t extent = (piece - 1) * prototype.stride + (prototype.kernel_width - 1) * prototype.dilation + 1;
   const bool is_sparse = extent > 4 * piece * prototype.kernel_width;
@@ -68,39 +72,52 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
     prototype.stride = prototype.kernel_width;
     prototype.dilation = 1;
   }
+  prototype.pixel_stride = span;
+
+  const auto list_pixels = [&](int64_t line, int64_t x, const float* zeros, const float** starts) {
+    const int64_t left = x * window.strides[last] - window.pads_begin[last];
+    for (int64_t y = 0; y < prototype.kernel_height; ++y, starts += span) {
+      auto [pixel, first, stop] = geometry.reach(line, y, left, extent * phases);
+      if (is_sparse) {
+        for (int64_t i = 0; i < span; ++i) {
+          const int64_t at =
+              i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
+          starts[i] = at >= first && at < stop ? input + (pixel + at) * channels : zeros;
+        }
+        continue;
+      }
+      if (phases > 1) {
+        first = divide_up(first, phases);
+        stop = divide_up(stop, phases);
+      }
+      std::fill(starts, starts + first, zeros);
+      for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i * phases) * channels;
+      std::fill(starts + stop, starts + span, zeros);
+    }
+  };
   const auto convolve_row = device.kernels<DepthwiseKernels>().convolve_row;
-  device.parallel_for(batch * geometry.outputs * pieces, piece * weights.count() / 12, [&](int64_t begin, int64_t end) {
+  const int64_t cost = phases * piece * weights.count() / 12;
+  device.parallel_for(batch * geometry.outputs * pieces, cost, [&](int64_t begin, int64_t end) {
     const Scratch<float> zeros(channels);
     std::fill_n(zeros.data(), channels, 0.0F);
     const Scratch<const float*> pixels(prototype.kernel_height * span);
+    DepthwiseRow row = prototype;
+    row.pixels = pixels.data();
     for (int64_t task = begin; task < end; ++task) {
       const int64_t line = task / pieces;
-      const int64_t x = task % pieces * piece;
-      const int64_t left = x * window.strides[last] - window.pads_begin[last];
-      for (int64_t y = 0; y < prototype.kernel_height; ++y) {
-        const auto [pixel, first, stop] = geometry.reach(line, y, left, extent);
-        const float** const starts = pixels.data() + y * span;
-        if (is_sparse) {
-          for (int64_t i = 0; i < span; ++i) {
-            const int64_t at =
-                i / window.kernel[last] * window.strides[last] + i % window.kernel[last] * window.dilations[last];
-            starts[i] = at >= first && at < stop ? input + (pixel + at) * channels : zeros.data();
-          }
-          continue;
-        }
-        std::fill(starts, starts + first, zeros.data());
-        for (int64_t i = first; i < stop; ++i) starts[i] = input + (pixel + i) * channels;
-        std::fill(starts + stop, starts + span, zeros.data());
+      const int64_t x = task % pieces * piece * phases;
+      const Tile target = {output + (line * width + x) * output_stride, output_stride,
+                           std::min(phases * piece, width - x), channels};
+      for (int64_t phase = 0; phase < std::min(phases, target.rows); ++phase) {
+        list_pixels(line, x + phase, zeros.data(), pixels.data());
+        RegisterEpilogue registers = epilogue.registers_at(line * width + x + phase, 0);
+        registers.addend_stride *= phases;
+        row.output = target.data + phase * output_stride;
+        row.width = divide_up(target.rows - phase, phases);
+        row.epilogue = &registers;
+        convolve_row(row);
       }
-      const RegisterEpilogue registers = epilogue.registers_at(line * width + x, 0);
-      DepthwiseRow row = prototype;
-      row.pixels = pixels.data();
-      row.pixel_stride = span;
-      row.output = output + (line * width + x) * output_stride;
-      row.width = std::min(piece, width - x);
-      row.epilogue = &registers;
-      convolve_row(row);
-      epilogue.finish(line * width + x, 0, {row.output, output_stride, row.width, channels});
+      epilogue.finish(line * width + x, 0, target);
     }
   });
 }

@@ -6,7 +6,10 @@ namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+// A tile of one vector loads more than it multiplies. With narrow panels that would be a large share of some products.
+constexpr bool joins_last_vector = panel_vectors == 2;
+
+constexpr int tile_height(int vectors) { return vectors > panel_vectors ? 4 : vectors == panel_vectors ? 6 : 8; }
 
 // Walks through the upcoming bytes in small steps, one for each term. A step of a wide panel may span two cache lines,
 // so that a product of few rows still fetches most of its next chunk.
@@ -20,6 +23,7 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
                              Floats (&sums)[rows][vectors]) {
   const float* b = product.b;
   const int64_t b_stride = product.b_stride;
+  const float* rest = product.b_rest;
   const float* const* taps = product.taps + row;
   int64_t offset = product.first_offset;
   for (int64_t left = product.depth; left > 0; taps += product.tap_stride, offset = 0) {
@@ -29,12 +33,13 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) ends[r] = taps[r] + (product.shift + offset + length);
     _Pragma("GCC unroll 4") for (int64_t k = -length; k != 0; ++k) {
       Floats weights[vectors];
-      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(b + v * width);
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(v < panel_vectors ? b + v * width : rest);
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
       if constexpr (vectors == 4)
         __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + ahead.step / 2), 0, 2);
       ahead.address += ahead.step;
       b += b_stride;
+      if constexpr (vectors > panel_vectors) rest += width;
       ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
         const Floats a = ends[r][k];
         ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
@@ -99,7 +104,8 @@ void multiply_panel(const PanelProduct& product) {
 
 template <>
 const GemmKernels& kernel_table<GemmKernels, simd::isa>() {
-  static constexpr GemmKernels table = {simd::multiply_panel<simd::panel_vectors>};
+  static constexpr GemmKernels table = {simd::joins_last_vector,
+                                        simd::multiply_panel<simd::panel_vectors + simd::joins_last_vector>};
   return table;
 }
 

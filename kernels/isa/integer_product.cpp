@@ -1,5 +1,8 @@
+#include <cstddef>
+
 #include "kernels/product/integer_kernels.hpp"
 #include "kernels/simd/bytes.hpp"
+#include "kernels/simd/register_tile.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -7,11 +10,12 @@ namespace {
 
 constexpr int panel_vectors = isa == Isa::avx2 ? 2 : 4;
 constexpr int64_t cache_line = 64;
+constexpr bool is_x86_vector = isa == Isa::avx512 || isa == Isa::avx2;
+constexpr auto top_bits = static_cast<std::int32_t>(0x80808080);
 
 // The ways to multiply quads. Widened operands take twice the registers, which leaves room for fewer rows.
 struct ByDot {
   [[maybe_unused]] static constexpr int tile_rows = 6;
-  [[maybe_unused]] static constexpr bool has_spills = false;
   [[maybe_unused]] static constexpr bool moves_left = false;
   using Operand = Ints;
   ISONNX_INLINE static Ints left(Ints quads) { return quads; }
@@ -19,10 +23,10 @@ struct ByDot {
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
 };
 
+// The left operand is the signed one.
 struct ByPairs : ByDot {
   [[maybe_unused]] static constexpr int tile_rows = isa == Isa::avx2 ? 4 : 6;
-  [[maybe_unused]] static constexpr bool has_spills = true;
-  ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, a, b); }
+  ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, b, a); }
 };
 
 // For a dot product of signed bytes. The left operand is moved down by 128, and a further row of zeros tells by how
@@ -30,18 +34,29 @@ struct ByPairs : ByDot {
 struct BySignedDot : ByDot {
   [[maybe_unused]] static constexpr int tile_rows = 4;
   [[maybe_unused]] static constexpr bool moves_left = true;
-  ISONNX_INLINE static Ints left(Ints quads) { return quads ^ static_cast<std::int32_t>(0x80808080); }
+  ISONNX_INLINE static Ints left(Ints quads) { return quads ^ top_bits; }
 };
 
 struct ByWidening {
   static constexpr bool moves_left = false;
-  static constexpr int tile_rows = 4;
-  static constexpr bool has_spills = false;
+  static constexpr int tile_rows = isa == Isa::avx2 ? 3 : 4;
   using Operand = WideQuads;
   ISONNX_INLINE static WideQuads left(Ints quads) { return widen_unsigned(quads); }
-  ISONNX_INLINE static WideQuads right(Ints quads) { return widen_signed(quads); }
+  ISONNX_INLINE static WideQuads right(Ints quads) { return widen_signed(is_x86_vector ? quads ^ top_bits : quads); }
   ISONNX_INLINE static Ints add(Ints sum, const WideQuads& a, const WideQuads& b) { return add_products(sum, a, b); }
 };
+
+template <class Way, int vectors>
+ISONNX_INLINE void add_row(Way /*way*/, Ints (&sums)[vectors], const typename Way::Operand& left,
+                           const typename Way::Operand (&right)[vectors]) {
+  ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[v] = Way::add(sums[v], left, right[v]);
+}
+
+#if defined(ISONNX_ISA_AVX2) || defined(ISONNX_ISA_AVX512)
+ISONNX_INLINE void add_row(ByPairs /*way*/, Ints (&sums)[2], const Ints& left, const Ints (&right)[2]) {
+  add_pairs(sums, right, left);
+}
+#endif
 
 // Spreads the prefetching of the upcoming weights over a panel's work.
 struct Lookahead {
@@ -49,16 +64,34 @@ struct Lookahead {
   int64_t step;
 };
 
-template <class Way, int rows, int vectors>
-void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& panel, const SumTile& sums,
-                   Lookahead& lookahead) {
+// How the tiles find their left operand: in `ByteRows`, or in their centered copy.
+struct InPlace : ByteRows {
+  ISONNX_INLINE const std::uint8_t* start(int64_t row) const { return data + row_offsets[row]; }
+  ISONNX_INLINE int64_t offset(int64_t segment) const { return segment_offsets[segment]; }
+  ISONNX_INLINE static Ints first_sum(int64_t /*row*/) { return 0; }
+};
+
+struct InCopy {
+  static constexpr int64_t segments = 1;
+  ISONNX_INLINE const std::uint8_t* start(int64_t row) const { return data + row * segment_size; }
+  ISONNX_INLINE static int64_t offset(int64_t /*segment*/) { return 0; }
+  ISONNX_INLINE Ints first_sum(int64_t row) const { return starts[row]; }
+
+  const std::uint8_t* data;
+  const std::int32_t* starts;
+  int64_t segment_size;
+};
+
+template <class Way, int rows, int vectors, class Left>
+ISONNX_INLINE void multiply_tile(const Left& left, int64_t first_row, const IntegerPanel& panel, const SumTile& sums,
+                                 Lookahead& lookahead) {
   Ints totals[rows][vectors];
   const std::uint8_t* starts[rows];
 #pragma GCC unroll 6
   for (int r = 0; r < rows; ++r) {
-    starts[r] = left.data + left.row_offsets[first_row + r];
+    starts[r] = left.start(first_row + r);
 #pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) totals[r][v] = load(panel.starts + v * width);
+    for (int v = 0; v < vectors; ++v) totals[r][v] = load(panel.starts + v * width) + left.first_sum(first_row + r);
   }
   const auto* weights = static_cast<const std::uint8_t*>(panel.weights);
   [[maybe_unused]] Ints moves[vectors];
@@ -67,7 +100,7 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
   auto [upcoming, step] = lookahead;
   int64_t segment = 0;
   do {
-    int64_t k = left.segment_offsets[segment];
+    int64_t k = left.offset(segment);
     const int64_t end = k + left.segment_size;
     do {
       __builtin_prefetch(upcoming, 0, 2);
@@ -78,8 +111,7 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
 #pragma GCC unroll 6
       for (int r = 0; r < rows; ++r) {
         const typename Way::Operand quad = Way::left(repeat_quad(starts[r] + k));
-#pragma GCC unroll 4
-        for (int v = 0; v < vectors; ++v) totals[r][v] = Way::add(totals[r][v], quad, right[v]);
+        add_row(Way(), totals[r], quad, right);
       }
       if constexpr (Way::moves_left) {
 #pragma GCC unroll 4
@@ -88,18 +120,6 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
     } while ((k += 4) < end);
   } while (++segment < left.segments);
   lookahead.next = upcoming;
-  if constexpr (Way::has_spills) {
-    const Spills& spills = panel.spills;
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) {
-      for (int64_t i = spills.bounds[v]; i < spills.bounds[v + 1]; ++i) {
-        const int64_t k = left.segment_offsets[spills.places[i].segment] + spills.places[i].byte;
-        const Ints right = load(spills.quads + i * width);
-#pragma GCC unroll 6
-        for (int r = 0; r < rows; ++r) totals[r][v] = Way::add(totals[r][v], repeat_quad(starts[r] + k), right);
-      }
-    }
-  }
   std::int32_t* target = sums.data + first_row * sums.row_stride;
   const int64_t stride = sums.row_stride;
 #pragma GCC unroll 6
@@ -109,10 +129,10 @@ void multiply_tile(const ByteRows& left, int64_t first_row, const IntegerPanel& 
   }
 }
 
-template <class Way, int vectors = panel_vectors>
-void multiply(const ByteRows& left, const IntegerPanel& panel, const SumTile& sums) {
+template <class Way, int vectors = panel_vectors, class Left>
+[[gnu::noinline]] void multiply_tiles(const Left left, const IntegerPanel panel, const SumTile sums) {
   if constexpr (vectors > 1)
-    if (sums.columns <= (vectors - 1) * width) return multiply<Way, vectors - 1>(left, panel, sums);
+    if (sums.columns <= (vectors - 1) * width) return multiply_tiles<Way, vectors - 1>(left, panel, sums);
   const int64_t tiles = sums.rows / Way::tile_rows + (sums.rows % Way::tile_rows + 1) / 2;
   const int64_t quads = left.segments * ((left.segment_size + 3) / 4);
   Lookahead lookahead = {static_cast<const char*>(panel.upcoming),
@@ -123,6 +143,110 @@ void multiply(const ByteRows& left, const IntegerPanel& panel, const SumTile& su
   for (; row + 2 <= sums.rows; row += 2) multiply_tile<Way, 2, vectors>(left, row, panel, sums, lookahead);
   if (row < sums.rows) multiply_tile<Way, 1, vectors>(left, row, panel, sums, lookahead);
 }
+
+template <class Way>
+void multiply(const ByteRows& left, const IntegerPanel& panel, const SumTile& sums) {
+  multiply_tiles<Way>(InPlace{left}, panel, sums);
+}
+
+#if defined(ISONNX_ISA_AVX2) || defined(ISONNX_ISA_AVX512)
+
+void multiply_pairs(const CenteredRows& rows, int64_t first_row, const IntegerPanel& panel, const SumTile& tile) {
+  const SumTile sums = tile;
+  const int64_t size = 4 * rows.row_quads;
+  multiply_tiles<ByPairs>(InCopy{rows.bytes + first_row * size, rows.starts + first_row, size}, panel, sums);
+  const int64_t stride = (sums.columns + width - 1) / width * width;
+  const auto* const weights = static_cast<const std::int32_t*>(panel.weights);
+  const CenteredRows::Outlier* const end = rows.outliers + rows.bounds[first_row + sums.rows];
+  for (const CenteredRows::Outlier* outlier = rows.outliers + rows.bounds[first_row]; outlier != end; ++outlier) {
+    const WideQuads left = {outlier->even, outlier->odd};
+    const std::int32_t* const right = weights + outlier->quad * stride;
+    std::int32_t* const target = sums.data + (outlier->row - first_row) * sums.row_stride;
+    for (int64_t i = 0; i < stride; i += width)
+      store(target + i, add_products(load(target + i), left, ByWidening::right(load(right + i))));
+  }
+}
+
+// Copies rows as `CenteredRows`, a vector at a time.
+class Centering {
+ public:
+  Centering(std::uint8_t center, const CenteredRows& target) : center_(center), target_(target) {}
+
+  bool copy(const ByteRows rows, int64_t count) {
+    const int64_t whole = rows.segment_size / (4 * width) * (4 * width);
+    const auto last_quads = static_cast<int>((rows.segment_size - whole + 3) / 4);
+    std::uint8_t flags[4 * width];
+    for (int i = 0; i < 4 * width; ++i) flags[i] = whole + i < rows.segment_size ? 0xff : 0;
+    const Ints is_real = load_quads(flags);
+    const Ints padding = (is_real ^ -1) & Ints(center_) * 0x01010101;
+    for (int64_t row = 0; row < count; ++row) {
+      target_.bounds[row] = outliers_;
+      Ints sums = 0;
+      for (int64_t segment = 0, quad = 0; segment < rows.segments; ++segment, quad += last_quads) {
+        const std::uint8_t* const source = rows.data + rows.row_offsets[row] + rows.segment_offsets[segment];
+        for (int64_t k = 0; k < whole; k += 4 * width, quad += width)
+          if (!put(load_quads(source + k), row, quad, sums)) return false;
+        if (last_quads == 0) continue;
+        const Ints last = to_bits(load_first(reinterpret_cast<const float*>(source + whole), last_quads));
+        if (!put((last & is_real) | padding, row, quad, sums)) return false;
+      }
+      target_.starts[row] = xsimd::reduce_add((sums * -128).raw);
+    }
+    target_.bounds[count] = outliers_;
+    return true;
+  }
+
+ private:
+  template <class Lane>
+  ISONNX_INLINE static auto as(Ints x) {
+    return xsimd::bitwise_cast<Lane>(x.raw);
+  }
+  template <class Batch>
+  ISONNX_INLINE static Ints as_ints(Batch x) {
+    return xsimd::bitwise_cast<std::int32_t>(x);
+  }
+
+  ISONNX_INLINE bool put(Ints quads, int64_t row, int64_t first, Ints& sums) {
+    const WideQuads wide = widen_unsigned(quads);
+    const auto even = as<std::int16_t>(wide.even) - center_;
+    const auto odd = as<std::int16_t>(wide.odd) - center_;
+    const Ints largest = as_ints(xsimd::max(xsimd::max(xsimd::abs(even), xsimd::abs(odd)), xsimd::abs(even + odd)));
+    const auto fits = (largest & static_cast<std::int32_t>(0xff80ff80)).raw == 0;
+    Ints differences = as_ints(as<std::uint8_t>(quads) - static_cast<std::uint8_t>(center_));
+    Ints pairs = as_ints(even + odd);
+    if (!xsimd::all(fits)) [[unlikely]] {
+      std::int32_t halves[2][width];
+      store(halves[0], as_ints(even));
+      store(halves[1], as_ints(odd));
+      for (std::uint64_t lanes = (~fits).mask(); lanes != 0; lanes &= lanes - 1) {
+        if (outliers_ == target_.most_outliers) return false;
+        const int lane = __builtin_ctzll(lanes);
+        target_.outliers[outliers_++] = {static_cast<std::int32_t>(row), static_cast<std::int32_t>(first + lane),
+                                         halves[0][lane], halves[1][lane]};
+      }
+      differences = xsimd::select(fits, differences.raw, IntBatch(0));
+      pairs = xsimd::select(fits, pairs.raw, IntBatch(0));
+    }
+    store_quads(target_.bytes + 4 * (row * target_.row_quads + first), differences);
+    sums = sums + widen_short_products(pairs);
+    return true;
+  }
+
+  std::int16_t center_;
+  CenteredRows target_;
+  std::int32_t outliers_ = 0;
+};
+
+[[gnu::flatten]] bool center(const ByteRows& rows, int64_t count, std::uint8_t center, const CenteredRows& target) {
+  return Centering(center, target).copy(rows, count);
+}
+
+#else
+
+constexpr std::nullptr_t multiply_pairs = nullptr;
+constexpr std::nullptr_t center = nullptr;
+
+#endif
 
 template <int rows>
 ISONNX_INLINE void multiply_depthwise_tile(const ByteRows& left, int64_t first_row, int64_t column,
@@ -203,19 +327,12 @@ void max_of_segments(const ByteRows& left, int64_t count, std::uint8_t flip, std
   }
 }
 
-constexpr bool is_x86_vector = isa == Isa::avx512 || isa == Isa::avx2;
-
 IntegerProductKernels::Multiply fastest_multiply() {
   if constexpr (is_x86_vector)
     if (has_dot()) return multiply<ByDot>;
   if constexpr (isa == Isa::neon)
     if (has_dot()) return multiply<BySignedDot>;
   return multiply<ByWidening>;
-}
-
-IntegerProductKernels::Multiply multiply_by_pairs() {
-  if constexpr (is_x86_vector) return multiply<ByPairs>;
-  return nullptr;
 }
 
 }  // namespace
@@ -227,7 +344,8 @@ const IntegerProductKernels& kernel_table<IntegerProductKernels, simd::isa>() {
                                               simd::panel_vectors * simd::width,
                                               simd::fastest_multiply(),
                                               simd::multiply<simd::ByWidening>,
-                                              simd::multiply_by_pairs(),
+                                              simd::center,
+                                              simd::multiply_pairs,
                                               simd::is_x86_vector && !simd::has_dot(),
                                               simd::multiply_depthwise,
                                               simd::subtract_outer_product,

@@ -97,28 +97,53 @@ class Rounder {
   Ints zero_point_;
 };
 
-// Calls `put(row, column, lanes, value)` with each vector of scaled sums.
+// The factors and offsets of one vector of columns.
+class Scaling {
+ public:
+  ISONNX_INLINE Scaling(const float* factors, const float* offsets, int64_t column, int64_t lanes)
+      : factor_(factors ? load_up_to(factors + column, lanes) : 1.0F),
+        offset_(offsets ? load_up_to(offsets + column, lanes) : 0.0F) {}
+
+  ISONNX_INLINE Floats operator()(const std::int32_t* sums) const {
+    return fma(to_floats(load(sums)), factor_, offset_);
+  }
+
+ private:
+  Floats factor_;
+  Floats offset_;
+};
+
+// Calls `put(row, column, lanes, value)` with each vector of scaled sums from column `first` on.
 template <class Put>
-ISONNX_INLINE void scale_sums(const SumTile sums, const float* factors, const float* offsets, Put put) {
-  for_each_vector(sums.columns, [&](int64_t column, int64_t lanes) {
-    const Floats factor = factors ? load_up_to(factors + column, lanes) : 1.0F;
-    const Floats offset = offsets ? load_up_to(offsets + column, lanes) : 0.0F;
+ISONNX_INLINE void scale_sums(const SumTile sums, int64_t first, const float* factors, const float* offsets, Put put) {
+  for_each_vector(sums.columns - first, [&](int64_t i, int64_t lanes) {
+    const Scaling scaled(factors, offsets, first + i, lanes);
     for (int64_t row = 0; row < sums.rows; ++row)
-      put(row, column, lanes, fma(to_floats(load(sums.data + row * sums.row_stride + column)), factor, offset));
+      put(row, first + i, lanes, scaled(sums.data + row * sums.row_stride + first + i));
   });
 }
 
-[[gnu::flatten]] void requantize(const SumTile& sums, const float* factors, const float* offsets,
+[[gnu::flatten]] void requantize(const SumTile& tile, const float* factors, const float* offsets,
                                  const ByteRounding& rounding, std::uint8_t* y, int64_t row_stride) {
+  const SumTile sums = tile;
   const Rounder to_bytes(rounding);
-  scale_sums(sums, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
+  int64_t paired = 0;
+  for (; paired + 2 * width <= sums.columns; paired += 2 * width) {
+    const Scaling first(factors, offsets, paired, width);
+    const Scaling second(factors, offsets, paired + width, width);
+    _Pragma("GCC unroll 2") for (int64_t row = 0; row < sums.rows; ++row) {
+      const std::int32_t* const source = sums.data + row * sums.row_stride + paired;
+      store_bytes(y + row * row_stride + paired, to_bytes(first(source)), to_bytes(second(source + width)));
+    }
+  }
+  scale_sums(sums, paired, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
     store_bytes_up_to(y + row * row_stride + column, to_bytes(value), lanes);
   });
 }
 
 [[gnu::flatten]] void sums_to_floats(const SumTile& sums, const float* factors, const float* offsets, float* y,
                                      int64_t row_stride) {
-  scale_sums(sums, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
+  scale_sums(sums, 0, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
     store_up_to(y + row * row_stride + column, value, lanes);
   });
 }

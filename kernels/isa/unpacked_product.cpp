@@ -1,5 +1,6 @@
 #include "kernels/product/unpacked_product.hpp"
 
+#include "kernels/simd/code_order.hpp"
 #include "kernels/simd/doubles.hpp"
 #include "kernels/simd/shuffles.hpp"
 
@@ -175,19 +176,33 @@ template <bool is_scaled>
 ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   const auto* const a = static_cast<const float*>(p.a);
   const int64_t stride = p.b_strides.column_stride;
-  const auto add_pair = [&](const float* b, int64_t k, int64_t end, int64_t a_gap, int64_t b_gap,
-                            Floats(&sums)[2]) ISONNX_LAMBDA {
-    for (; k + width <= end; k += width) {
-      sums[0] = add_square<is_scaled>(a + k * step, step, b + k, stride, width, width, p.scale, sums[0]);
-      sums[1] =
-          add_square<is_scaled>(a + (k + a_gap) * step, step, b + k + b_gap, stride, width, width, p.scale, sums[1]);
-    }
-  };
+  // The CPU does not follow so many streams, so the next columns are fetched in the order of memory.
+  std::uintptr_t ahead = 0;
+  const auto add_pair = [&](const float* b, int64_t k, int64_t end, int64_t a_gap, int64_t b_gap, Floats(&sums)[2])
+                            ISONNX_LAMBDA {
+                              for (; k + width <= end; k += width) {
+                                ISONNX_UNROLLED for (int line = 0; line < width * width / 8; ++line, ahead += 64) {
+                                  __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+                                }
+                                ISONNX_UNROLLED for (int part = 0; part < width; part += narrow_transposition) {
+                                  Floats terms[2][narrow_transposition];
+                                  load_narrow_transposed(b + k + part, stride, terms[0]);
+                                  load_narrow_transposed(b + k + part + b_gap, stride, terms[1]);
+                                  ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) {
+                                    const Floats term = terms[i % 2][i / 2];
+                                    sums[i % 2] = in_order(fma(a[(k + part + i / 2 + i % 2 * a_gap) * step],
+                                                               is_scaled ? term * p.scale : term, sums[i % 2]));
+                                  }
+                                }
+                              }
+                            };
   for (int64_t column = 0; column < p.columns; column += width) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
     float* const c = static_cast<float*>(p.c) + column;
     const int64_t left = p.columns - column;
+    ahead = reinterpret_cast<std::uintptr_t>(b) + width * stride * sizeof(float);
     if (p.depth <= product_chunk && p.depth % width == 0 && left >= 2 * width) {
+      ahead += width * stride * sizeof(float);
       Floats sums[2] = {0.0F, 0.0F};
       add_pair(b, 0, p.depth, 0, width * stride, sums);
       store(c, Floats(0.0F) + sums[0]);

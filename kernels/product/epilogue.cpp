@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 namespace isonnx::kernels {
 
@@ -13,54 +14,115 @@ class RegisterFitter {
         formula_(loop_.formula()),
         has_bias_(epilogue.bias_ != nullptr),
         result_(epilogue.registers_),
+        gate_(epilogue.gate_),
         slots_(epilogue.operands_) {}
 
   bool fit() {
     for (int i = 0; i < std::ssize(formula_.steps()); ++i) {
       const Formula::Step& step = formula_.step({i});
       if (step.kind == Kind::operand && step.slot == 0) current_ = {i};
-      if (step.kind != Kind::primitive) continue;
-      if (result_.clamps || !fit(step)) return false;
-      current_ = {i};
+      if (step.kind == Kind::primitive) pending_.push_back({i});
     }
-    return true;
+    // Each part takes the steps that it can from the front.
+    fit_bias();
+    fit_scale();
+    fit_gate();
+    fit_addend();
+    fit_clamp();
+    return taken_ == pending_.size();
   }
 
  private:
   using Kind = Formula::Step::Kind;
+  using Extent = FormulaLoop::Extent;
 
-  bool fit(const Formula::Step& step) {
-    const auto [a, b, c] = step.arguments;
-    if (step.opcode == Opcode::add) return (a == current_ && add(b)) || (b == current_ && add(a));
-    if (a != current_) return false;
-    if (step.opcode == Opcode::relu) return clamp(0, std::numeric_limits<float>::infinity());
-    if (step.opcode == Opcode::clamp) return clamp(constant(b), constant(c));
-    if (step.opcode != Opcode::fma || slots_.scale || slots_.addend) return false;
-    slots_.scale = operand(b, FormulaLoop::Extent::per_column);
-    slots_.shift = operand(c, FormulaLoop::Extent::per_column);
-    return slots_.scale && slots_.shift;
+  // The next step, if it applies `opcode` to the running value. That is then its first argument.
+  std::optional<Formula::Step> next(Opcode opcode) const {
+    if (taken_ == pending_.size()) return std::nullopt;
+    Formula::Step step = formula_.step(pending_[taken_]);
+    if ((opcode == Opcode::add || opcode == Opcode::mul) && step.arguments[1] == current_)
+      std::swap(step.arguments[0], step.arguments[1]);
+    return step.opcode == opcode && step.arguments[0] == current_ ? std::optional(step) : std::nullopt;
+  }
+  void take() { current_ = pending_[taken_++]; }
+
+  bool take_number(Opcode opcode, float& number) {
+    const std::optional<Formula::Step> step = next(opcode);
+    if (!step || std::isnan(constant(step->arguments[1]))) return false;
+    number = constant(step->arguments[1]);
+    take();
+    return true;
   }
 
-  bool add(Term term) {
-    if (slots_.addend) return false;
-    const int per_column = operand(term, FormulaLoop::Extent::per_column);
-    if (per_column && !has_bias_ && !slots_.bias && !slots_.scale) {
-      slots_.bias = per_column;
-      return true;
+  bool take_affine(Affine& affine) {
+    const bool scales = take_number(Opcode::mul, affine.factor);
+    return take_number(Opcode::add, affine.offset) || scales;
+  }
+
+  bool take_bounds(float& low, float& high) {
+    const std::optional<Formula::Step> step = next(Opcode::clamp);
+    if (!step && !next(Opcode::relu)) return false;
+    low = step ? constant(step->arguments[1]) : 0;
+    high = step ? constant(step->arguments[2]) : std::numeric_limits<float>::infinity();
+    if (!can_clamp_quickly(low, high)) return false;
+    take();
+    return true;
+  }
+
+  // Takes nothing unless the steps multiply the running value by a clamped function of it.
+  bool take_gate(HardGate& gate) {
+    const auto start = std::pair(current_, taken_);
+    if (take_affine(gate.gate) && gate.gate.offset != 0 && take_bounds(gate.low, gate.high)) {
+      if (const std::optional<Formula::Step> step = next(Opcode::mul); step && step->arguments[1] == start.first) {
+        take();
+        return true;
+      }
     }
-    slots_.addend = per_column ? per_column : operand(term, FormulaLoop::Extent::per_element);
+    std::tie(current_, taken_) = start;
+    return false;
+  }
+
+  void fit_bias() {
+    const std::optional<Formula::Step> step = has_bias_ ? std::nullopt : next(Opcode::add);
+    slots_.bias = step ? operand(step->arguments[1], Extent::per_column) : 0;
+    if (slots_.bias) take();
+  }
+
+  void fit_scale() {
+    const std::optional<Formula::Step> step = next(Opcode::fma);
+    if (!step || !operand(step->arguments[2], Extent::per_column)) return;
+    slots_.scale = operand(step->arguments[1], Extent::per_column);
+    if (!slots_.scale) return;
+    slots_.shift = operand(step->arguments[2], Extent::per_column);
+    take();
+  }
+
+  void fit_gate() {
+    const std::size_t before = taken_;
+    HardGate gate;
+    gate.has_gate = take_gate(gate);
+    if (!gate.has_gate) {
+      gate = {};
+      gate.has_before = take_affine(gate.before);
+      gate.has_gate = take_gate(gate);
+    }
+    take_number(Opcode::div, gate.divisor);
+    gate.has_after = take_affine(gate.after);
+    if (taken_ > before) gate_ = gate;
+  }
+
+  void fit_addend() {
+    const std::optional<Formula::Step> step = next(Opcode::add);
+    if (!step) return;
+    const int per_column = operand(step->arguments[1], Extent::per_column);
+    slots_.addend = per_column ? per_column : operand(step->arguments[1], Extent::per_element);
     result_.addend_stride = per_column ? 0 : loop_.columns();
-    return slots_.addend != 0;
+    if (slots_.addend) take();
   }
 
-  bool clamp(float low, float high) {
-    result_.clamps = can_clamp_quickly(low, high);
-    result_.low = low;
-    result_.high = high;
-    return result_.clamps;
-  }
+  void fit_clamp() { result_.clamps = take_bounds(result_.low, result_.high); }
 
-  int operand(Term term, FormulaLoop::Extent extent) const {
+  int operand(Term term, Extent extent) const {
     const Formula::Step& step = formula_.step(term);
     return step.kind == Kind::operand && loop_.has_floats(step.slot, extent) ? step.slot : 0;
   }
@@ -74,7 +136,11 @@ class RegisterFitter {
   const Formula& formula_;
   bool has_bias_;
   RegisterEpilogue& result_;
+  std::optional<HardGate>& gate_;
   Epilogue::Operands& slots_;
+  /// The primitives in order, how many of them are fitted, and the value that those give.
+  std::vector<Term> pending_;
+  std::size_t taken_ = 0;
   Term current_;
 };
 
@@ -83,6 +149,7 @@ Epilogue::Epilogue(const float* bias, const FormulaLoop* formula)
   if (!formula || RegisterFitter(*this).fit()) return;
   runs_formula_ = true;
   registers_ = {};
+  gate_.reset();
   operands_ = {};
 }
 
@@ -93,22 +160,13 @@ Epilogue Epilogue::from_row(int64_t row) const {
 }
 
 void Epilogue::apply(int64_t row, int64_t column, const Tile& sums) const {
-  const RegisterEpilogue steps = registers_at(row, column);
-  const auto each = [sums](auto function) {
-    if (sums.columns < 4 && sums.columns < sums.rows) {
-      for (int64_t j = 0; j < sums.columns; ++j)
-        for (int64_t i = 0; i < sums.rows; ++i) function(sums.data[i * sums.row_stride + j], i, j);
-    } else {
-      for (int64_t i = 0; i < sums.rows; ++i)
-        for (int64_t j = 0; j < sums.columns; ++j) function(sums.data[i * sums.row_stride + j], i, j);
-    }
-  };
-  if (steps.bias) each([=](float& x, int64_t /*i*/, int64_t j) { x += steps.bias[j]; });
-  if (steps.scale) each([=](float& x, int64_t /*i*/, int64_t j) { x = std::fma(x, steps.scale[j], steps.shift[j]); });
-  if (steps.addend) each([=](float& x, int64_t i, int64_t j) { x += steps.addend[i * steps.addend_stride + j]; });
-  if (steps.clamps)
-    each([=](float& x, int64_t /*i*/, int64_t /*j*/) { x = std::min(x <= steps.low ? steps.low : x, steps.high); });
-  finish(row, column, sums);
+  if (bias_ && sums.columns == 1) {
+    for (int64_t i = 0; i < sums.rows; ++i) sums.data[i * sums.row_stride] += bias_[column];
+  } else if (bias_) {
+    for (int64_t i = 0; i < sums.rows; ++i)
+      for (int64_t j = 0; j < sums.columns; ++j) sums.data[i * sums.row_stride + j] += bias_[column + j];
+  }
+  if (formula_) formula_->run(first_row_ + row, column, sums, true);
 }
 
 RegisterEpilogue Epilogue::registers_at(int64_t row, int64_t column) const {
@@ -117,6 +175,7 @@ RegisterEpilogue Epilogue::registers_at(int64_t row, int64_t column) const {
   moved.bias = bias_ ? bias_ + column : at(operands_.bias, column);
   moved.scale = at(operands_.scale, column);
   moved.shift = at(operands_.shift, column);
+  moved.gate = gate_ ? &*gate_ : nullptr;
   moved.addend = at(operands_.addend, (first_row_ + row) * moved.addend_stride + column);
   return moved;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/formula/formula.hpp"
 #include "kernels/product/float_kernels.hpp"
 
@@ -18,7 +20,7 @@ class Epilogue {
   /// The same for a product whose first row is row `row` of the formula's result.
   Epilogue from_row(int64_t row) const;
 
-  /// The part for the kernel, for a block that starts at (`row`, `column`).
+  /// The part for the kernel, for a block that starts at (`row`, `column`). It may point into this object.
   RegisterEpilogue registers_at(int64_t row, int64_t column) const;
 
   /// Does the rest, on a block that the kernel has stored.
@@ -26,7 +28,7 @@ class Epilogue {
     if (runs_formula_) formula_->run(first_row_ + row, column, block, true);
   }
 
-  /// Does all of it, slowly, on a block of sums. It is for results that are small beside their work.
+  /// Does all of it on a block of sums that is in memory.
   void apply(int64_t row, int64_t column, const Tile& sums) const;
 
   bool needs_whole_rows() const { return runs_formula_ && formula_->formula().needs_whole_rows(); }
@@ -47,6 +49,7 @@ class Epilogue {
   bool runs_formula_;
   /// All but the pointers.
   RegisterEpilogue registers_;
+  std::optional<HardGate> gate_;
   Operands operands_;
   int64_t first_row_ = 0;
 };

@@ -9,6 +9,27 @@ namespace isonnx::kernels {
 /// The terms of a product are summed in `fma` chains of this length. Longer ones are hardly faster, and less accurate.
 inline constexpr int64_t product_chunk = 128;
 
+/// `x * factor + offset`, with two roundings. The defaults change nothing.
+struct Affine {
+  float factor = 1;
+  float offset = -0.0F;
+};
+
+/// The forms in which exporters write a hard swish, and the numbers around it. In this order:
+/// `x = before(x)`, `x = x * clamp(gate(x), low, high)`, `x = x / divisor`, `x = after(x)`.
+struct HardGate {
+  bool has_before = false;
+  bool has_gate = false;
+  bool has_after = false;
+  Affine before;
+  /// Its offset is not a zero, and the bounds are like those of `RegisterEpilogue`.
+  Affine gate;
+  float low = 0;
+  float high = 0;
+  float divisor = 1;
+  Affine after;
+};
+
 /// What is done to finished sums while they are in registers, in this order. Null pointers are skipped.
 struct RegisterEpilogue {
   /// One per column: x + bias.
@@ -16,6 +37,7 @@ struct RegisterEpilogue {
   /// One per column: fma(x, scale, shift).
   const float* scale = nullptr;
   const float* shift = nullptr;
+  const HardGate* gate = nullptr;
   /// One per element: x + addend.
   const float* addend = nullptr;
   int64_t addend_stride = 0;
@@ -41,6 +63,8 @@ struct PanelProduct {
   /// `depth` rows, each readable up to a whole number of vectors.
   const float* b;
   int64_t b_stride;
+  /// Where `joins_last_vector`, the rows of a following panel of one vector, or null.
+  const float* b_rest;
   /// Bytes that the next call will want, to be fetched meanwhile.
   const void* upcoming;
   int64_t upcoming_size;
@@ -78,6 +102,8 @@ struct DepthwiseRow {
 inline constexpr int64_t depthwise_tile = 8;
 
 struct GemmKernels {
+  /// Whether a last panel of one vector is better multiplied along with the panel before it.
+  bool joins_last_vector;
   void (*multiply)(const PanelProduct& product);
 };
 

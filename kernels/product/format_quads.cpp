@@ -15,9 +15,8 @@ uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
          unsigned_flip(source.type);
 }
 
-// A packed weight is its unsigned byte less 128; with a channel for each column, less its zero point.
-[[gnu::flatten]] void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel,
-                                 void* target) {
+// A packed weight stands for its unsigned byte less 128; with a channel for each column, less its zero point.
+void pack_panel(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
   const int64_t width = panel.stride;
   const int64_t columns = panel.columns;
   const int64_t column_stride = source.column_stride;
@@ -44,6 +43,7 @@ uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
         bytes[i] = first + (tap + at / channels + at % channels * shape.taps) * source.row_stride;
         if (at == k + i) mask |= 0xffU << 8 * i;
       }
+      const uint32_t flips = 0x80808080 & (shape.has_unsigned_quads ? ~mask : mask);
       const auto pack_line = [=](int64_t step) {
         ISONNX_INDEPENDENT for (int64_t column = 0; column < columns; ++column) {
           const int64_t at = column * step;
@@ -51,7 +51,7 @@ uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
           const uint32_t quad = (raw ^ flip * 0x01010101U) & mask;
           const uint32_t pairs = (quad & 0x00ff00ff) + (quad >> 8 & 0x00ff00ff);
           sums[column] = static_cast<int32_t>(static_cast<uint32_t>(sums[column]) + (pairs & 0xffff) + (pairs >> 16));
-          quads[column] = static_cast<int32_t>(is_depthwise ? quad - zero_points[column] : quad ^ (0x80808080 & mask));
+          quads[column] = static_cast<int32_t>(is_depthwise ? quad - zero_points[column] : quad ^ flips);
         }
       };
       column_stride == 1 ? pack_line(1) : pack_line(column_stride);
@@ -64,12 +64,23 @@ uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
   }
 }
 
+template <Isa isa>
+[[gnu::flatten]] void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel,
+                                 void* target) {
+  run_widest(isa, [&] { pack_panel(source, shape, panel, target); });
+}
+
 }  // namespace
 
 WeightFormat quad_format(const Device& device) {
   const auto& kernels = device.kernels<IntegerProductKernels>();
   const auto column_bytes = [](const WeightShape& shape) { return 4 * (quad_count(shape) + 2); };
-  return {kernels.vector_columns, kernels.panel_columns, column_bytes, pack_quads, nullptr, nullptr};
+  return {kernels.vector_columns,
+          kernels.panel_columns,
+          column_bytes,
+          device.isa() == Isa::scalar ? pack_quads<Isa::scalar> : pack_quads<Isa::avx2>,
+          nullptr,
+          nullptr};
 }
 
 bool is_symmetric(const StoredWeights& source, const WeightShape& shape) {

@@ -30,6 +30,9 @@ class RowSource {
   int64_t spare_per_row = 0;
 };
 
+/// The most rows that a thread should locate at a time.
+int64_t most_block_rows(const RowSource& a);
+
 /// C = A·B, then the epilogue.
 void gemm(const Device& device, const RowSource& a, const PackedWeights& b, float* c, int64_t c_stride,
           const Epilogue& epilogue = {});
@@ -37,5 +40,10 @@ void gemm(const Device& device, const RowSource& a, const PackedWeights& b, floa
 /// The same for a matrix of `rows` rows.
 void gemm(const Device& device, int64_t rows, Matrix a, const PackedWeights& b, float* c, int64_t c_stride,
           const Epilogue& epilogue = {});
+
+/// The same for one row. A caller that multiplies by the same weights again and again should start at their end every
+/// other time, where the cache still holds them.
+void multiply_row(const Device& device, const float* a, const PackedWeights& b, float* c, const Epilogue& epilogue,
+                  bool starts_at_end = false);
 
 }  // namespace isonnx::kernels

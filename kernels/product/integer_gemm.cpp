@@ -1,6 +1,7 @@
 #include "kernels/product/integer_gemm.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "kernels/memory/scratch.hpp"
@@ -24,6 +25,38 @@ Segments segments_of(const PackedWeights& b) {
   return {b.shape().taps_per_segment, size, has_a_channel_per_column(b.shape()) ? has_spare_lanes : size % 4 != 0};
 }
 
+// A block of rows as `CenteredRows`.
+class CenteredBlock {
+ public:
+  // A block's copy should stay in the second-level cache.
+  static int64_t most_rows(const WeightShape& shape) {
+    const int64_t rows = (160 << 10) / (4 * quad_count(shape) + 1);
+    return rows >= 24 ? rows / 24 * 24 : std::max<int64_t>(rows, 4);
+  }
+
+  CenteredBlock(int64_t rows, int64_t row_quads)
+      : row_quads_(row_quads),
+        bytes_(4 * rows * row_quads + 64),
+        numbers_(2 * rows + 1),
+        outliers_(most_outliers(rows)) {}
+
+  /// Nothing where widening is faster.
+  std::optional<CenteredRows> fill(const IntegerProductKernels& kernels, const ByteRows& rows, int64_t count,
+                                   std::uint8_t center) const {
+    const CenteredRows copy = {bytes_.data(),           numbers_.data(), outliers_.data(),
+                               numbers_.data() + count, row_quads_,      most_outliers(count)};
+    return kernels.center(rows, count, center, copy) ? std::optional(copy) : std::nullopt;
+  }
+
+ private:
+  int64_t most_outliers(int64_t rows) const { return rows * row_quads_ / 3; }
+
+  int64_t row_quads_;
+  Scratch<std::uint8_t> bytes_;
+  Scratch<int32_t> numbers_;
+  Scratch<CenteredRows::Outlier> outliers_;
+};
+
 class IntegerProduct {
  public:
   IntegerProduct(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
@@ -35,7 +68,10 @@ class IntegerProduct {
         sink_(sink),
         channels_(b.shape().depth / b.shape().taps),
         patches_(device, allocate, a.image, a.window, segments_of(b), zero_point(0)),
-        tiling_(device.threads(), patches_.rows(), b, false, patches_.rows()) {
+        centers_(b.shape().has_unsigned_quads && channels_ > 0 && quad_count(b.shape()) < 1 << 20),
+        center_(std::clamp<std::uint8_t>(zero_point(0), 63, 192)),
+        tiling_(device.threads(), patches_.rows(), b, b.panel_count(), false,
+                centers_ ? CenteredBlock::most_rows(b.shape()) : patches_.rows()) {
     if (!b.is_symmetric() && channels_ > 0) sum_rows(device, allocate);
   }
 
@@ -45,12 +81,24 @@ class IntegerProduct {
   void run(int64_t begin, int64_t end) const {
     const Scratch<int32_t> memory(b_.format().panel_columns * (most_summed_rows + 1));
     const Scratch<int64_t> offsets(tiling_.block_rows());
-    ByteRows rows = {};
-    for (int64_t index = begin, located = -1; index < end; ++index) {
-      const ProductTiling::Task task = tiling_.task(index);
+    const CenteredBlock block(centers_ ? tiling_.block_rows() : 0, quad_count(b_.shape()));
+    ByteRows all_groups = {};
+    std::optional<CenteredRows> centered;
+    for (int64_t index = begin, located = -1, centered_group = -1; index < end;) {
+      ProductTiling::Task task = tiling_.take_tasks(index, end);
       if (task.rows == 0) continue;
-      if (std::exchange(located, task.row) != task.row) rows = patches_.locate(task.row, task.rows, offsets.data());
-      run_panel(task, rows, memory.data());
+      if (std::exchange(located, task.row) != task.row) {
+        all_groups = patches_.locate(task.row, task.rows, offsets.data());
+        centered_group = -1;
+      }
+      for (; task.panels > 0; --task.panels, ++task.first_panel) {
+        const Panel panel = b_.panel(task.first_panel);
+        ByteRows rows = all_groups;
+        rows.data += has_a_channel_per_column(b_.shape()) ? panel.first_column : panel.group * channels_;
+        if (centers_ && std::exchange(centered_group, panel.group) != panel.group)
+          centered = block.fill(kernels_, rows, task.rows, center_);
+        run_panel(task, panel, rows, centered, memory.data());
+      }
     }
   }
 
@@ -77,23 +125,22 @@ class IntegerProduct {
     });
   }
 
-  void run_panel(const ProductTiling::Task& task, ByteRows rows, int32_t* memory) const {
-    const Panel panel = b_.panel(task.first_panel);
+  void run_panel(const ProductTiling::Task& task, const Panel& panel, ByteRows rows,
+                 const std::optional<CenteredRows>& centered, int32_t* memory) const {
     const int64_t stride = b_.format().panel_columns;
     const int32_t* const column_sums = static_cast<const int32_t*>(panel.data) + quad_count(b_.shape()) * panel.stride;
     int32_t* const starts = memory + stride * most_summed_rows;
-    const int64_t common_zero_point = has_zero_point_per_row() ? 0 : zero_point(0);
+    const std::uint32_t common_zero_point = has_zero_point_per_row() ? 0 : zero_point(0);
+    // Centered rows leave out the centre times the packed weights.
+    const std::uint32_t center = centered ? center_ : 0;
+    const auto depth = static_cast<std::uint32_t>(b_.shape().depth);
     for (int64_t i = 0; i < panel.columns; ++i)
-      starts[i] =
-          static_cast<int32_t>((bias_ ? bias_[panel.first_column + i] : 0) - common_zero_point * column_sums[i]);
+      starts[i] = static_cast<int32_t>((center - common_zero_point) * column_sums[i] +
+                                       center * depth * column_sums[panel.stride + i] +
+                                       (bias_ ? bias_[panel.first_column + i] : 0));
     std::fill(starts + panel.columns, starts + stride, 0);
 
-    const bool is_depthwise = has_a_channel_per_column(b_.shape());
-    const SpilledWeights* const spilled = b_.spilled(task.first_panel);
-    const auto multiply = spilled        ? kernels_.multiply_pairs
-                          : is_depthwise ? kernels_.multiply_depthwise
-                                         : kernels_.multiply;
-    rows.data += is_depthwise ? panel.first_column : panel.group * channels_;
+    const auto multiply = has_a_channel_per_column(b_.shape()) ? kernels_.multiply_depthwise : kernels_.multiply;
     // Each piece of the rows fetches its share of the next panel.
     const int64_t pieces = divide_up(task.rows, most_summed_rows);
     const int64_t piece_rows = divide_up(divide_up(task.rows, pieces), 12) * 12;
@@ -104,8 +151,10 @@ class IntegerProduct {
     for (int64_t done = 0; done < task.rows; done += piece_rows, rows.row_offsets += piece_rows, upcoming += share) {
       const int64_t row = task.row + done;
       const SumTile sums = {memory, stride, std::min(piece_rows, task.rows - done), panel.columns};
-      if (channels_ > 0) {
-        multiply(rows, {panel.data, starts, upcoming, share, spilled ? spilled->view() : Spills()}, sums);
+      if (centered) {
+        kernels_.multiply_pairs(*centered, done, {panel.data, starts, upcoming, share}, sums);
+      } else if (channels_ > 0) {
+        multiply(rows, {panel.data, starts, upcoming, share}, sums);
       } else {
         for (int64_t i = 0; i < sums.rows; ++i) std::copy_n(starts, stride, sums.data + i * stride);
       }
@@ -128,6 +177,9 @@ class IntegerProduct {
   SumSink sink_;
   int64_t channels_;
   Patches patches_;
+  bool centers_;
+  /// The zero point, moved so that two bytes at the nearer end of the range are no outliers.
+  std::uint8_t center_;
   ProductTiling tiling_;
   Tensor row_sums_;
 };

@@ -18,21 +18,27 @@ struct ByteRows {
   int64_t segment_size;
 };
 
-/// Weights that are multiplied apart from their panel; see `SpilledWeights`.
-struct Spills {
-  /// Where in a row the quad lies that a spilled vector is multiplied by.
-  struct Place {
-    int64_t segment;
-    int64_t byte;
-
-    bool operator==(const Place&) const = default;
+/// Without VNNI, x86's fastest product of bytes adds two neighbouring products in 16 bits, and saturates. That cannot
+/// happen while the two signed factors add up to less than 128 either way, as nearly all activations do once their
+/// centre is subtracted. So rows are copied as such differences, and the few other quads are multiplied apart.
+struct CenteredRows {
+  /// A quad that is zeros in the copy: its differences in 16 bits, bytes 0 and 2 and then bytes 1 and 3.
+  struct Outlier {
+    std::int32_t row;
+    std::int32_t quad;
+    std::int32_t even;
+    std::int32_t odd;
   };
 
-  /// Those of the panel's vector `v` are numbered from `bounds[v]` up to `bounds[v + 1]`.
-  const int64_t* bounds;
-  const Place* places;
-  /// One vector of quads for each place.
-  const std::int32_t* quads;
+  /// Each row is its segments, padded with zeros to whole quads. There is room for a vector after the last.
+  std::uint8_t* bytes;
+  /// For each row, -128 times the sum of its copy, which makes up for the unsigned weights.
+  std::int32_t* starts;
+  /// By rows. Row r's start at `bounds[r]`, and there is one more bound than rows.
+  Outlier* outliers;
+  std::int32_t* bounds;
+  int64_t row_quads;
+  int64_t most_outliers;
 };
 
 /// Some columns of a right operand, padded with zeros to whole vectors.
@@ -44,8 +50,6 @@ struct IntegerPanel {
   /// Memory to draw into the cache meanwhile.
   const void* upcoming;
   int64_t upcoming_bytes;
-  /// Read by `multiply_pairs` alone.
-  Spills spills{};
 };
 
 struct IntegerProductKernels {
@@ -56,13 +60,17 @@ struct IntegerProductKernels {
   /// The most columns in a panel.
   int64_t panel_columns;
 
-  /// By VNNI or NEON's dot product where the CPU has it, else by widening.
+  /// By VNNI or NEON's dot product where the CPU has it, else by widening to 16 bits. It takes unsigned weights where
+  /// `prefers_pairs`.
   Multiply multiply;
-  /// By widening to 16 bits.
+  /// By widening. On x86's vectors it takes unsigned weights: they are stored with 128 added.
   Multiply multiply_widening;
-  /// By adding pairs of products in 16 bits, for a panel that has been spilled. Null but on x86's vectors.
-  Multiply multiply_pairs;
-  /// Whether that is faster than `multiply`.
+  /// Fills `target` with the rows less `center`. False, and unfinished, if it has no room for their outliers. This and
+  /// `multiply_pairs` are null but on x86's vectors.
+  bool (*center)(const ByteRows& rows, int64_t count, std::uint8_t center, const CenteredRows& target);
+  /// Multiplies those differences, from `first_row` on, by unsigned weights.
+  void (*multiply_pairs)(const CenteredRows& rows, int64_t first_row, const IntegerPanel& panel, const SumTile& sums);
+  /// Whether those two are faster than `multiply`.
   bool prefers_pairs;
   /// Column `c` takes byte `c` of each segment, which is read up to a whole vector.
   Multiply multiply_depthwise;

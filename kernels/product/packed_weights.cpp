@@ -6,6 +6,7 @@
 #include "kernels/memory/scratch.hpp"
 #include "kernels/memory/weight_memory.hpp"
 #include "kernels/product/format_quads.hpp"
+#include "kernels/product/integer_kernels.hpp"
 #include "kernels/product/weight_store.hpp"
 
 namespace isonnx::kernels {
@@ -22,6 +23,21 @@ bool are_bfloat16(const float* values, int64_t count) {
     if ((bits & 0xffff) != 0) return false;
   }
   return true;
+}
+
+// Adding one to an exponent of all ones carries into the sign's place.
+bool are_finite(const void* data, int64_t bytes, DataType type) {
+  const std::uint32_t exponents = type == DataType::float32   ? 0x7f800000
+                                  : type == DataType::float16 ? 0x7c007c00
+                                                              : 0x7f807f80;
+  const std::uint32_t ones = exponents & ~(exponents << 1);
+  std::uint32_t sums = 0;
+  for (int64_t i = 0; i < bytes / 4; ++i) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, static_cast<const std::byte*>(data) + 4 * i, sizeof word);
+    sums |= (word & exponents) + ones;
+  }
+  return (sums & ~exponents) == 0;
 }
 
 int64_t span_of(int64_t rows, int64_t columns, MatrixStrides strides) {
@@ -53,7 +69,8 @@ WeightFormat format_of(const Device& device, const StoredWeights& source, const 
 
 }  // namespace
 
-PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Use use)
+PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape,
+                             Unfilled /*tag*/)
     : format_(format_of(device, source, shape)), type_(source.type), shape_(shape) {
   const bool is_quads = multiplies_as_integers(source);
   if (shape.takes_bytes) {
@@ -72,14 +89,13 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, 
   column_bytes_ = format_.column_bytes(shape_);
   if (!is_quads || joins_groups) return;
   is_symmetric_ = kernels::is_symmetric(source, shape);
-  // Weights that last for one step would not repay the spilling.
-  spills_ = use == Use::lasting && shape.depth > 0 && device.kernels<IntegerProductKernels>().prefers_pairs;
+  shape_.has_unsigned_quads = device.kernels<IntegerProductKernels>().prefers_pairs;
 }
 
 PackedWeights::PackedWeights(const Device& device, const StoredWeights& stored, const WeightShape& shape,
                              Consumed consumed) {
   const StoredWeights source = narrowest_form(stored, shape);
-  *this = PackedWeights(device, source, shape, Use::lasting);
+  *this = PackedWeights(device, source, shape, Unfilled());
   const WeightKey key = weight_key(device.isa(), source, shape_);
   for (const std::shared_ptr<const PanelStorage>& candidate : stored_panels(key)) {
     if (!would_pack_to(device, source, *candidate)) continue;
@@ -89,27 +105,28 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& stored, 
   }
   const auto storage = std::make_shared<PanelStorage>();
   storage->memory = allocate_weights(DataType::uint8, storage_bytes());
-  storage->spilled.resize(spills_ ? panel_count() : 0);
   storage_ = storage;
   data_ = storage->memory.bytes();
+  std::atomic<bool> is_finite = is_floating(type_);
   constexpr int64_t bytes_at_a_time = 4 << 20;
   const int64_t panels_at_a_time = divide_up(bytes_at_a_time, std::max<int64_t>(1, panel_bytes()));
   for (int64_t first = 0; first < panel_count(); first += panels_at_a_time) {
     const int64_t count = std::min(panels_at_a_time, panel_count() - first);
     device.parallel_for(count, packing_cost(), [&](int64_t begin, int64_t end) {
       for (int64_t index = first + begin; index < first + end; ++index) {
-        std::optional<SpilledWeights> spilled = pack(device, source, index, const_cast<void*>(panel(index).data));
-        if (spilled) storage->spilled[index] = std::move(spilled);
+        pack(device, source, index, const_cast<void*>(panel(index).data));
+        if (is_finite && !are_finite(panel(index).data, panel(index).stride * column_bytes_, type_)) is_finite = false;
       }
     });
     const Panel last = panel(first + count - 1);
     consumed(last.first_column + last.columns);
   }
+  storage->is_finite = is_finite;
   store_panels(key, storage_);
 }
 
 PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, void* storage)
-    : PackedWeights(device, source, shape, Use::brief) {
+    : PackedWeights(device, source, shape, Unfilled()) {
   data_ = static_cast<const std::byte*>(storage);
   if (column_bytes_ == 0) return;
   device.parallel_for(panel_count(), packing_cost(), [&](int64_t begin, int64_t end) {
@@ -118,7 +135,7 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, 
 }
 
 int64_t PackedWeights::storage_bytes(const Device& device, const StoredWeights& source, const WeightShape& shape) {
-  return PackedWeights(device, source, shape, Use::brief).storage_bytes();
+  return PackedWeights(device, source, shape, Unfilled()).storage_bytes();
 }
 
 int64_t PackedWeights::storage_bytes() const { return Shape{groups_, stored_per_group_, column_bytes_}.count(); }
@@ -129,7 +146,7 @@ bool PackedWeights::can_view(const Device& device, const StoredWeights& source, 
 }
 
 PackedWeights PackedWeights::view(const Device& device, const StoredWeights& source, const WeightShape& shape) {
-  PackedWeights weights(device, source, shape, Use::brief);
+  PackedWeights weights(device, source, shape, Unfilled());
   weights.data_ = static_cast<const std::byte*>(source.data);
   weights.view_stride_ = source.row_stride;
   return weights;
@@ -143,10 +160,6 @@ Panel PackedWeights::panel(int64_t index) const {
   if (is_view()) return {{group, first_column, columns, view_stride_}, data_ + first_column * sizeof(float)};
   return {{group, first_column, columns, std::min(format_.panel_columns, stored_per_group_ - column)},
           data_ + (group * stored_per_group_ + column) * column_bytes_};
-}
-
-const SpilledWeights* PackedWeights::spilled(int64_t index) const {
-  return spills_ && storage_->spilled[index] ? &*storage_->spilled[index] : nullptr;
 }
 
 void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target) const {
@@ -165,8 +178,7 @@ void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target
   }
 }
 
-std::optional<SpilledWeights> PackedWeights::pack(const Device& device, const StoredWeights& source, int64_t index,
-                                                  void* target) const {
+void PackedWeights::pack(const Device& device, const StoredWeights& source, int64_t index, void* target) const {
   Panel place = panel(index);
   if (type_ == source.type) {
     format_.pack(source, shape_, place, target);
@@ -177,10 +189,6 @@ std::optional<SpilledWeights> PackedWeights::pack(const Device& device, const St
     place.data = packed.data();
     narrow.widen(place, shape_, 0, shape_.depth, static_cast<float*>(target));
   }
-  if (!spills_) return std::nullopt;
-  const std::span quads(static_cast<std::int32_t*>(target), quad_count(shape_) * place.stride);
-  return SpilledWeights::take_from(quads, place.stride / format_.vector_columns, format_.vector_columns,
-                                   divide_up(segment_size(shape_), 4));
 }
 
 // Only the bytes decide. Each panel is packed aside, so that weights which are held already take no new memory.
@@ -191,11 +199,9 @@ bool PackedWeights::would_pack_to(const Device& device, const StoredWeights& sou
   device.parallel_for(panel_count(), packing_cost(), [&](int64_t begin, int64_t end) {
     const Scratch<std::byte> ours(panel_bytes());
     for (int64_t index = begin; index < end && is_equal; ++index) {
-      const std::optional<SpilledWeights> spilled = theirs.pack(device, source, index, ours.data());
+      theirs.pack(device, source, index, ours.data());
       const Panel other = theirs.panel(index);
-      if (std::memcmp(ours.data(), other.data, other.stride * column_bytes_) != 0 ||
-          (spills_ && spilled != held.spilled[index]))
-        is_equal = false;
+      if (std::memcmp(ours.data(), other.data, other.stride * column_bytes_) != 0) is_equal = false;
     }
   });
   return is_equal;

@@ -39,10 +39,16 @@ class PackedWeights {
   const WeightFormat& format() const { return format_; }
   /// Whether it holds narrow weights that stand for floats.
   bool needs_widening() const { return format_.widen && type_ != DataType::float32; }
+  /// Whether it is known to hold floats, and no infinity or NaN.
+  bool is_finite() const { return storage_ && storage_->is_finite; }
   /// The columns of all groups.
   int64_t columns() const { return shape_.groups * shape_.columns; }
 
   int64_t panel_count() const { return groups_ * panels_per_group_; }
+  /// How many of the first panels have the format's full width.
+  int64_t whole_panels() const {
+    return (columns_per_group_ % format_.panel_columns == 0 ? columns() : columns_per_group_) / format_.panel_columns;
+  }
   Panel panel(int64_t index) const;
   bool is_view() const { return view_stride_ > 0; }
   /// What a panel takes for each column that it stores, and what a full one takes.
@@ -51,22 +57,19 @@ class PackedWeights {
   /// Where the last panel ends, unless it is a view.
   const std::byte* end() const { return data_ + groups_ * stored_per_group_ * column_bytes_; }
 
-  /// For quads: whether the zero points of the packed weights are all zero, and a panel's spilled weights if it has
-  /// any.
+  /// For quads: whether the zero points of the packed weights are all zero.
   bool is_symmetric() const { return is_symmetric_; }
-  const SpilledWeights* spilled(int64_t index) const;
 
   /// Copies a column of weights of one group that stand for floats: as float32, or as the halves that they are.
   void copy_column(int64_t column, DataType type, std::byte* target) const;
 
  private:
-  enum class Use : std::uint8_t { lasting, brief };
+  struct Unfilled {};
 
-  PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Use use);
+  PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, Unfilled tag);
   int64_t storage_bytes() const;
   int64_t packing_cost() const { return panel_bytes() / (format_.widen ? 8 : 1); }
-  std::optional<SpilledWeights> pack(const Device& device, const StoredWeights& source, int64_t index,
-                                     void* target) const;
+  void pack(const Device& device, const StoredWeights& source, int64_t index, void* target) const;
   bool would_pack_to(const Device& device, const StoredWeights& source, const PanelStorage& held) const;
 
   WeightFormat format_{};
@@ -81,7 +84,6 @@ class PackedWeights {
   int64_t column_bytes_ = 0;
   int64_t view_stride_ = 0;
   bool is_symmetric_ = true;
-  bool spills_ = false;
   const std::byte* data_ = nullptr;
   std::shared_ptr<const PanelStorage> storage_;
 };

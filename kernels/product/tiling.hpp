@@ -7,8 +7,9 @@ namespace isonnx::kernels {
 /// A product, of floats or of integers, cut into tasks: a block of rows by a strip of panels.
 class ProductTiling {
  public:
-  /// A strip is one panel, or with `whole_rows` all. A block has `most_rows` rows at most.
-  ProductTiling(int64_t threads, int64_t rows, const PackedWeights& weights, bool whole_rows, int64_t most_rows);
+  /// A strip is one of `panels` panels, or with `whole_rows` all. A block has `most_rows` rows at most.
+  ProductTiling(int64_t threads, int64_t rows, const PackedWeights& weights, int64_t panels, bool whole_rows,
+                int64_t most_rows);
 
   struct Task {
     int64_t row;
@@ -18,7 +19,8 @@ class ProductTiling {
     int64_t panels;
   };
   int64_t task_count() const { return blocks_ * strips_; }
-  Task task(int64_t index) const;
+  /// Task `index`, joined with those before `end` that continue its strip. Moves `index` past them.
+  Task take_tasks(int64_t& index, int64_t end) const;
 
   /// The most rows and columns of a task.
   int64_t block_rows() const { return block_rows_; }
@@ -39,13 +41,15 @@ class ProductTiling {
   int64_t blocks_;
 };
 
-inline ProductTiling::Task ProductTiling::task(int64_t index) const {
+inline ProductTiling::Task ProductTiling::take_tasks(int64_t& index, int64_t end) const {
   const int64_t block = is_strip_major_ ? index % blocks_ : index / strips_;
   const int64_t strip = is_strip_major_ ? index / blocks_ : index % strips_;
   const int64_t in_share = block % blocks_per_share_ * block_rows_;
   const int64_t row = block / blocks_per_share_ * share_rows_ + in_share;
+  const int64_t count = is_strip_major_ && blocks_ > 1 ? 1 : std::min(end - index, strips_ - strip);
+  index += count;
   return {row, std::max<int64_t>(0, std::min({block_rows_, share_rows_ - in_share, rows_ - row})),
-          strip * panels_per_strip_, panels_per_strip_};
+          strip * panels_per_strip_, count * panels_per_strip_};
 }
 
 }  // namespace isonnx::kernels

@@ -21,6 +21,8 @@ struct WeightShape {
   int64_t taps = 1;
   /// For quads: the taps that an integer product reads as one run of bytes.
   int64_t taps_per_segment = 1;
+  /// For quads, as `PackedWeights` decides: whether the weights are stored with 128 added.
+  bool has_unsigned_quads = false;
   /// For blocks: the rows that share a scale.
   int64_t block = 1;
   /// For blocks: whether the left operand is quantized to bytes, block by block, and multiplied as integers.

@@ -4,10 +4,8 @@
 // alive, and it only finds candidates: whoever takes one must have compared its bytes.
 
 #include <isonnx/tensor.hpp>
-#include <optional>
 #include <vector>
 
-#include "kernels/product/spilled_weights.hpp"
 #include "kernels/product/weight_format.hpp"
 
 namespace isonnx::kernels {
@@ -15,8 +13,8 @@ namespace isonnx::kernels {
 /// What lasting weights own.
 struct PanelStorage {
   Tensor memory;
-  /// For each panel, if the weights are multiplied by pairs.
-  std::vector<std::optional<SpilledWeights>> spilled;
+  /// Whether they are floats, and none is an infinity or a NaN.
+  bool is_finite = false;
 };
 
 /// Weights with equal keys are packed alike, and are likely to be equal.

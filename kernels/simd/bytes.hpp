@@ -189,6 +189,21 @@ ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
   return IntBatch(result);
 }
 
+// Two at a time run faster where each step of one is followed by the same step of the other.
+ISONNX_INLINE void add_pairs(Ints* sums, const Ints* a, Ints b) {
+  using Register = IntBatch::register_type;
+  Register first = sums[0].raw;
+  Register second = sums[1].raw;
+  Register first_pairs;
+  Register second_pairs;
+  asm("vpmaddubsw %6, %4, %2\n\tvpmaddubsw %6, %5, %3\n\tvpmaddwd %7, %2, %2\n\tvpmaddwd %7, %3, %3\n\t"
+      "vpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+      : "+v"(first), "+v"(second), "=&v"(first_pairs), "=&v"(second_pairs)
+      : "v"(Register(a[0].raw)), "v"(Register(a[1].raw)), "v"(Register(b.raw)), "v"(Register(Ints(0x00010001).raw)));
+  sums[0] = IntBatch(first);
+  sums[1] = IntBatch(second);
+}
+
 // The same in steps, for products so small that many fit 16 bits. The assembly serves the same end.
 ISONNX_INLINE Ints short_products(Ints a, Ints b) {
   using Register = IntBatch::register_type;
@@ -219,6 +234,19 @@ ISONNX_INLINE Ints add_short_products(Ints sum, Ints a, Ints b) {
 ISONNX_INLINE Ints short_products(Ints a, Ints b) { return add_short_products(0, a, b); }
 ISONNX_INLINE Ints widen_short_products(Ints sums) { return sums; }
 #endif
+
+/// `store_bytes` for two vectors.
+ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints first, Ints second) {
+#if defined(ISONNX_ISA_AVX2)
+  const __m256i both = _mm256_blend_epi16(first.raw, _mm256_slli_si256(second.raw, 2), 0xaa);
+  const __m256i low = _mm256_shuffle_epi8(both, _mm256_set1_epi64x(0x0e0a06020c080400));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(target),
+                   _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+#else
+  store_bytes(target, first);
+  store_bytes(target + width, second);
+#endif
+}
 
 /// Loads `count` bytes, at most `width`. The other lanes are 0.
 ISONNX_INLINE Ints load_bytes_up_to(const std::uint8_t* source, int64_t count) {

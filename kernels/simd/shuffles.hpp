@@ -95,18 +95,20 @@ ISONNX_INLINE void transpose(Floats (&rows)[width]) {
 
 #endif
 
+#if defined(ISONNX_ISA_AVX2)
+// Loading by halves does the shuffles between them.
+ISONNX_INLINE void load_transposed_part(const float* source, int64_t stride, Floats* quad) {
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) quad[i] = FloatBatch(_mm256_loadu2_m128(source + (i + 4) * stride, source + i * stride));
+  transpose_quads(quad);
+}
+#endif
+
 /// Loads `width` whole rows that lie `stride` apart, and transposes them.
 ISONNX_INLINE void load_transposed(const float* source, int64_t stride, Floats (&rows)[width]) {
 #if defined(ISONNX_ISA_AVX2)
-  // Loading by halves does the shuffles between them.
-#pragma GCC unroll 2
-  for (int half = 0; half < 2; ++half) {
-    Floats* const quad = rows + 4 * half;
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i)
-      quad[i] = FloatBatch(_mm256_loadu2_m128(source + (i + 4) * stride + 4 * half, source + i * stride + 4 * half));
-    transpose_quads(quad);
-  }
+  load_transposed_part(source, stride, rows);
+  load_transposed_part(source + 4, stride, rows + 4);
 #elif defined(ISONNX_ISA_AVX512)
   // Loading by halves does one of the two rounds of shuffles between groups.
 #pragma GCC unroll 2
@@ -127,6 +129,19 @@ ISONNX_INLINE void load_transposed(const float* source, int64_t stride, Floats (
 #pragma GCC unroll 16
   for (int i = 0; i < width; ++i) rows[i] = load(source + i * stride);
   transpose(rows);
+#endif
+}
+
+/// So many columns of a transposition fit the registers twice.
+inline constexpr int narrow_transposition = isa == Isa::avx2 ? 4 : width;
+
+/// The first of the columns that `load_transposed` gives.
+ISONNX_INLINE void load_narrow_transposed(const float* source, int64_t stride,
+                                          Floats (&columns)[narrow_transposition]) {
+#if defined(ISONNX_ISA_AVX2)
+  load_transposed_part(source, stride, columns);
+#else
+  load_transposed(source, stride, columns);
 #endif
 }
 

@@ -42,6 +42,8 @@ class TaskRun {
       if (matrix->weights)
         return matrix->geometry.run(device_, floats(part, 0), *matrix->weights, target.pixels, bind_epilogue(0));
       matrix->geometry.run(device_, floats(part, 0), floats(part, 1), target.pixels, bind_epilogue(0));
+    } else if (const auto* loop = std::get_if<ops::LoopSource>(&part.source->kernel)) {
+      loop->run(context_, input(part, 0), target.pixels, bind_epilogue(0));
     } else {
       multiply_integers(part, std::get<ops::IntegerSource>(part.source->kernel), target);
     }

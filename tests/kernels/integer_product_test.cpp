@@ -2,52 +2,63 @@
 
 #include <isonnx/detail/function_ref.hpp>
 
-#include "kernels/product/spilled_weights.hpp"
+#include "kernels/product/integer_kernels.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
 namespace {
 
 using kernels::IntegerProductKernels;
-using kernels::SpilledWeights;
 
-// Rows of two segments, which lie in the other order, by one panel.
+// Rows of two segments, which lie in the other order and end inside a quad, by one panel of weights of every size.
 struct ByteProduct {
   static constexpr int64_t rows = 15;
-  static constexpr int64_t segment_size = 24;
+  static constexpr int64_t segment_size = 90;
+  static constexpr int64_t segment_quads = 23;
   static constexpr int64_t depth = 2 * segment_size;
   static constexpr int64_t segment_offsets[] = {segment_size, 0};
 
-  /// `weight` takes a place in the depth, and a column.
-  ByteProduct(int64_t columns, FunctionRef<int(int64_t, int64_t)> weight)
-      : columns(columns), quads(depth / 4 * columns), expected(rows * columns, 5) {
-    for (int64_t i = 0; i < rows * depth; ++i) left.push_back(i < depth ? 255 : i * 89 % 256);
+  /// `byte` takes a place among all rows. The sums are of the bytes less `center`.
+  ByteProduct(const IntegerProductKernels& table, int64_t columns, FunctionRef<int64_t(int64_t)> byte, int center)
+      : columns(columns),
+        quads(2 * segment_quads * columns, table.multiply_pairs ? 0x80808080 : 0),
+        starts(columns, 5),
+        expected(rows * columns, 5) {
+    for (int64_t i = 0; i < rows * depth + 2; ++i) left.push_back(byte(i));
+    for (int64_t row = 0; row < rows; ++row) offsets.push_back(row * depth);
     for (int64_t k = 0; k < depth; ++k) {
       for (int64_t column = 0; column < columns; ++column) {
-        quads[k / 4 * columns + column] |= (weight(k, column) & 0xff) << k % 4 * 8;
+        const int weight = column % 4 == 0 ? 127 : column % 4 == 1 ? -128 : (k * 37 + column * 11) % 256 - 128;
+        const int64_t place = k / segment_size * 4 * segment_quads + k % segment_size;
+        quads[place / 4 * columns + column] ^= (weight & 0xffU) << place % 4 * 8;
         for (int64_t row = 0; row < rows; ++row)
-          expected[row * columns + column] += left[row * depth + (k + segment_size) % depth] * weight(k, column);
+          expected[row * columns + column] += (left[row * depth + (k + segment_size) % depth] - center) * weight;
       }
     }
   }
 
-  std::optional<SpilledWeights> spill(const IntegerProductKernels& table) {
-    return SpilledWeights::take_from(quads, columns / table.vector_columns, table.vector_columns, segment_size / 4);
-  }
+  kernels::ByteRows byte_rows() const { return {left.data(), offsets.data(), segment_offsets, 2, segment_size}; }
+  kernels::IntegerPanel panel() const { return {quads.data(), starts.data(), nullptr, 0}; }
 
-  std::vector<std::int32_t> by(IntegerProductKernels::Multiply kernel, kernels::Spills spills = {}) const {
-    std::vector<int64_t> offsets(rows);
-    for (int64_t row = 0; row < rows; ++row) offsets[row] = row * depth;
-    const std::vector<std::int32_t> starts(columns, 5);
+  // Nothing if there are too many outliers.
+  std::vector<std::int32_t> by_pairs(const IntegerProductKernels& table, int center, int64_t most_outliers) const {
+    std::vector<std::uint8_t> bytes(rows * 8 * segment_quads + 64);
+    std::vector<std::int32_t> numbers(2 * rows + 1);
+    std::vector<kernels::CenteredRows::Outlier> outliers(most_outliers);
+    const kernels::CenteredRows copy = {bytes.data(),   numbers.data(),    outliers.data(),
+                                        &numbers[rows], 2 * segment_quads, most_outliers};
+    if (!table.center(byte_rows(), rows, center, copy)) return {};
     std::vector<std::int32_t> sums(expected.size());
-    kernel({left.data(), offsets.data(), segment_offsets, 2, segment_size},
-           {quads.data(), starts.data(), nullptr, 0, spills}, {sums.data(), columns, rows, columns});
+    table.multiply_pairs(copy, 0, panel(), {sums.data(), columns, 2, columns});
+    table.multiply_pairs(copy, 2, panel(), {&sums[2 * columns], columns, rows - 2, columns});
     return sums;
   }
 
   int64_t columns;
   std::vector<std::uint8_t> left;
-  std::vector<std::int32_t> quads;
+  std::vector<int64_t> offsets;
+  std::vector<std::uint32_t> quads;
+  std::vector<std::int32_t> starts;
   std::vector<std::int32_t> expected;
 };
 
@@ -63,31 +74,34 @@ void for_each_panel_width(FunctionRef<void(const IntegerProductKernels&, int64_t
 
 TEST(IntegerProductKernels, WideningEqualsANaiveLoop) {
   for_each_panel_width([](const IntegerProductKernels& table, int64_t columns) {
-    const ByteProduct product(columns,
-                              [](int64_t k, int64_t column) -> int { return (k * 37 + column * 11) % 256 - 128; });
-    EXPECT_EQ(product.by(table.multiply_widening), product.expected);
+    const ByteProduct product(table, columns, [](int64_t i) { return i < 200 ? 255 : i * 89 % 256; }, 0);
+    std::vector<std::int32_t> sums(product.expected.size());
+    table.multiply_widening(product.byte_rows(), product.panel(), {sums.data(), columns, ByteProduct::rows, columns});
+    EXPECT_EQ(sums, product.expected);
   });
 }
 
 TEST(IntegerProductKernels, PairsEqualANaiveLoopOnBothSidesOfSaturating) {
-  const int pairs[][2] = {{64, 64}, {64, 65}, {-64, -64}, {-65, -64}, {127, 127}, {-128, -128}, {-128, 127}, {-128, 0}};
+  const int pairs[][2] = {{63, 64},   {64, 64},    {64, 65},  {-64, -64}, {-65, -64},
+                          {127, 127}, {-128, 127}, {128, -1}, {190, -60}};
   for_each_panel_width([&](const IntegerProductKernels& table, int64_t columns) {
     if (!table.multiply_pairs) return;
-    ByteProduct product(columns, [&](int64_t k, int64_t column) -> int {
-      const bool is_large = (k / 2 + column / table.vector_columns) % 5 == 0;
-      return is_large ? pairs[(k / 2 + column) % 8][k % 2] : (k * 37 + column * 11) % 100 - 50;
-    });
-    const std::optional<SpilledWeights> spilled = product.spill(table);
-    ASSERT_TRUE(spilled);
-    EXPECT_EQ(product.by(table.multiply_pairs, spilled->view()), product.expected);
+    for (const int center : {63, 128, 192}) {
+      const auto byte = [&](int64_t i) -> int64_t {
+        return std::clamp<int64_t>(center + (i / 2 % 5 == 0 ? pairs[i / 10 % 9][i % 2] : i * 37 % 100 - 50), 0, 255);
+      };
+      const ByteProduct product(table, columns, byte, center);
+      EXPECT_EQ(product.by_pairs(table, center, 999), product.expected) << center;
+      EXPECT_THAT(product.by_pairs(table, center, 9), testing::IsEmpty());
+    }
   });
 }
 
-TEST(SpilledWeights, LeavesAPanelOfLargeWeightsWhole) {
+TEST(IntegerProductKernels, RowsOfZeroBytesHaveNoOutliers) {
   for_each_panel_width([](const IntegerProductKernels& table, int64_t columns) {
-    ByteProduct product(columns, [](int64_t, int64_t) { return 100; });
-    EXPECT_FALSE(product.spill(table));
-    EXPECT_EQ(product.by(table.multiply), product.expected);
+    if (!table.multiply_pairs) return;
+    const ByteProduct product(table, columns, [](int64_t) { return 0; }, 63);
+    EXPECT_EQ(product.by_pairs(table, 63, 0), product.expected);
   });
 }
 

@@ -77,6 +77,49 @@ TEST(Lowering, KeepsTheSignsOfZeroBoundsInAnEpilogue) {
   }
 }
 
+TEST(Lowering, KeepsTheBitsOfEachSpellingOfAHardSwish) {
+  for (int spelling = 0; spelling < 12; ++spelling) {
+    GraphBuilder g;
+    const auto with = [&](const char* op_type, Value* x, float number) { return g.op(op_type, {x, g.scalar(number)}); };
+    Value* x = conv(g, g.input<float>({1, 20, 5, 9}), {20, spelling % 2 ? 1 : 20, 3, 3}, spelling % 2 ? 20 : 1);
+    if (spelling % 3 == 1) x = with("Add", with("Mul", x, -1.7F), 0.3F);
+    if (spelling % 3 == 2) x = with("Mul", x, -0.0F);
+    const auto clipped = [&](float offset) {
+      return g.op("Clip", {with("Add", x, offset), g.scalar(0.0F), g.scalar(6.0F)});
+    };
+    Value* y = spelling < 3   ? g.op("HardSwish", {x})
+               : spelling < 6 ? with("Div", g.op("Mul", {x, clipped(3)}), 6)
+               : spelling < 9 ? g.op("Mul", {with("Div", clipped(3), 6), x})
+                              : g.op("Mul", {x, clipped(-0.0F)});
+    if (spelling % 4 == 1) y = with("Add", with("Mul", y, 0.9F), -0.1F);
+    g.output(spelling % 4 == 2 ? g.op("Relu", {y}) : y);
+    EXPECT_THAT(steps_of(g, {noise({1, 20, 5, 9})}),
+                ElementsAre("Transpose", testing::StartsWith("Conv+"), "Transpose"))
+        << spelling;
+  }
+}
+
+TEST(Lowering, FusesAFormulaIntoConvTranspose) {
+  for (const int64_t kernel : {2, 3}) {
+    GraphBuilder g;
+    Value* x = conv(g, g.input<float>({2, 3, 5, 9}), {6, 3, 1, 1});
+    x = g.op("ConvTranspose", {x, g.constant(noise({6, 5, kernel, kernel})), g.constant(noise({5}))},
+             {{"strides", {2, 2}}});
+    g.output(g.op("PRelu", {g.op("Mul", {x, g.constant(noise({5, 1, 1}))}), g.constant(noise({5, 1, 1}, 2))}));
+    EXPECT_THAT(steps_of(g, {noise({2, 3, 5, 9})}),
+                ElementsAre("Transpose", "Conv", "ConvTranspose+Mul+PRelu", "Transpose"));
+  }
+}
+
+TEST(Lowering, KeepsTheResidualOfADilatedDepthwiseConvInItsPlace) {
+  GraphBuilder g;
+  Value* x = conv(g, g.input<float>({1, 3, 4, 29}), {20, 3, 1, 1});
+  Value* y = g.op("Conv", {x, g.constant(noise({20, 1, 3, 3}))},
+                  {{"group", 20}, {"dilations", {2, 2}}, {"pads", {2, 2, 2, 2}}});
+  g.output(g.op("Add", {x, y}));
+  EXPECT_THAT(steps_of(g, {noise({1, 3, 4, 29})}), ElementsAre("Transpose", "Conv", "Conv+Add", "Transpose"));
+}
+
 TEST(Lowering, StaysChannelsLastThroughANetwork) {
   GraphBuilder g;
   Value* stem = g.op("MaxPool", {conv(g, g.input<float>({"n", 3, 12, 12}), {8, 3, 3, 3})}, {{"kernel_shape", {2, 2}}});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <isonnx/operator.hpp>
 #include <variant>
 
 #include "kernels/conv/layers.hpp"
@@ -29,9 +31,14 @@ struct IntegerSource {
   const float* offsets = nullptr;
 };
 
+/// An operator's own loop over input 0, which applies the epilogue to its result piece by piece.
+struct LoopSource {
+  std::function<void(const ComputeContext& step, const Tensor& input, float* result, const kernels::Epilogue&)> run;
+};
+
 /// How kernels make an operator's float32 result for inputs of given shapes. Its columns are the result's last axis.
 struct Source {
-  std::variant<MatrixSource, WindowSource, IntegerSource> kernel;
+  std::variant<MatrixSource, WindowSource, IntegerSource, LoopSource> kernel;
   /// Whether input 2 holds a float32 to add to each column.
   bool has_bias = false;
 };

@@ -27,12 +27,13 @@ Weights::Weights(const kernels::Device& device, const Tensor& source, const Layo
 }
 
 void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const float> a, const float* bias,
-                       Block<float> c) const {
+                       Block<float> c, bool starts_at_end) const {
+  if (rows == 1) return kernels::multiply_row(device, a.data, packed_, c.data, bias, starts_at_end);
   kernels::gemm(device, rows, {a.data, a.stride}, packed_, c.data, c.stride, bias);
 }
 
 void Weights::multiply(const kernels::Device& device, int64_t rows, Block<const double> a, const double* bias,
-                       Block<double> c) const {
+                       Block<double> c, bool /*starts_at_end*/) const {
   const kernels::WeightShape& shape = layout_.shape;
   for (int64_t group = 0; group < shape.groups; ++group) {
     const int64_t column = group * shape.columns;

@@ -30,11 +30,11 @@ class Weights {
   /// Whether it holds a matrix.
   explicit operator bool() const { return packed_ || memory_; }
 
-  /// C = A·B + bias, for `rows` rows. The bias may be null.
-  void multiply(const kernels::Device& device, int64_t rows, Block<const float> a, const float* bias,
-                Block<float> c) const;
-  void multiply(const kernels::Device& device, int64_t rows, Block<const double> a, const double* bias,
-                Block<double> c) const;
+  /// C = A·B + bias, for `rows` rows. The bias may be null. `starts_at_end` is as for `kernels::multiply_row`.
+  void multiply(const kernels::Device& device, int64_t rows, Block<const float> a, const float* bias, Block<float> c,
+                bool starts_at_end = false) const;
+  void multiply(const kernels::Device& device, int64_t rows, Block<const double> a, const double* bias, Block<double> c,
+                bool starts_at_end = false) const;
 
   /// The same for a tensor whose last axis is the depth, of which there is one group.
   Tensor multiply(const ComputeContext& context, const Tensor& a, const Tensor* bias) const;

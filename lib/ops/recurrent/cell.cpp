@@ -5,7 +5,7 @@ namespace isonnx::ops {
 template <class T>
 void Cell<T>::step(const Samples& samples) const {
   const BlockArithmetic<T> op = {device.kernels<kernels::ElementwiseKernels>(), samples.count, hidden_size};
-  weights.gates.multiply(device, samples.count, samples.hidden.read_only(), bias, samples.spare);
+  weights.gates.multiply(device, samples.count, samples.hidden.read_only(), bias, samples.spare, samples.is_odd_step);
   const int64_t gates = params.kind == CellKind::gru ? 2 : gate_count(params.kind);
   op.widened(gates)(samples.inputs, Opcode::add, samples.inputs, samples.spare);
   if (params.kind == CellKind::gru) return finish_gru(op, samples);
@@ -31,7 +31,7 @@ void Cell<T>::finish_gru(const BlockArithmetic<T>& op, const Samples& samples) c
 
   if (!params.linear_before_reset) op(reset, Opcode::mul, reset, hidden);
   weights.candidate.multiply(device, samples.count, (params.linear_before_reset ? hidden : reset).read_only(),
-                             bias ? bias + 2 * hidden_size : nullptr, product);
+                             bias ? bias + 2 * hidden_size : nullptr, product, samples.is_odd_step);
   if (params.linear_before_reset) op(product, Opcode::mul, reset, product);
   op(candidate, Opcode::add, candidate, product);
   activate(op, 1, candidate);

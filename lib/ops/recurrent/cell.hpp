@@ -49,6 +49,7 @@ struct Cell {
     Block<T> spare;
     Block<T> hidden;
     Block<T> memory;
+    bool is_odd_step;
   };
 
   /// Advances `hidden`, and LSTM's `memory`, in place.

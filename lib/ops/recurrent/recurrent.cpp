@@ -258,7 +258,8 @@ class Recurrent : public Operator {
                               buffers.steps, width),
                .spare = {buffers.spare.mutable_data<T>() + (d * buffers.batch + first) * width, width},
                .hidden = hidden,
-               .memory = rows(buffers.memory.mutable_data<T>(), d, directions_, size)});
+               .memory = rows(buffers.memory.mutable_data<T>(), d, directions_, size),
+               .is_odd_step = t % 2 == 1});
     const Block<T> y = rows(buffers.sequence.mutable_data<T>(), t * directions_ + d, buffers.steps * directions_, size);
     for (int64_t row = 0; y.data && row < count; ++row)
       std::copy_n(hidden.from(row, 0).data, size, y.from(row, 0).data);

@@ -156,6 +156,9 @@ TEST(Conv, EqualsTheNaiveLoop) {
       {{1, 19, 4, 11}, {19, 1, 16, 16}, {1, 2}, {7, 8, 8, 7}},
       {{2, 1, 4, 600}, {1, 1, 3, 5}, {2, 1}, {1, 2, 1, 3}, {1, 2}},
       {{1, 3, 3, 40}, {6, 1, 2, 70}, {1, 1}, {0, 35, 0, 30}},
+      {{2, 9, 5, 53}, {9, 1, 3, 3}, {1, 1}, {2, 3, 2, 4}, {2, 3}},
+      {{1, 300, 2, 70}, {300, 1, 2, 5}, {1, 1}, {0, 4, 0, 4}, {1, 2}},
+      {{1, 5, 4, 9}, {24, 5, 3, 5}, {1, 3}, {1, 6, 1, 5}},
       {{2, 5, 6, 7}, {15, 1, 3, 3}, {2, 1}, {1, 1, 1, 1}},
   };
   for (const ConvCase& c : cases) {
@@ -164,6 +167,19 @@ TEST(Conv, EqualsTheNaiveLoop) {
     EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
     for (Tensor& tensor : in) tensor = as_float64(tensor);
     EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<double>(c, in[0], in[1], in[2])));
+  }
+}
+
+TEST(Conv, EqualsTheNaiveLoopOnAnInputOfMostlyZeros) {
+  const std::vector<ConvCase> cases = {{{2, 48, 7, 9}, {203, 48, 3, 3}, {1, 2}, {1, 1, 1, 1}},
+                                       {{1, 150, 15, 15}, {80, 150, 1, 1}},
+                                       {{1, 70, 5, 5}, {32, 70, 2, 2}}};
+  for (const ConvCase& c : cases) {
+    std::vector<Tensor> in = {calculate("ThresholdedRelu", {noise(c.input)}, {{"alpha", 0.8F}}), noise(c.weights, 2),
+                              noise({c.weights[0]}, 3)};
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
+    in[1].mutable_data<float>()[5] = infinity;
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
   }
 }
 

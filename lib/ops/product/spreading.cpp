@@ -1,0 +1,208 @@
+#include "lib/ops/product/spreading.hpp"
+
+#include <algorithm>
+
+#include "kernels/movement/cells.hpp"
+#include "kernels/movement/odometer.hpp"
+#include "kernels/widest.hpp"
+#include "lib/ops/base/device_of.hpp"
+
+namespace isonnx::ops {
+namespace {
+
+struct IndexRange {
+  int64_t begin;
+  int64_t end;
+};
+
+bool reaches_each_output_once(const kernels::Window& window) {
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    if (window.kernel[axis] != window.strides[axis] || window.dilations[axis] != 1 || window.pads_begin[axis] != 0 ||
+        window.output[axis] != window.input[axis] * window.strides[axis])
+      return false;
+  }
+  return true;
+}
+
+// A single product gives what each input pixel sends through each tap, as [group, tap, channel]. The output is made in
+// bands along the first spatial axis, so that those products are summed while they are in cache. Where each group has
+// one channel and one filter, there is no such product: each term is made as it is added.
+template <class T>
+class Spreading {
+ public:
+  Spreading(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
+            const Tensor& x, const SpreadTarget<T>& y)
+      : context_(context),
+        window_(window),
+        weights_(weights),
+        x_(x),
+        y_(y),
+        last_(window.rank() - 1),
+        groups_(groups),
+        channels_(y.channels),
+        taps_(window.kernel.count()),
+        products_per_pixel_(weights.depthwise ? 0 : Shape{taps_, channels_}.count()),
+        slab_pixels_(window.input.count(1, window.rank())),
+        fills_lines_(groups == 1 && reaches_each_output_once(window)) {}
+
+  void run() const {
+    const int64_t slab_size = Shape{slab_pixels_, products_per_pixel_}.count();
+    const int64_t stride = window_.strides[0];
+    const int64_t overlap = (window_.kernel[0] - 1) * window_.dilations[0] / stride;
+    // Neighbouring bands both multiply the input that they share, so a band is much longer than that.
+    const int64_t slabs =
+        std::max({int64_t{1}, band_size / std::max<int64_t>(1, slab_size),
+                  band_pixels / std::max<int64_t>(1, slab_pixels_), 8 * std::min(overlap, window_.input[0])});
+    const int64_t band_length = slabs >= window_.input[0] ? window_.output[0] : slabs * stride;
+    const int64_t bands = kernels::divide_up(window_.output[0], band_length);
+    const int64_t jobs = x_.shape()[0] * bands;
+    const int64_t threads = device_of(context_).threads();
+    const int64_t shares = jobs % threads == 0 || jobs > 4 * threads ? threads : 1;
+    const int64_t most_slabs = std::min(window_.input[0], slabs + std::min(overlap, window_.input[0]) + 1);
+    Tensor buffers = context_.allocate(x_.type(), {shares, most_slabs, slab_size});
+    context_.parallel_for(
+        shares, x_.shape()[0] * window_.output.count() * channels_ / shares * 2, [&](int64_t first, int64_t end) {
+          T* products = buffers.mutable_data<T>() + first * most_slabs * slab_size;
+          for (int64_t job = jobs * first / shares; job < jobs * end / shares; ++job) {
+            context_.host().check_cancelled();
+            const int64_t start = job % bands * band_length;
+            run_band(job / bands, {start, std::min(start + band_length, window_.output[0])}, products);
+          }
+        });
+  }
+
+ private:
+  // A band's products should fit the second-level cache, and have enough rows to be worth reading the weights for.
+  static constexpr int64_t band_size = 32 << 10;
+  static constexpr int64_t band_pixels = 192;
+
+  // The first input position along an axis whose tap lands at or after `output`.
+  int64_t first_reaching(size_t axis, int64_t tap, int64_t output) const {
+    const int64_t distance = output + window_.pads_begin[axis] - tap * window_.dilations[axis];
+    return std::min(kernels::divide_up(std::max<int64_t>(0, distance), window_.strides[axis]), window_.input[axis]);
+  }
+
+  void run_band(int64_t image, IndexRange band, T* products) const {
+    const IndexRange slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
+    const int64_t depth = x_.shape().back();
+    const T* x = x_.data<T>() + (image * window_.input[0] + slabs.begin) * slab_pixels_ * depth;
+    if (!weights_.depthwise)
+      weights_.matrix.multiply(device_of(context_), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth},
+                               nullptr, Block<T>{products, products_per_pixel_});
+
+    const Shape lines = window_.output.slice(0, last_);
+    const int64_t lines_per_slab = window_.output.count(1, last_);
+    const int64_t first = band.begin * lines_per_slab;
+    const int64_t line_size = window_.output[last_] * channels_;
+    T* y = y_.pixels + (image * lines.count() + first) * line_size;
+    const int64_t cost = line_size + 10 * taps_;
+    context_.parallel_for((band.end - band.begin) * lines_per_slab, cost, [&](int64_t begin, int64_t end) {
+      kernels::Odometer line(lines, first + begin);
+      for (int64_t i = begin; i < end; ++i, line.advance()) {
+        const Block<T> target = {y + i * line_size, channels_};
+        if (!fills_lines_) std::fill_n(target.data, line_size, T{0});
+        add_taps({line, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        y_.finish((image * lines.count() + first + i) * window_.output[last_], target.data, window_.output[last_]);
+      }
+    });
+  }
+
+  // The output pixels along the last axis, and the products (or, depthwise, the input pixels) from `first_pixel` on.
+  struct Line {
+    const kernels::Odometer& position;
+    const T* products;
+    int64_t first_pixel;
+    Block<T> target;
+  };
+
+  // Adds the taps that reach a line in row-major order. `pixel` and `tap` count over the axes before `axis`.
+  void add_taps(const Line& line, size_t axis, int64_t pixel, int64_t tap) const {
+    if (axis == last_ && fills_lines_) return copy_taps(line, pixel * window_.input[axis], tap * window_.kernel[axis]);
+    const int64_t stride = window_.strides[axis];
+    for (int64_t t = 0; t < window_.kernel[axis]; ++t) {
+      const IndexRange reached = axis == last_ ? IndexRange{0, window_.output[axis]}
+                                               : IndexRange{line.position[axis], line.position[axis] + 1};
+      const IndexRange sources = {first_reaching(axis, t, reached.begin), first_reaching(axis, t, reached.end)};
+      if (sources.begin == sources.end) continue;
+      const int64_t next_pixel = pixel * window_.input[axis] + sources.begin;
+      const int64_t next_tap = tap * window_.kernel[axis] + t;
+      if (axis < last_) {
+        add_taps(line, axis + 1, next_pixel, next_tap);
+        continue;
+      }
+      const int64_t column = sources.begin * stride - window_.pads_begin[axis] + t * window_.dilations[axis];
+      if (weights_.depthwise) {
+        add_weighted({line.target.from(column, 0).data, stride * channels_},
+                     line.products + (next_pixel - line.first_pixel) * channels_,
+                     weights_.depthwise.template data<T>() + next_tap * channels_, sources.end - sources.begin);
+        continue;
+      }
+      const int64_t width = channels_ / groups_;
+      const Block<const T> products = {line.products, products_per_pixel_};
+      for (int64_t group = 0; group < groups_; ++group)
+        add({line.target.from(column, group * width).data, stride * channels_},
+            products.from(next_pixel - line.first_pixel, (group * taps_ + next_tap) * width),
+            sources.end - sources.begin, width);
+    }
+  }
+
+  // A product is never -0, so adding it to +0 would change nothing.
+  void copy_taps(const Line& line, int64_t pixel, int64_t tap) const {
+    const T* const source = line.products + (pixel - line.first_pixel) * products_per_pixel_ + tap * channels_;
+    const int64_t run = window_.kernel[last_] * channels_;
+    kernels::with_cell(run * int64_t{sizeof(T)}, [source, run, target = line.target.data, count = window_.input[last_],
+                                                  step = products_per_pixel_](auto cell) {
+      for (int64_t i = 0; i < count; ++i)
+        cell.copy(reinterpret_cast<std::byte*>(target + i * run),
+                  reinterpret_cast<const std::byte*>(source + i * step));
+    });
+  }
+
+  void add_weighted(Block<T> target, const T* pixels, const T* weights, int64_t count) const {
+    kernels::run_widest(device_of(context_).isa(), [=, channels = channels_] {
+      for (int64_t i = 0; i < count; ++i) {
+        T* const sums = target.from(i, 0).data;
+        ISONNX_INDEPENDENT for (int64_t c = 0; c < channels; ++c) sums[c] += pixels[i * channels + c] * weights[c];
+      }
+    });
+  }
+
+  void add(Block<T> target, Block<const T> source, int64_t rows, int64_t columns) const {
+    if (columns >= 8) {
+      const BlockArithmetic<T> op = {device_of(context_).template kernels<kernels::ElementwiseKernels>(), rows,
+                                     columns};
+      return op(target, Opcode::add, target, source);
+    }
+    for (int64_t column = 0; column < columns; ++column)
+      for (int64_t row = 0; row < rows; ++row) *target.from(row, column).data += *source.from(row, column).data;
+  }
+
+  const ComputeContext& context_;
+  const kernels::Window& window_;
+  const SpreadWeights& weights_;
+  const Tensor& x_;
+  const SpreadTarget<T>& y_;
+  size_t last_;
+  int64_t groups_;
+  int64_t channels_;
+  int64_t taps_;
+  int64_t products_per_pixel_;
+  // The input pixels that share a position on the first axis.
+  int64_t slab_pixels_;
+  bool fills_lines_;
+};
+
+}  // namespace
+
+template <class T>
+void spread(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
+            const Tensor& x, const SpreadTarget<T>& y) {
+  Spreading<T>(context, window, weights, groups, x, y).run();
+}
+
+template void spread(const ComputeContext&, const kernels::Window&, const SpreadWeights&, int64_t, const Tensor&,
+                     const SpreadTarget<float>&);
+template void spread(const ComputeContext&, const kernels::Window&, const SpreadWeights&, int64_t, const Tensor&,
+                     const SpreadTarget<double>&);
+
+}  // namespace isonnx::ops
