@@ -68,7 +68,8 @@ class FloatProduct {
         run_panel(panel, starts.data(), row, {c + panel.first_column, c_.row_stride, rows, panel.columns},
                   widened.data());
         unfinished += panel.columns;
-        if (i < last && (rows * unfinished < finished_floats || epilogue_.needs_whole_rows())) continue;
+        const bool waits = unfinished < finished_columns || rows * unfinished < finished_floats;
+        if (i < last && (waits || epilogue_.needs_whole_rows())) continue;
         const int64_t column = panel.first_column + panel.columns - unfinished;
         epilogue_.finish(row, column, {c + column, c_.row_stride, rows, std::exchange(unfinished, 0)});
       }
@@ -76,8 +77,9 @@ class FloatProduct {
   }
 
  private:
-  // A formula finishes about so many sums at a time, which the first-level cache still holds.
+  // A formula finishes at least so much at a time. The CPU fetches its operands ahead only along a row.
   static constexpr int64_t finished_floats = 2048;
+  static constexpr int64_t finished_columns = 192;
 
   // The panel that takes in the last one, or -1.
   int64_t joined_panel() const {
