@@ -60,11 +60,7 @@ class SparseProduct {
         epilogue_(epilogue),
         strips_(strip_count(kernels_, b)),
         blocks_(divide_up(a.rows, std::min(most_sparse_rows, most_block_rows(a)))) {
-    const int64_t threads = device.threads();
-    // Threads share out the rows, unless those are too few to be worth reading all the weights for.
-    const int64_t shares = a.rows >= threads * 48   ? threads
-                           : strips_ % threads == 0 ? 1
-                                                    : divide_up(2 * threads, strips_);
+    const int64_t shares = shares_for(device.threads());
     blocks_ = std::min(a.rows, divide_up(blocks_, shares) * shares);
     block_rows_ = divide_up(a.rows, blocks_);
   }
@@ -99,6 +95,19 @@ class SparseProduct {
     float* widened;
     bool lacks_masks;
   };
+
+  // Threads share out the rows, unless those are too few to be worth reading all the weights for. Then it is the number
+  // of blocks with which the slowest thread ends first.
+  int64_t shares_for(int64_t threads) const {
+    if (a_.rows >= threads * 48) return threads;
+    const auto span = [&](int64_t blocks) {
+      return divide_up(blocks * strips_, threads) * (divide_up(a_.rows, blocks) + 8);
+    };
+    int64_t best = blocks_;
+    for (int64_t blocks = blocks_ + 1; blocks < blocks_ + threads; ++blocks)
+      best = span(blocks) < span(best) ? blocks : best;
+    return best;
+  }
 
   int64_t first_panel(int64_t strip) const { return strip * b_.whole_panels() / strips_; }
 

@@ -75,6 +75,7 @@ class Spreading {
   // A band's products should fit the second-level cache, and have enough rows to be worth reading the weights for.
   static constexpr int64_t band_size = 32 << 10;
   static constexpr int64_t band_pixels = 192;
+  static constexpr int64_t piece_size = 8 << 10;
 
   // The first input position along an axis whose tap lands at or after `output`.
   int64_t first_reaching(size_t axis, int64_t tap, int64_t output) const {
@@ -93,23 +94,32 @@ class Spreading {
     const Shape lines = window_.output.slice(0, last_);
     const int64_t lines_per_slab = window_.output.count(1, last_);
     const int64_t first = band.begin * lines_per_slab;
-    const int64_t line_size = window_.output[last_] * channels_;
-    T* y = y_.pixels + (image * lines.count() + first) * line_size;
-    const int64_t cost = line_size + 10 * taps_;
-    context_.parallel_for((band.end - band.begin) * lines_per_slab, cost, [&](int64_t begin, int64_t end) {
-      kernels::Odometer line(lines, first + begin);
-      for (int64_t i = begin; i < end; ++i, line.advance()) {
-        const Block<T> target = {y + i * line_size, channels_};
-        if (!fills_lines_) std::fill_n(target.data, line_size, T{0});
-        add_taps({line, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
-        y_.finish((image * lines.count() + first + i) * window_.output[last_], target.data, window_.output[last_]);
+    // A long line, such as a waveform, goes in pieces. Each is a whole number of strides.
+    const int64_t width = window_.output[last_];
+    const int64_t stride = std::min(window_.strides[last_], width);
+    const int64_t piece =
+        kernels::divide_up(std::min(width, kernels::divide_up(piece_size, channels_)), stride) * stride;
+    const int64_t pieces = kernels::divide_up(width, piece);
+    const int64_t count = (band.end - band.begin) * lines_per_slab * pieces;
+    context_.parallel_for(count, piece * channels_ + 10 * taps_, [&](int64_t begin, int64_t end) {
+      kernels::Odometer line(lines, first + begin / pieces);
+      for (int64_t i = begin; i < end; ++i) {
+        const IndexRange columns = {i % pieces * piece, std::min(width, (i % pieces + 1) * piece)};
+        const int64_t pixel = (image * lines.count() + first + i / pieces) * width;
+        const Block<T> target = {y_.pixels + pixel * channels_, channels_};
+        T* const sums = target.from(columns.begin, 0).data;
+        if (!fills_lines_) std::fill(sums, target.from(columns.end, 0).data, T{0});
+        add_taps({line, columns, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        y_.finish(pixel + columns.begin, sums, columns.end - columns.begin);
+        if (columns.end == width) line.advance();
       }
     });
   }
 
-  // The output pixels along the last axis, and the products (or, depthwise, the input pixels) from `first_pixel` on.
+  // Some output pixels along the last axis, and the products (or, depthwise, the input pixels) from `first_pixel` on.
   struct Line {
     const kernels::Odometer& position;
+    IndexRange columns;
     const T* products;
     int64_t first_pixel;
     Block<T> target;
@@ -120,8 +130,8 @@ class Spreading {
     if (axis == last_ && fills_lines_) return copy_taps(line, pixel * window_.input[axis], tap * window_.kernel[axis]);
     const int64_t stride = window_.strides[axis];
     for (int64_t t = 0; t < window_.kernel[axis]; ++t) {
-      const IndexRange reached = axis == last_ ? IndexRange{0, window_.output[axis]}
-                                               : IndexRange{line.position[axis], line.position[axis] + 1};
+      const IndexRange reached =
+          axis == last_ ? line.columns : IndexRange{line.position[axis], line.position[axis] + 1};
       const IndexRange sources = {first_reaching(axis, t, reached.begin), first_reaching(axis, t, reached.end)};
       if (sources.begin == sources.end) continue;
       const int64_t next_pixel = pixel * window_.input[axis] + sources.begin;
@@ -148,13 +158,14 @@ class Spreading {
 
   // A product is never -0, so adding it to +0 would change nothing.
   void copy_taps(const Line& line, int64_t pixel, int64_t tap) const {
-    const T* const source = line.products + (pixel - line.first_pixel) * products_per_pixel_ + tap * channels_;
-    const int64_t run = window_.kernel[last_] * channels_;
-    kernels::with_cell(run * int64_t{sizeof(T)}, [source, run, target = line.target.data, count = window_.input[last_],
-                                                  step = products_per_pixel_](auto cell) {
-      for (int64_t i = 0; i < count; ++i)
-        cell.copy(reinterpret_cast<std::byte*>(target + i * run),
-                  reinterpret_cast<const std::byte*>(source + i * step));
+    const int64_t first = line.columns.begin / window_.kernel[last_];
+    const int64_t count = line.columns.end / window_.kernel[last_] - first;
+    const int64_t step = products_per_pixel_ * int64_t{sizeof(T)};
+    const auto* const source = reinterpret_cast<const std::byte*>(
+        line.products + (pixel + first - line.first_pixel) * products_per_pixel_ + tap * channels_);
+    auto* const target = reinterpret_cast<std::byte*>(line.target.from(line.columns.begin, 0).data);
+    kernels::with_cell(window_.kernel[last_] * channels_ * int64_t{sizeof(T)}, [=](auto cell) {
+      for (int64_t i = 0; i < count; ++i) cell.copy(target + i * cell.size(), source + i * step);
     });
   }
 

@@ -87,23 +87,34 @@ class Concat : public OperatorWithTraits {
       if (context.input(i).count() == count) return context.set_output(0, context.input(i).reshaped(shape));
 
     const int64_t rows = shape.count(0, normalize_axis(params_.axis, shape.size()));
-    const size_t size = element_size(context.output().type());
-    std::byte* target = context.output().mutable_bytes();
-    for (size_t i = 0; i < context.input_count(); ++i) {
-      const Tensor& part = context.input(i);
-      if (rows == 1) {
-        kernels::copy_bytes(device_of(context), part.bytes(), target, part.byte_size());
-        target += part.byte_size();
-      } else {
-        const int64_t columns = part.count() / rows;
-        kernels::strided_copy(device_of(context), part.bytes(), {columns, 1}, target, {count / rows, 1}, size,
-                              {rows, columns});
-        target += static_cast<size_t>(columns) * size;
-      }
-    }
+    // Many rows go in blocks, so that narrow parts fill the output's cache lines together.
+    constexpr int64_t block_bytes = 64 << 10;
+    const auto row_bytes = static_cast<int64_t>(context.output().byte_size()) / rows;
+    const int64_t block = 8 * row_bytes <= block_bytes ? block_bytes / row_bytes : rows;
+    context.parallel_for(kernels::divide_up(rows, block), block_bytes / 16, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) copy_rows(context, rows, i * block, std::min(block, rows - i * block));
+    });
   }
 
  private:
+  static void copy_rows(ComputeContext& context, int64_t rows, int64_t first, int64_t count) {
+    Tensor& output = context.output();
+    const size_t size = element_size(output.type());
+    const int64_t width = output.count() / rows;
+    std::byte* target = output.mutable_bytes() + first * width * size;
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      const Tensor& part = context.input(i);
+      const int64_t columns = part.count() / rows;
+      const std::byte* const source = part.bytes() + first * columns * size;
+      if (count == 1) {
+        kernels::copy_bytes(device_of(context), source, target, columns * size);
+      } else {
+        kernels::strided_copy(device_of(context), source, {columns, 1}, target, {width, 1}, size, {count, columns});
+      }
+      target += columns * size;
+    }
+  }
+
   // What the parts agree on that surely have a length; nothing if there are none.
   static std::optional<Dims> sizes_of_long_parts(const InferContext& context, size_t axis) {
     std::optional<Dims> sizes;

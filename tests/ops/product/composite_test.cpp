@@ -73,6 +73,8 @@ TEST(ConvTranspose, AddsTheProductsOfItsTapsInOrder) {
                           {.x = {1, 300, 3, 4}, .w = {300, 3, 3, 2}},
                           {.x = {1, 6, 4, 5}, .w = {6, 9, 2, 3}, .stride = 3, .dilation = 2, .groups = 3},
                           {.x = {2, 19, 30, 5}, .w = {19, 1, 4, 3}, .stride = 2, .pad = 1, .groups = 19},
+                          {.x = {1, 2, 2, 130}, .w = {2, 70, 3, 3}, .stride = 3},
+                          {.x = {1, 2, 2, 130}, .w = {2, 70, 2, 5}, .stride = 2, .pad = 1},
                           {.x = {1, 0, 2, 2}, .w = {0, 2, 2, 2}}};
   for (const Spread& each : cases) {
     const Tensor x = noise(each.x, 1);
