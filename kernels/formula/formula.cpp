@@ -219,8 +219,10 @@ void FormulaLoop::run(int64_t row, int64_t column, const Tile& target, bool over
   const bool is_tiled = own_temporaries + narrow_streams_ + spelled_out > 0;
   const bool splits_rows = is_tiled && !formula_.needs_whole_rows();
   const int64_t tile_columns = splits_rows ? std::min(target.columns, tile_size) : target.columns;
-  // Row reductions wait on long chains of additions, which overlap only across rows.
-  const int64_t budget = formula_.needs_whole_rows() ? 2 * tile_size : tile_size;
+  // Row reductions wait on long chains of additions, which overlap only across rows. The steps on their results cost
+  // as much for one row as for a vector of them.
+  const int64_t budget =
+      formula_.needs_whole_rows() ? std::clamp(8 * tile_columns, 2 * tile_size, 8 * tile_size) : tile_size;
   const int64_t tile_rows = is_tiled ? std::clamp<int64_t>(budget / tile_columns, 1, target.rows) : target.rows;
   const int64_t temporary_size = divide_up(tile_rows * tile_columns, 16) * 16;
   const Scratch<float> temporaries((own_temporaries + spelled_out + narrow_streams_) * temporary_size);

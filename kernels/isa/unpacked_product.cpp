@@ -196,34 +196,35 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
                                 }
                               }
                             };
-  for (int64_t column = 0; column < p.columns; column += width) {
+  const int64_t paired_depth = p.depth / (2 * product_chunk) * (2 * product_chunk);
+  for (int64_t column = 0; column < p.columns; column += 2 * width) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
-    float* const c = static_cast<float*>(p.c) + column;
     const int64_t left = p.columns - column;
-    ahead = reinterpret_cast<std::uintptr_t>(b) + width * stride * sizeof(float);
-    if (p.depth <= product_chunk && p.depth % width == 0 && left >= 2 * width) {
-      ahead += width * stride * sizeof(float);
+    Floats totals[2] = {0.0F, 0.0F};
+    ahead = reinterpret_cast<std::uintptr_t>(b) + 2 * width * stride * sizeof(float);
+    for (int v = 0; v < lesser(2, left / width); ++v) {
+      for (int64_t first = 0; first < paired_depth; first += 2 * product_chunk) {
+        Floats sums[2] = {0.0F, 0.0F};
+        add_pair(b + v * width * stride, first, first + product_chunk, product_chunk, product_chunk, sums);
+        totals[v] = totals[v] + sums[0] + sums[1];
+      }
+    }
+    for (int64_t first = left >= 2 * width ? paired_depth : 0; first < p.depth; first += product_chunk) {
+      const int64_t end = lesser(p.depth, first + product_chunk);
+      const int64_t paired_end = left >= 2 * width ? end / width * width : first;
       Floats sums[2] = {0.0F, 0.0F};
-      add_pair(b, 0, p.depth, 0, width * stride, sums);
-      store(c, Floats(0.0F) + sums[0]);
-      store(c + width, Floats(0.0F) + sums[1]);
-      column += width;
-      continue;
+      add_pair(b, first, paired_end, 0, width * stride, sums);
+      for (int v = 0; v < 2 && v * width < left; ++v) {
+        const int64_t lanes = left - v * width;
+        if (lanes >= width && first < paired_depth) continue;
+        for (int64_t k = paired_end; k < end; k += width)
+          sums[v] = add_square<is_scaled>(a + k * step, step, b + v * width * stride + k, stride, lanes - 1, end - k,
+                                          p.scale, sums[v]);
+        totals[v] = totals[v] + sums[v];
+      }
     }
-    Floats total = 0.0F;
-    int64_t first = 0;
-    for (; left >= width && first + 2 * product_chunk <= p.depth; first += 2 * product_chunk) {
-      Floats sums[2] = {0.0F, 0.0F};
-      add_pair(b, first, first + product_chunk, product_chunk, product_chunk, sums);
-      total = total + sums[0] + sums[1];
-    }
-    for (; first < p.depth; first += product_chunk) {
-      Floats sum = 0.0F;
-      for (int64_t k = first, end = lesser(p.depth, first + product_chunk); k < end; k += width)
-        sum = add_square<is_scaled>(a + k * step, step, b + k, stride, left - 1, end - k, p.scale, sum);
-      total = total + sum;
-    }
-    store_up_to(c, total, left);
+    for (int v = 0; v < 2 && v * width < left; ++v)
+      store_up_to(static_cast<float*>(p.c) + column + v * width, totals[v], left - v * width);
   }
 }
 

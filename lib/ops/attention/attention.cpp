@@ -119,9 +119,10 @@ class Attention : public CachingOperator {
     const bool is_external = lengths && !context.has_input(past_input);
     const int64_t most_behind = left_window_.value_or(INT64_MAX);
     const int64_t most_ahead = is_causal_ ? 0 : right_window_.value_or(INT64_MAX);
-    const auto attends = [&](int64_t sample, int64_t query, int64_t key) {
-      const int64_t ahead = key - query - (is_external ? valid[sample] - queries : past);
-      return key < valid[sample] && ahead <= most_ahead && -ahead <= most_behind;
+    const auto attends = [=](int64_t sample, int64_t query, int64_t key) {
+      const int64_t length = valid[sample];
+      const int64_t ahead = key - query - (is_external ? length - queries : past);
+      return (key < length) & (ahead <= most_ahead) & (-ahead <= most_behind);
     };
     return mask_bias(context, batch, differs_by_query ? queries : 1, keys, hidden, attends);
   }

@@ -5,6 +5,8 @@
 #include <isonnx/operator.hpp>
 
 #include "kernels/product/batched_product.hpp"
+#include "kernels/widest.hpp"
+#include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/shape_checks.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/math/conversion.hpp"
@@ -96,7 +98,9 @@ Tensor mask_bias(const ComputeContext& context, int64_t batch, int64_t queries, 
     for (int64_t row = begin; row < end; ++row) {
       const int64_t sample = row / queries;
       float* target = bias.mutable_data<float>() + row * keys;
-      for (int64_t key = 0; key < keys; ++key) target[key] = attends(sample, row - sample * queries, key) ? 0 : fill;
+      kernels::run_widest(device_of(context).isa(), [=, query = row - sample * queries] {
+        for (int64_t key = 0; key < keys; ++key) target[key] = attends(sample, query, key) ? 0 : fill;
+      });
     }
   });
   return converted(context, bias, context.input(0).type());

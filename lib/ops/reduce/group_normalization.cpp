@@ -20,6 +20,10 @@ class GroupNormalization : public OperatorWithTraits {
     affine(affine_, affine_.operand(0));
     affine(whole_, standardized(FormulaMath{whole_}, whole_.operand(0), epsilon_));
     standardize_.finish(standardized(FormulaMath{standardize_}, standardize_.operand(0), epsilon_));
+    const Term centered = squares_.apply(Opcode::sub, squares_.operand(0), squares_.operand(1));
+    squares_.finish(squares_.apply(Opcode::mul, centered, centered));
+    kernels::Formula& last = from_statistics_;
+    affine(last, last.apply(Opcode::div, last.apply(Opcode::sub, last.operand(0), last.operand(3)), last.operand(4)));
     if (node.is("InstanceNormalization")) return;
     stash_type_ = attribute_since<int64_t>(node, 21, "stash_type", stash_type_);
     require_valid(stash_type_ == 0 || (is_data_type(stash_type_) && is_real_type(static_cast<DataType>(stash_type_))),
@@ -74,6 +78,8 @@ class GroupNormalization : public OperatorWithTraits {
     const int64_t pixels = x.count() / x.shape()[0] / channels;
     const int64_t groups = groups_.value_or(channels);
     const int64_t group_size = channels / groups;
+    if (group_size == 1 && channels >= 16 && pixels > 1)
+      return normalize_columns(context, {x.shape()[0], pixels, channels});
     const int64_t scales = context.input(1).count() / groups;
     const int64_t most = std::min(groups, kernels::divide_up(std::max<int64_t>(16, (32 << 10) / pixels), group_size));
     Tensor planes = context.allocate(DataType::float32, {most, group_size, pixels});
@@ -100,6 +106,25 @@ class GroupNormalization : public OperatorWithTraits {
  private:
   bool stashes_float64() const { return stash_type_ == static_cast<int64_t>(DataType::float64); }
 
+  // Each channel of [batch, pixels, channels] is a group. Its squares lie in the output for a while.
+  void normalize_columns(ComputeContext& context, const Shape& shape) const {
+    const TensorMath f(context, DataType::float32, 1);
+    const auto mean_of = [&](const Tensor& values) {
+      const Tensor columns = values.reshaped(shape);
+      return f(Opcode::div, f(Opcode::row_sum, columns), f(Opcode::row_length, columns));
+    };
+    const auto operand = [](const Tensor& values) { return kernels::FormulaOperand{values.bytes(), &values.shape()}; };
+    const Tensor x = context.input(0).reshaped(shape);
+    const Tensor mean = mean_of(x);
+    float* const y = context.output().mutable_data<float>();
+    kernels::evaluate(device_of(context), squares_, std::array{operand(x), operand(mean)}, shape, y);
+    const Tensor deviation = deviation_of(f, RowStatistics<Tensor>{{}, {}, mean_of(context.output())}, epsilon_);
+    kernels::evaluate(
+        device_of(context), from_statistics_,
+        std::array{operand(x), operand(context.input(1)), operand(context.input(2)), operand(mean), operand(deviation)},
+        shape, y);
+  }
+
   // `rows` is [batch, groups, length], and the scales divide a sample evenly.
   void normalize(const kernels::Device& device, const Tensor& rows, const Tensor& scale, const Tensor& bias,
                  float* result) const {
@@ -121,6 +146,9 @@ class GroupNormalization : public OperatorWithTraits {
   kernels::Formula affine_;
   /// Both at once.
   kernels::Formula whole_;
+  /// The squared distances from a mean; and the result, from a mean and a deviation.
+  kernels::Formula squares_;
+  kernels::Formula from_statistics_;
 };
 
 }  // namespace
