@@ -28,6 +28,16 @@ Segments segments_of(const PackedWeights& b) {
 // A block of rows as `CenteredRows`.
 class CenteredBlock {
  public:
+  // In cycles for a row: the copy takes about 5 for each vector, and saves 1.4 for each quad and vector of columns.
+  static bool is_worth_making(const PackedWeights& b) {
+    constexpr int64_t most_quads = 1 << 20;
+    const WeightShape& shape = b.shape();
+    if (!shape.has_unsigned_quads || quad_count(shape) > most_quads) return false;
+    const int64_t lanes = b.format().vector_columns;
+    const int64_t cost = 10 + shape.taps / shape.taps_per_segment * (3 + 5 * divide_up(segment_size(shape), 4 * lanes));
+    return 7 * quad_count(shape) * divide_up(shape.columns, lanes) > 5 * cost;
+  }
+
   // A block's copy should stay in the second-level cache.
   static int64_t most_rows(const WeightShape& shape) {
     const int64_t rows = (160 << 10) / (4 * quad_count(shape) + 1);
@@ -68,7 +78,7 @@ class IntegerProduct {
         sink_(sink),
         channels_(b.shape().depth / b.shape().taps),
         patches_(device, allocate, a.image, a.window, segments_of(b), zero_point(0)),
-        centers_(b.shape().has_unsigned_quads && channels_ > 0 && quad_count(b.shape()) < 1 << 20),
+        centers_(CenteredBlock::is_worth_making(b)),
         center_(std::clamp<std::uint8_t>(zero_point(0), 63, 192)),
         tiling_(device.threads(), patches_.rows(), b, b.panel_count(), false,
                 centers_ ? CenteredBlock::most_rows(b.shape()) : patches_.rows()) {

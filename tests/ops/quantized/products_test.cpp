@@ -67,17 +67,24 @@ TEST(MatMulInteger, NeverSaturatesAndWrapsRoundInInt32) {
               Is(Tensor::scalar(static_cast<int32_t>(depth * 255 * -128))));
 }
 
-// Without VNNI, constant weights take another kernel if few of them are large.
-TEST(MatMulInteger, NeverSaturatesOnAFewLargeConstantWeights) {
-  std::vector<int> levels;
-  for (int i = 0; i < 50 * 70; ++i) levels.push_back(i / 70 % 16 > 1 ? i % 61 - 30 : i % 2 == 0 ? 127 : -128);
-  const Tensor a = byte_noise(uint8, {1, 13, 50}, 1);
-  const Tensor b = bytes(int8, levels, {1, 50, 70});
-  GraphBuilder g;
-  g.output(g.op("MatMulInteger", {g.input(uint8, {1, 13, 50}), g.constant(bytes(int8, levels, {50, 70}))}));
-  for (const Isa isa : supported_isas())
-    EXPECT_THAT(Session(g.model(), {.isa = isa}).run({{"x0", a}})[0],
-                Is(naive_product(a, b, bytes(uint8, {0}, {}), bytes(int8, {0}, {}))));
+// Without VNNI, another kernel runs if few activations lie far from their zero point.
+TEST(MatMulInteger, NeverSaturatesOnAFewLargeActivations) {
+  const Tensor b = byte_noise(int8, {1, 150, 70}, 2);
+  const Tensor b_zero = byte_noise(int8, {70}, 3);
+  for (const DataType type : {uint8, int8}) {
+    const int lowest = type == int8 ? -128 : 0;
+    for (const int zero : {0, 100, 255}) {
+      std::vector<int> levels(std::size_t{67} * 150);
+      for (int i = 0; int& each : levels) {
+        each = lowest + std::clamp(i % 46 > 1 ? zero + i % 61 - 30 : i % 4 < 2 ? 255 : 0, 0, 255);
+        ++i;
+      }
+      const Tensor a = bytes(type, levels, {1, 67, 150});
+      const Tensor a_zero = bytes(type, {lowest + zero}, {});
+      EXPECT_THAT(run_op("MatMulInteger", {a, b.reshaped({150, 70}), a_zero, b_zero}),
+                  Is(naive_product(a, b, a_zero, b_zero)));
+    }
+  }
 }
 
 TEST(MatMulInteger, StopsAtADeadlineBetweenSmallBatches) {
