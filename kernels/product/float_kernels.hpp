@@ -64,7 +64,7 @@ struct PanelProduct {
   const float* b;
   int64_t b_stride;
   /// Where `joins_last_vector`, the rows of a following panel of one vector, or null.
-  const float* b_rest;
+  const float* b_rest = nullptr;
   /// Bytes that the next call will want, to be fetched meanwhile.
   const void* upcoming;
   int64_t upcoming_size;
