@@ -40,7 +40,7 @@ if(SKBUILD)
   ]] COMPONENT python)
 else()
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isonnx
-       isonnx/*.py isonnx/*.pyi isonnx/py.typed isonnx/METADATA)
+       isonnx/*.py isonnx/*.pyi isonnx/py.typed isonnx/*.egg-info)
   foreach(file IN LISTS files)
     cmake_path(GET file PARENT_PATH folder)
     file(MAKE_DIRECTORY ${package}/${folder})
