@@ -1,7 +1,7 @@
 """This folder holds a package named onnxruntime. Standing in puts it first on the search path.
 
-So it is found in every way that the real one is, and by the workers of `multiprocessing` too. Its version
-stands in an egg-info file, since a dist-info folder here does not survive installation.
+So it is found in every way that the real one is, and by the workers of `multiprocessing` too.
+Its version is in an egg-info file, since a dist-info folder here does not survive installation.
 """
 
 import sys
