@@ -58,7 +58,7 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
   DepthwiseRow prototype = row_for(window, weights.data<float>(), channels, output_stride);
 
   // Outputs that lie a dilation apart share their inputs, as neighbours do without one. They make a phase.
-  const bool has_phases = prototype.stride == 1 && width >= 6 * prototype.dilation;
+  const bool has_phases = prototype.stride == 1 && width / 6 >= prototype.dilation;
   const int64_t phases = has_phases ? std::exchange(prototype.dilation, 1) : 1;
   prototype.output_stride *= phases;
   // Long lines go in pieces, so that the epilogue finds them in cache and threads can share a single line.
