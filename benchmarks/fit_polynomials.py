@@ -78,6 +78,23 @@ def fit_in_double(
     )
 
 
+def fit_ratio(name: str, terms: int, span: tuple[float, float], function: Curve) -> None:
+    """Fits P / Q, where Q(0) = 1. P - function * Q is linear, and weighted by the last fit's Q."""
+    count = 400
+    low, high = span
+    x = low + (high - low) * (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
+    powers, values = np.vander(x, terms, increasing=True), function(x)
+    below = np.eye(terms)[0]
+    for _ in range(4):
+        weight = 1 / (values * (powers @ below))
+        basis = np.hstack([powers, -values[:, None] * powers[:, 1:]]) * weight[:, None]
+        solution = minimax(basis, values * weight)
+        above, below[1:] = solution[:terms], solution[terms:]
+    error = np.abs(powers @ above / (powers @ below) / values - 1).max()
+    print(f"{name}: relative error 2^{math.log2(error):.1f}")
+    print(f"  {above.tolist()}\n  over {below.tolist()}")
+
+
 def print_in_parts(name: str, value: mp.mpf, count: int = 2) -> None:
     """Prints doubles whose sum is `value`."""
     parts: list[float] = []
@@ -140,7 +157,8 @@ def derive_float64() -> None:
         "log2", 6, (0, log_reach**2), lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.log(2)
     )
     fit_estimate("exp2", 9, (-0.5, 0.5), lambda r: 2**r)
-    fit_estimate("atan", 14, (0, 1), lambda z: mp.atan(mp.sqrt(z)) / mp.sqrt(z))
+    fit_ratio("estimate of atan", 5, (0, 1), lambda z: np.arctan(np.sqrt(z)) / np.sqrt(z))
+    fit_estimate("acos", 13, (0, 1), lambda a: mp.acos(a) / mp.sqrt(1 - a))
     fit_estimate("asin", 9, (0, 0.25), lambda z: mp.asin(mp.sqrt(z)) / mp.sqrt(z))
 
 

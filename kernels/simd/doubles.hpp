@@ -74,6 +74,7 @@ ISONNX_DEFINE_ON_LANES(Words, operator>>, Words, >>)
 
 #undef ISONNX_DEFINE_ON_LANES
 
+// `low_words` gives the low 32 bits of each lane, in any order.
 #if defined(ISONNX_ISA_AVX512)
 
 ISONNX_INLINE DoublePart fused(DoublePart a, DoublePart b, DoublePart c) { return _mm512_fmadd_pd(a, b, c); }
@@ -84,6 +85,9 @@ ISONNX_INLINE DoublePart widen_part(Floats x, int i) {
 ISONNX_INLINE Floats narrow(Doubles x) {
   const __m512 low = _mm512_castps256_ps512(_mm512_cvtpd_ps(x.part[0]));
   return FloatBatch(_mm512_insertf32x8(low, _mm512_cvtpd_ps(x.part[1]), 1));
+}
+ISONNX_INLINE Ints low_words(Doubles x) {
+  return to_bits(FloatBatch(_mm512_shuffle_ps(_mm512_castpd_ps(x.part[0]), _mm512_castpd_ps(x.part[1]), 0x88)));
 }
 
 #elif defined(ISONNX_ISA_AVX2)
@@ -96,6 +100,9 @@ ISONNX_INLINE DoublePart widen_part(Floats x, int i) {
 ISONNX_INLINE Floats narrow(Doubles x) {
   return FloatBatch(_mm256_set_m128(_mm256_cvtpd_ps(x.part[1]), _mm256_cvtpd_ps(x.part[0])));
 }
+ISONNX_INLINE Ints low_words(Doubles x) {
+  return to_bits(FloatBatch(_mm256_shuffle_ps(_mm256_castpd_ps(x.part[0]), _mm256_castpd_ps(x.part[1]), 0x88)));
+}
 
 #elif defined(ISONNX_ISA_NEON)
 
@@ -107,6 +114,9 @@ ISONNX_INLINE DoublePart widen_part(Floats x, int i) {
 ISONNX_INLINE Floats narrow(Doubles x) {
   return FloatBatch(vcombine_f32(vcvt_f32_f64(x.part[0]), vcvt_f32_f64(x.part[1])));
 }
+ISONNX_INLINE Ints low_words(Doubles x) {
+  return IntBatch(vuzp1q_s32(vreinterpretq_s32_f64(x.part[0]), vreinterpretq_s32_f64(x.part[1])));
+}
 
 #else
 
@@ -116,6 +126,7 @@ ISONNX_INLINE DoublePart fused(DoublePart a, DoublePart b, DoublePart c) {
 ISONNX_INLINE DoublePart root(DoublePart x) { return DoublePart{__builtin_sqrt(x[0])}; }
 ISONNX_INLINE DoublePart widen_part(Floats x, int /*i*/) { return DoublePart{x.raw}; }
 ISONNX_INLINE Floats narrow(Doubles x) { return static_cast<float>(x.part[0][0]); }
+ISONNX_INLINE Ints low_words(Doubles x) { return static_cast<std::int32_t>(__builtin_bit_cast(int64_t, x.part[0])); }
 
 #endif
 
