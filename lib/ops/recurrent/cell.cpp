@@ -1,17 +1,35 @@
 #include "lib/ops/recurrent/cell.hpp"
 
+#include "kernels/recurrent.hpp"
+
 namespace isonnx::ops {
 
 template <class T>
 void Cell<T>::step(const Samples& samples) const {
   const BlockArithmetic<T> op = {device.kernels<kernels::ElementwiseKernels>(), samples.count, hidden_size};
   weights.gates.multiply(device, samples.count, samples.hidden.read_only(), bias, samples.spare, samples.is_odd_step);
+  if constexpr (std::is_same_v<T, float>) {
+    if (is_plain_lstm()) {
+      const auto finish = device.kernels<kernels::RecurrentKernels>().finish_lstm;
+      for (int64_t i = 0; i < samples.count; ++i)
+        finish(samples.inputs.from(i, 0).data, samples.spare.from(i, 0).data, hidden_size,
+               samples.memory.from(i, 0).data, samples.hidden.from(i, 0).data);
+      return;
+    }
+  }
   const int64_t gates = params.kind == CellKind::gru ? 2 : gate_count(params.kind);
   op.widened(gates)(samples.inputs, Opcode::add, samples.inputs, samples.spare);
   if (params.kind == CellKind::gru) return finish_gru(op, samples);
   if (params.kind == CellKind::lstm) return finish_lstm(op, samples);
   activate(op, 0, samples.inputs);
   op(samples.hidden, Opcode::copy, samples.inputs);
+}
+
+template <class T>
+bool Cell<T>::is_plain_lstm() const {
+  using Kind = Activation::Kind;
+  return params.kind == CellKind::lstm && !params.clip && !params.input_forget && !peepholes &&
+         activations[0].kind == Kind::sigmoid && activations[1].kind == Kind::tanh && activations[2].kind == Kind::tanh;
 }
 
 template <class T>

@@ -56,6 +56,7 @@ struct Cell {
   void step(const Samples& samples) const;
 
  private:
+  bool is_plain_lstm() const;
   void activate(const BlockArithmetic<T>& op, int activation, Block<T> gates) const;
   void finish_gru(const BlockArithmetic<T>& op, const Samples& samples) const;
   void finish_lstm(const BlockArithmetic<T>& op, const Samples& samples) const;
