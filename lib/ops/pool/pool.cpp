@@ -1,107 +1,21 @@
 #include "kernels/conv/pool.hpp"
 
-#include <array>
-
 #include "kernels/device.hpp"
 #include "lib/ops/base/device_of.hpp"
-#include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/base/ranges.hpp"
-#include "lib/ops/base/sort_key.hpp"
 #include "lib/ops/base/source.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/base/window.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/conversion.hpp"
 #include "lib/ops/pool/norm_order.hpp"
-#include "lib/ops/reduce/lines.hpp"
+#include "lib/ops/pool/plain_pool.hpp"
 
 namespace isonnx::ops {
 namespace {
 
 using kernels::Pooling;
 using kernels::Window;
-
-// One window of any rank, for the types and outputs that the kernels lack.
-class Taps {
- public:
-  Taps(Pooling pooling, const Window& window, int64_t output)
-      : window_(window), firsts_(window.input), counts_(window.input) {
-    for (size_t axis = window.rank(); axis-- > 0; output /= window.output[axis]) {
-      const kernels::Reach reach = kernels::reach_of(pooling, window, axis, output % window.output[axis]);
-      firsts_[axis] = reach.first;
-      counts_[axis] = reach.taps;
-      divisor_ *= static_cast<double>(reach.weight);
-    }
-    // A window that misses the input on one axis is not worth walking along the others.
-    if (counts_.count() == 0) counts_[0] = 0;
-    if (counts_.count() > std::ssize(offsets_)) return;
-    listed_ = 0;
-    walk([this](int64_t offset) { offsets_[listed_++] = offset; }, 0, 0);
-  }
-
-  double divisor() const { return divisor_; }
-
-  /// Visits the offset in its plane of each input element, in row-major order.
-  template <class Visit>
-  void for_each(const Visit& visit) const {
-    if (listed_ < 0) return walk(visit, 0, 0);
-    for (int64_t i = 0; i < listed_; ++i) visit(offsets_[i]);
-  }
-
- private:
-  void walk(FunctionRef<void(int64_t)> visit, size_t axis, int64_t outer) const {
-    for (int64_t tap = 0; tap < counts_[axis]; ++tap) {
-      const int64_t offset = outer * window_.input[axis] + firsts_[axis] + tap * window_.dilations[axis];
-      axis + 1 == window_.rank() ? visit(offset) : walk(visit, axis + 1, offset);
-    }
-  }
-
-  const Window& window_;
-  Shape firsts_;
-  Shape counts_;
-  double divisor_ = 1;
-  /// The offsets of a small window, and their number; else -1.
-  std::array<int64_t, 256> offsets_;
-  int64_t listed_ = -1;
-};
-
-// Calls `body(taps, first element of the input plane, offset of the window from those taps, output index)` for each
-// output.
-template <class Body>
-void for_each_window(const ComputeContext& context, Pooling pooling, const Window& window, int64_t planes,
-                     const Body& body) {
-  const int64_t inputs = window.input.count();
-  const int64_t outputs = window.output.count();
-  constexpr int64_t group = 8;  // planes that share the work of finding a window
-  int64_t most_taps = inputs > 0 ? 1 : 0;
-  for (size_t axis = 0; axis < window.rank(); ++axis) most_taps *= std::min(window.kernel[axis], window.input[axis]);
-  const int64_t cost = 50 + 4 * std::min(planes, group) * most_taps;
-  const size_t last = window.rank() - 1;
-  const int64_t stride = window.strides[last];
-  const auto is_whole = [&](int64_t x) {
-    return kernels::reach_of(pooling, window, last, x).taps == window.kernel[last];
-  };
-  context.parallel_for(kernels::divide_up(planes, group) * outputs, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin, run = 0; task < end; task += run) {
-      const int64_t output = task % outputs;
-      const Taps taps(pooling, window, output);
-      // Neighbours that lie inside the input's line are the same window, moved along.
-      const int64_t x = output % window.output[last];
-      const int64_t longest = is_whole(x) ? std::min(end - task, window.output[last] - x) : 1;
-      for (run = 1; run < longest && is_whole(x + run);) ++run;
-      const int64_t first = task / outputs * group;
-      for (int64_t plane = first; plane < std::min(planes, first + group); ++plane)
-        for (int64_t i = 0; i < run; ++i) body(taps, plane * inputs, i * stride, plane * outputs + output + i);
-    }
-  });
-}
-
-int64_t column_major_offset(int64_t offset, const Shape& shape) {
-  int64_t reversed = 0;
-  for (size_t axis = shape.size(); axis-- > 0; offset /= shape[axis])
-    reversed = reversed * shape[axis] + offset % shape[axis];
-  return reversed;
-}
 
 // MaxPool and AveragePool, and the sums of LpPool.
 class Pool : public OperatorWithTraits {
@@ -163,9 +77,9 @@ class Pool : public OperatorWithTraits {
                                    maxima.mutable_data<float>());
       convert_elements(context, maxima, y);
     } else if (pooling_ == Pooling::max) {
-      take_maxima(context, window, planes, x, y, indices);
+      take_maxima(context, window, planes, x, y, indices, params_.column_major);
     } else {
-      take_means(context, window, planes, x, y);
+      take_means(context, pooling_, window, planes, x, y);
     }
   }
 
@@ -194,44 +108,6 @@ class Pool : public OperatorWithTraits {
                                  rows.mutable_data<float>());
     kernels::pool_channels_first(device_of(context), pooling_, along(0, window.output[1]), planes, rows.data<float>(),
                                  y.mutable_data<float>());
-  }
-
-  // The index is the one that ArgMax would pick, or -1 where the window holds no element.
-  void take_maxima(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x, Tensor& y,
-                   int64_t* indices) const {
-    dispatch(Types<float, double, std::int8_t, std::uint8_t>(), x.type(), [&]<class T>() {
-      for_each_window(
-          context, pooling_, window, planes, [&](const Taps& taps, int64_t plane, int64_t shift, int64_t output) {
-            const T* values = x.data<T>() + plane + shift;
-            std::uint64_t best_key = 0;
-            int64_t where = -1;
-            taps.for_each([&](int64_t offset) {
-              const std::uint64_t key = sort_key(values[offset]);
-              const int64_t overtakes = -static_cast<int64_t>(key > best_key || where < 0);
-              where ^= (where ^ offset) & overtakes;  // a branch could not be predicted
-              best_key = std::max(best_key, key);
-            });
-            T best = where < 0 ? least_value<T>() : values[where];
-            if (best == 0) taps.for_each([&](int64_t offset) { best = scalar::maximum(best, values[offset]); });
-            y.mutable_data<T>()[output] = best;
-            if (!indices) return;
-            if (where >= 0)
-              where = plane + (params_.column_major ? column_major_offset(where + shift, window.input) : where + shift);
-            indices[output] = where;
-          });
-    });
-  }
-
-  void take_means(const ComputeContext& context, const Window& window, int64_t planes, const Tensor& x,
-                  Tensor& y) const {
-    dispatch(FloatTypes(), x.type(), [&]<class T>() {
-      for_each_window(context, pooling_, window, planes,
-                      [&](const Taps& taps, int64_t plane, int64_t shift, int64_t output) {
-                        T sum = 0;
-                        taps.for_each([&](int64_t offset) { sum += x.data<T>()[plane + shift + offset]; });
-                        y.mutable_data<T>()[output] = sum / static_cast<T>(taps.divisor());
-                      });
-    });
   }
 
   PoolParams params_;
