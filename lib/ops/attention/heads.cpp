@@ -14,7 +14,6 @@
 #include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/reduce/softmax.hpp"
-#include "lib/ops/tensor/concat.hpp"
 #include "lib/ops/tensor/growing.hpp"
 #include "lib/ops/tensor/views.hpp"
 
@@ -199,12 +198,22 @@ HeadsView axis_restored(const Tensor& stored, size_t axis) {
 
 HeadsView CachingOperator::append_to_cache(ComputeContext& context, size_t cache, const Tensor& fresh) const {
   const auto [input, output, axis] = caches_[cache];
-  if (!grows_in_place_) {
-    const Tensor joined = context.has_input(input) ? concatenated(context, {context.input(input), fresh}, axis) : fresh;
-    if (context.has_output(output)) context.set_output(output, joined);
-    return joined;
+  if (grows_in_place_)
+    return axis_restored(append_rows(context, output, context.input(input), axis, {&fresh, 1}), axis);
+  if (!context.has_input(input)) {
+    if (context.has_output(output)) context.set_output(output, fresh);
+    return fresh;
   }
-  return axis_restored(append_rows(context, output, context.input(input), axis, {&fresh, 1}), axis);
+  const Tensor& past = context.input(input);
+  Shape shape = fresh.shape();
+  shape[axis] += past.shape()[axis];
+  HeadsView joined = context.has_output(output) ? context.allocate_output(output, fresh.type(), shape)
+                                                : context.allocate(fresh.type(), shape);
+  Shape place = Shape::filled(shape.size(), 0);
+  joined.write(context, place, past);
+  place[axis] = past.shape()[axis];
+  joined.write(context, place, fresh);
+  return joined;
 }
 
 HeadsView CachingOperator::past_cache(const ComputeContext& context, size_t cache) const {
