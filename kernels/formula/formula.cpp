@@ -48,8 +48,9 @@ Term Formula::constant(float value) { return append({.kind = Kind::constant, .va
 Term Formula::apply(Opcode opcode, Term a, Term b, Term c) {
   // Two primitives stand for a pair of steps, and have their bits.
   const auto [left, right, unused] = step(a).arguments;
-  if (opcode == Opcode::row_sum && step(a).opcode == Opcode::mul && left == right)
-    return apply(Opcode::row_square_sum, left);
+  const bool is_square = step(a).opcode == Opcode::mul && left == right;
+  if (opcode == Opcode::row_sum && is_square) return apply(Opcode::row_square_sum, left);
+  if (opcode == Opcode::row_length && is_square) return apply(opcode, left);  // so that the squares are never stored
   if (opcode == Opcode::exp && step(a).opcode == Opcode::sub && is_at_least_row_max(right, left))
     return apply(Opcode::exp_below, left, right);
   return append({.opcode = opcode, .arguments = {a, b, c}});
