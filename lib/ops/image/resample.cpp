@@ -157,20 +157,21 @@ Taps make_taps(const ComputeContext& context, const Sampling& sampling, const Re
   return taps;
 }
 
-// Some rows along the last axis, which share the reading of their taps.
-template <int rows, class T>
+// Some lines along the axis, which share the reading of their taps: rows of the last axis, or the channels of pixels.
+template <int lines, bool are_channels, class T>
 void blend_elements(const T* source, const Taps& taps, const ResizedAxis& axis, T* __restrict target) {
+  constexpr int step = are_channels ? lines : 1;
   const auto* index = taps.indices.data<int64_t>();
   const T* weight = taps.weights.data<T>();
-  const int64_t inputs = axis.input;
-  const int64_t outputs = axis.output;
-  for (int64_t i = 0; i < outputs; ++i, index += taps.count, weight += taps.count) {
-    T sums[rows];
-    _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) sums[r] =
-        weight[0] * source[r * inputs + index[0]] + weight[1] * source[r * inputs + index[1]];
+  const int64_t input_gap = are_channels ? 1 : axis.input;
+  const int64_t output_gap = are_channels ? 1 : axis.output;
+  for (int64_t i = 0; i < axis.output; ++i, index += taps.count, weight += taps.count, target += step) {
+    const auto term = [&](int line, int64_t tap) { return weight[tap] * source[line * input_gap + index[tap] * step]; };
+    T sums[lines];
+    _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) sums[r] = term(r, 0) + term(r, 1);
     for (int64_t tap = 2; tap < taps.count; ++tap)
-      _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) sums[r] += weight[tap] * source[r * inputs + index[tap]];
-    _Pragma("GCC unroll 4") for (int r = 0; r < rows; ++r) target[r * outputs + i] = sums[r];
+      _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) sums[r] += term(r, tap);
+    _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) target[r * output_gap] = sums[r];
   }
 }
 
@@ -204,8 +205,19 @@ void interpolate_axis(const ComputeContext& context, const Sampling& sampling, c
     context.parallel_for(outer, axis.output * taps.count, [&](int64_t begin, int64_t end) {
       int64_t row = begin;
       for (; row + 4 <= end; row += 4)
-        blend_elements<4>(source + row * axis.input, taps, axis, target + row * axis.output);
-      for (; row < end; ++row) blend_elements<1>(source + row * axis.input, taps, axis, target + row * axis.output);
+        blend_elements<4, false>(source + row * axis.input, taps, axis, target + row * axis.output);
+      for (; row < end; ++row)
+        blend_elements<1, false>(source + row * axis.input, taps, axis, target + row * axis.output);
+    });
+    return;
+  }
+  if (inner <= 4) {
+    const auto blend = inner == 2   ? blend_elements<2, true, T>
+                       : inner == 3 ? blend_elements<3, true, T>
+                                    : blend_elements<4, true, T>;
+    context.parallel_for(outer, axis.output * taps.count * inner, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row)
+        blend(source + row * axis.input * inner, taps, axis, target + row * axis.output * inner);
     });
     return;
   }

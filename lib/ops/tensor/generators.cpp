@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/movement/strided_copy.hpp"
+#include "kernels/widest.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
 #include "lib/ops/catalog.hpp"
@@ -68,8 +69,9 @@ class RangeOf : public Operator {
       const auto start = static_cast<Wide>(*context.input(0).data<T>());
       const auto delta = static_cast<Wide>(*context.input(2).data<T>());
       T* values = output.mutable_data<T>();
-      for (int64_t i = 0, count = output.count(); i < count; ++i)
-        values[i] = static_cast<T>(start + static_cast<Wide>(i) * delta);
+      kernels::run_widest(device_of(context).isa(), [=, count = output.count()] {
+        for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(start + static_cast<Wide>(i) * delta);
+      });
     });
   }
 
