@@ -170,33 +170,43 @@ ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, 
   return sum;
 }
 
-// One row times columns that are contiguous. Two chains go side by side, to hide the latency of `fma`: two chunks where
-// there are as many, which keeps the streams from memory few, and else two vectors of columns.
+// Adds `count` terms, whole vectors of them, to two chains side by side, which hides the latency of `fma`. The second
+// chain's terms lie `a_gap` and `b_gap` further on.
+template <bool is_scaled>
+ISONNX_INLINE void add_two_chains(const float* a, int64_t step, int64_t a_gap, const float* b, int64_t stride,
+                                  int64_t b_gap, int64_t count, float scale, std::uintptr_t& ahead, Floats (&sums)[2]) {
+  // The CPU does not follow the streams of a wide vector, so the next columns are fetched in the order of memory.
+  constexpr int fetched_lines = width > 8 ? width * width / 8 : 0;
+  for (const float* const end = b + count; b < end;) {
+    ISONNX_UNROLLED for (int line = 0; line < fetched_lines; ++line, ahead += 64)
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    ISONNX_UNROLLED for (int part = 0; part < width; part += narrow_transposition) {
+      Floats terms[2][narrow_transposition];
+      load_narrow_transposed(b + part, stride, terms[0]);
+      load_narrow_transposed(settled(b + b_gap) + part, stride, terms[1]);
+      ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) {
+        const Floats term = terms[i % 2][i / 2];
+        sums[i % 2] =
+            in_order(fma(a[(part + i / 2 + i % 2 * a_gap) * step], is_scaled ? term * scale : term, sums[i % 2]));
+      }
+    }
+    a += width * step;
+    b = settled(b + width);
+  }
+}
+
+// Columns that lie a multiple of this apart meet in one set of the cache.
+constexpr int64_t clashing_stride = 1024;
+
+// One row times columns that are contiguous. Two vectors of columns go side by side; or two chunks, where so many
+// columns would be too many streams from memory, or would clash.
 template <bool is_scaled>
 ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   const auto* const a = static_cast<const float*>(p.a);
   const int64_t stride = p.b_strides.column_stride;
-  // The CPU does not follow so many streams, so the next columns are fetched in the order of memory.
   std::uintptr_t ahead = 0;
-  const auto add_pair = [&](const float* b, int64_t k, int64_t end, int64_t a_gap, int64_t b_gap, Floats(&sums)[2])
-                            ISONNX_LAMBDA {
-                              for (; k + width <= end; k += width) {
-                                ISONNX_UNROLLED for (int line = 0; line < width * width / 8; ++line, ahead += 64) {
-                                  __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-                                }
-                                ISONNX_UNROLLED for (int part = 0; part < width; part += narrow_transposition) {
-                                  Floats terms[2][narrow_transposition];
-                                  load_narrow_transposed(b + k + part, stride, terms[0]);
-                                  load_narrow_transposed(b + k + part + b_gap, stride, terms[1]);
-                                  ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) {
-                                    const Floats term = terms[i % 2][i / 2];
-                                    sums[i % 2] = in_order(fma(a[(k + part + i / 2 + i % 2 * a_gap) * step],
-                                                               is_scaled ? term * p.scale : term, sums[i % 2]));
-                                  }
-                                }
-                              }
-                            };
-  const int64_t paired_depth = p.depth / (2 * product_chunk) * (2 * product_chunk);
+  const int64_t paired_depth =
+      width > 8 || stride % clashing_stride == 0 ? p.depth / (2 * product_chunk) * (2 * product_chunk) : 0;
   for (int64_t column = 0; column < p.columns; column += 2 * width) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
     const int64_t left = p.columns - column;
@@ -205,7 +215,8 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
     for (int v = 0; v < lesser(2, left / width); ++v) {
       for (int64_t first = 0; first < paired_depth; first += 2 * product_chunk) {
         Floats sums[2] = {0.0F, 0.0F};
-        add_pair(b + v * width * stride, first, first + product_chunk, product_chunk, product_chunk, sums);
+        add_two_chains<is_scaled>(a + first * step, step, product_chunk, b + v * width * stride + first, stride,
+                                  product_chunk, product_chunk, p.scale, ahead, sums);
         totals[v] = totals[v] + sums[0] + sums[1];
       }
     }
@@ -213,7 +224,8 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
       const int64_t end = lesser(p.depth, first + product_chunk);
       const int64_t paired_end = left >= 2 * width ? end / width * width : first;
       Floats sums[2] = {0.0F, 0.0F};
-      add_pair(b, first, paired_end, 0, width * stride, sums);
+      add_two_chains<is_scaled>(a + first * step, step, 0, b + first, stride, width * stride, paired_end - first,
+                                p.scale, ahead, sums);
       for (int v = 0; v < 2 && v * width < left; ++v) {
         const int64_t lanes = left - v * width;
         if (lanes >= width && first < paired_depth) continue;
@@ -228,13 +240,51 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   }
 }
 
+// The same for clashing columns of whole vectors of chunks. The lanes are one column's chunks, and two columns go side
+// by side.
+void multiply_by_chunks(const UnpackedProduct p) {
+  const int64_t stride = p.b_strides.column_stride;
+  auto* const c = static_cast<float*>(p.c);
+  __builtin_memset(c, 0, p.columns * sizeof(float));
+  for (int64_t first = 0; first < p.depth; first += width * product_chunk) {
+    Floats factors[product_chunk];
+    for (int64_t k = 0; k < product_chunk; k += width) {
+      Floats square[width];
+      load_transposed(static_cast<const float*>(p.a) + first + k, product_chunk, square);
+      ISONNX_UNROLLED for (int i = 0; i < width; ++i) factors[k + i] = square[i];
+    }
+    for (int64_t column = 0; column < p.columns; column += 2) {
+      const int64_t count = lesser(2, p.columns - column);
+      const float* const b = static_cast<const float*>(p.b) + column * stride + first;
+      Floats sums[2] = {0.0F, 0.0F};
+      for (int64_t k = 0; k < product_chunk; k += narrow_transposition) {
+        Floats terms[2][narrow_transposition];
+        ISONNX_UNROLLED for (int i = 0; i < 2; ++i) {
+          load_narrow_transposed(b + i * (count - 1) * stride + k, product_chunk, terms[i]);
+          const auto ahead = reinterpret_cast<std::uintptr_t>(b) + ((2 + i) * stride + k * width) * sizeof(float);
+          ISONNX_UNROLLED for (int j = 0; j < narrow_transposition * width; j += 16)
+              __builtin_prefetch(reinterpret_cast<const void*>(ahead + j * sizeof(float)), 0, 2);
+        }
+        ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) sums[i % 2] =
+            in_order(fma(factors[k + i / 2], terms[i % 2][i / 2], sums[i % 2]));
+      }
+      float chunks[2][width];
+      ISONNX_UNROLLED for (int i = 0; i < 2; ++i) store(chunks[i], sums[i]);
+      for (int64_t i = 0; i < count; ++i) ISONNX_UNROLLED for (const float chunk : chunks[i]) c[column + i] += chunk;
+    }
+  }
+}
+
 void multiply(DataType type, const UnpackedProduct& product) {
   if (type == DataType::float64) return Multiplication<DoubleLanes>(product).run();
   if (type == DataType::int64 || type == DataType::uint64) return Multiplication<WordLanes>(product).run();
   if (type != DataType::float32) return Multiplication<IntLanes>(product).run();
   if (product.rows > 1 || product.b_strides.row_stride != 1) return Multiplication<FloatLanes>(product).run();
   const int64_t step = product.a_strides.column_stride;
-  product.scale == 1 && step == 1 ? multiply_columns<false>(product, 1) : multiply_columns<true>(product, step);
+  if (product.scale != 1 || step != 1) return multiply_columns<true>(product, step);
+  const bool clashes = product.b_strides.column_stride % clashing_stride == 0;
+  if (clashes && product.depth % (width * product_chunk) == 0) return multiply_by_chunks(product);
+  multiply_columns<false>(product, 1);
 }
 
 }  // namespace
