@@ -27,6 +27,8 @@ class PackedFilters {
 
   explicit operator bool() const { return shape_.groups > 0; }
 
+  /// Empty for depthwise filters, and for those kept in Winograd's form alone.
+  const PackedWeights& matrix() const { return matrix_; }
   int64_t filters() const { return shape_.columns * shape_.groups; }
   /// The weights of one filter.
   int64_t depth() const { return shape_.depth; }

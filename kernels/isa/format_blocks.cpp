@@ -1,10 +1,11 @@
 // Integer weights of 2, 4 or 8 bits that stand for floats. A panel is three arrays:
+//   [word][stride] of uint32      the codes of as many rows as fit, the first row lowest
 //   [block][stride] of float32    the scales
 //   [block][stride] of uint8      the zero points
-//   [line][stride] of uint8       the codes of as many rows as fit a byte, the first row lowest
 // Signed codes and zero points are both moved up by half their range, which keeps their differences.
 
 #include "kernels/simd/bytes.hpp"
+#include "kernels/simd/code_order.hpp"
 #include "kernels/simd/panel_reading.hpp"
 #include "kernels/simd/shuffles.hpp"
 
@@ -18,9 +19,14 @@ template <int bits>
 class BlockReader {
  public:
   static constexpr int row_bits = bits;
-  static constexpr int rows_per_line = 8 / bits;
+  static constexpr int rows_per_byte = 8 / bits;
+  static constexpr int rows_per_word = 32 / bits;
+  static constexpr int code_mask = (1 << bits) - 1;
+  ISONNX_INLINE static int64_t code_bytes(const WeightShape& shape) {
+    return (shape.depth + rows_per_word - 1) / rows_per_word * 4;
+  }
   static int64_t column_bytes(const WeightShape& shape) {
-    return (5 * block_count(shape) + (shape.depth + rows_per_line - 1) / rows_per_line + 3) / 4 * 4;
+    return code_bytes(shape) + (5 * block_count(shape) + 3) / 4 * 4;
   }
 
   BlockReader() = default;
@@ -28,24 +34,22 @@ class BlockReader {
       : stride_(panel.stride),
         block_(shape.block),
         left_in_block_(shape.block - k % shape.block),
-        shift_(static_cast<int>(k % rows_per_line) * bits) {
+        shift_(static_cast<int>(k % rows_per_word) * bits) {
     const auto* bytes = static_cast<const std::uint8_t*>(panel.data);
-    scales_ = static_cast<const float*>(panel.data) + k / block_ * stride_;
-    zero_points_ = bytes + (4 * block_count(shape) + k / block_) * stride_;
-    codes_ = bytes + (5 * block_count(shape) + k / rows_per_line) * stride_;
+    codes_ = bytes + k / rows_per_word * 4 * stride_;
+    scales_ = static_cast<const float*>(panel.data) + (code_bytes(shape) / 4 + k / block_) * stride_;
+    zero_points_ = bytes + (code_bytes(shape) + 4 * block_count(shape) + k / block_) * stride_;
   }
 
-  ISONNX_INLINE Ints codes(int vector) const {
-    const Ints bytes = load_bytes(codes_ + vector * width);
-    return bits == 8 ? bytes : bytes >> shift_ & ((1 << bits) - 1);
-  }
+  ISONNX_INLINE Ints codes(int vector) const { return load_quads(codes_ + 4 * vector * width) >> shift_ & code_mask; }
   ISONNX_INLINE Floats scales(int vector) const { return load(scales_ + vector * width); }
+  ISONNX_INLINE Ints zero_points(int vector) const { return load_bytes(zero_points_ + vector * width); }
   ISONNX_INLINE Floats read(int vector) const {
-    return to_floats(codes(vector) - load_bytes(zero_points_ + vector * width)) * scales(vector);
+    return to_floats(codes(vector) - zero_points(vector)) * scales(vector);
   }
   ISONNX_INLINE void advance() {
-    shift_ = (shift_ + bits) % 8;
-    if (bits == 8 || shift_ == 0) codes_ += stride_;
+    shift_ = (shift_ + bits) % 32;
+    if (shift_ == 0) codes_ += 4 * stride_;
     if (--left_in_block_ > 0) return;
     left_in_block_ = block_;
     scales_ += stride_;
@@ -53,41 +57,57 @@ class BlockReader {
   }
   ISONNX_INLINE const void* address() const { return codes_; }
 
-  // Adds `length` rows to the sums of each of several readers, which stand at the starts of lines and stay in their
-  // blocks. The scales and the zero points stay in registers.
-  template <int chunks>
-  ISONNX_INLINE static void add_run(const BlockReader (&readers)[chunks], const float* row, int64_t length,
-                                    Floats (&sums)[chunks][panel_vectors]) {
-    constexpr int stride = panel_vectors * width;
-    Floats scales[chunks][panel_vectors];
-    Ints zeros[chunks][panel_vectors];
-    ISONNX_UNROLLED for (int i = 0; i < chunks * panel_vectors; ++i) {
-      const BlockReader& reader = readers[i / panel_vectors];
-      scales[i / panel_vectors][i % panel_vectors] = load(reader.scales_ + i % panel_vectors * width);
-      zeros[i / panel_vectors][i % panel_vectors] = load_bytes(reader.zero_points_ + i % panel_vectors * width);
+  /// The rows at a time that `visit_run` takes from a chunk's start; 0 unless blocks, words and chunks line up.
+  ISONNX_INLINE static int64_t run_length(const WeightShape& shape) {
+    if (shape.block >= shape.depth || shape.block % product_chunk == 0) return product_chunk;
+    return product_chunk % shape.block == 0 && shape.block % rows_per_word == 0 ? shape.block : 0;
+  }
+
+  /// Calls `visit(reader's number, row, vector, weights)` for whole words of a full panel that lie in one block. With
+  /// `is_centered`, a zero may have the other sign. A code stays where it lies in its byte, and the scale makes up for
+  /// that.
+  template <bool is_centered, int count, class Visit>
+  ISONNX_INLINE static void visit_run(const BlockReader (&readers)[count], int64_t length, Visit visit) {
+    Floats scales[count][panel_vectors][rows_per_byte];
+    Ints offsets[count][panel_vectors];
+    ISONNX_UNROLLED for (int i = 0; i < count * panel_vectors; ++i) {
+      const int c = i / panel_vectors;
+      const int v = i % panel_vectors;
+      ISONNX_UNROLLED for (int r = 0; r < rows_per_byte; ++r) scales[c][v][r] =
+          readers[c].scales(v) * (1.0F / static_cast<float>(1 << r * bits));
+      offsets[c][v] = is_centered ? to_bits(scales[c][v][0] * -(1 << (bits - 1))) : readers[c].zero_points(v);
     }
-    for (int64_t line = 0; line < length / rows_per_line; ++line, row += rows_per_line) {
-      ISONNX_UNROLLED for (int c = 0; c < chunks; ++c) {
-        const std::uint8_t* const codes = readers[c].codes_ + line * stride;
-        __builtin_prefetch(codes + 4 * product_chunk * stride / rows_per_line, 0, 2);
+    ISONNX_UNROLLED for (const BlockReader& reader : readers)
+        __builtin_prefetch(reader.scales_ + 2 * panel_vectors * width, 0, 3);
+    for (int64_t row = 0, at = 0; row < length; row += rows_per_word, at += int64_t{4} * panel_vectors * width) {
+      ISONNX_UNROLLED for (int i = 0; i < rows_per_word * count; ++i) {
+        const int c = i % count;
+        const int r = i / count;
+        const int shift = r % rows_per_byte * bits;
+        const std::uint8_t* const words = readers[c].codes_ + at;
+        if (r * 16 < panel_vectors * width) __builtin_prefetch(words + 2048 + 64 * r, 0, 3);
         ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) {
-          const Ints bytes = load_bytes(codes + v * width);
-          ISONNX_UNROLLED for (int r = 0; r < rows_per_line; ++r) {
-            const Ints shifted = r == 0 ? bytes : bytes >> (r * bits);
-            const Ints code = r + 1 == rows_per_line ? shifted : shifted & ((1 << bits) - 1);
-            sums[c][v] = fma(row[c * product_chunk + r], to_floats(code - zeros[c][v]) * scales[c][v], sums[c][v]);
-          }
+          const Ints bytes = byte_of_quads(words + 4 * v * width, r / rows_per_byte);
+          visit(c, row + r, v,
+                is_centered ? fma(to_floats(bytes & code_mask << shift), scales[c][v][r % rows_per_byte],
+                                  from_bits(offsets[c][v]))
+                            : to_floats((bytes >> shift & code_mask) - offsets[c][v]) * scales[c][v][0]);
         }
       }
     }
   }
   ISONNX_INLINE void skip_block() {
-    codes_ += block_ / rows_per_line * stride_;
+    codes_ += block_ / rows_per_byte * stride_;
     scales_ += stride_;
     zero_points_ += stride_;
   }
 
  private:
+  // Brings one byte of each quad to the low end. With AVX2 a load does that, as the scales follow the last code.
+  ISONNX_INLINE static Ints byte_of_quads(const std::uint8_t* quads, int byte) {
+    return isa == Isa::avx2 ? load_quads(quads + byte) : load_quads(quads) >> 8 * byte;
+  }
+
   int64_t stride_;
   int64_t block_;
   int64_t left_in_block_;
@@ -118,42 +138,73 @@ class CodeBookReader : public BlockReader<4> {
   const float* table_;
 };
 
-// For blocks that line up with the chunks, as nearly all do: two chunks side by side, a block at a time.
-template <int bits>
-void multiply_row_by_blocks(const Panel& panel, const WeightShape& shape, const float* row,
-                            const RegisterEpilogue& epilogue, float* result) {
+// Adds `length` rows, whole words, of each of some chunks that lie side by side from row `k` on.
+template <int bits, bool is_centered, int chunks>
+[[gnu::noinline]] void add_chunks_by_runs(const Panel& panel, const WeightShape& shape, const float* row, int64_t k,
+                                          int64_t length, int64_t run, Floats (&totals)[panel_vectors]) {
   using Reader = BlockReader<bits>;
-  const bool spans_chunks = shape.block >= shape.depth || shape.block % product_chunk == 0;
-  if (!spans_chunks && (product_chunk % shape.block != 0 || shape.block % Reader::rows_per_line != 0))
-    return multiply_row<Reader>(panel, shape, row, epilogue, result);
-  const int64_t run = spans_chunks ? product_chunk : shape.block;
+  Reader readers[chunks];
+  Floats sums[chunks][panel_vectors];
+  ISONNX_UNROLLED for (int c = 0; c < chunks; ++c) {
+    readers[c] = {panel, shape, k + c * product_chunk};
+    ISONNX_UNROLLED for (Floats& sum : sums[c]) sum = 0.0F;
+  }
+  for (row += k;; row += run) {
+    Reader::template visit_run<is_centered>(
+        readers, lesser(run, length), [&](int c, int64_t r, int v, Floats weights) ISONNX_LAMBDA {
+          sums[c][v] = in_order(fma(row[c * product_chunk + r], weights, sums[c][v]));
+        });
+    if ((length -= run) <= 0) break;
+    ISONNX_UNROLLED for (Reader& reader : readers) reader.skip_block();
+  }
+  ISONNX_UNROLLED for (int c = 0; c < chunks; ++c) {
+    ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) totals[v] = totals[v] + sums[c][v];
+  }
+}
+
+template <int bits>
+void multiply_row_by_runs(const Panel& panel, const WeightShape& shape, const float* row,
+                          const RegisterEpilogue& epilogue, float* result) {
+  using Reader = BlockReader<bits>;
+  const int64_t run = Reader::run_length(shape);
+  if (run == 0) return multiply_row<Reader>(panel, shape, row, epilogue, result);
+  const auto add_two = shape.is_centered ? add_chunks_by_runs<bits, true, 2> : add_chunks_by_runs<bits, false, 2>;
   Floats totals[1][panel_vectors];
   ISONNX_UNROLLED for (Floats& total : totals[0]) total = 0.0F;
   int64_t k = 0;
-  for (; k + 2 * product_chunk <= shape.depth; k += 2 * product_chunk) {
-    Reader readers[2] = {{panel, shape, k}, {panel, shape, k + product_chunk}};
-    Floats sums[2][panel_vectors];
-    ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) sums[0][v] = sums[1][v] = 0.0F;
-    for (int64_t done = 0;; readers[0].skip_block(), readers[1].skip_block()) {
-      Reader::add_run(readers, row + k + done, run, sums);
-      if ((done += run) == product_chunk) break;
-    }
-    ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) totals[0][v] = totals[0][v] + sums[0][v] + sums[1][v];
-  }
+  for (; k + 2 * product_chunk <= shape.depth; k += 2 * product_chunk)
+    add_two(panel, shape, row, k, product_chunk, run, totals[0]);
+  for (; k < shape.depth && lesser(product_chunk, shape.depth - k) % Reader::rows_per_word == 0; k += product_chunk)
+    add_chunks_by_runs<bits, false, 1>(panel, shape, row, k, lesser(product_chunk, shape.depth - k), run, totals[0]);
   finish_row<Reader>(panel, shape, row, k, totals, epilogue, result);
 }
 
 template <int bits>
+void widen_by_runs(const Panel& panel, const WeightShape& shape, int64_t first, int64_t count, float* target) {
+  using Reader = BlockReader<bits>;
+  constexpr int stride = panel_vectors * width;
+  const int64_t run = panel.stride == stride && first % product_chunk == 0 ? Reader::run_length(shape) : 0;
+  for (; run > 0 && count >= run; first += run, count -= run, target += run * stride) {
+    const Reader readers[1] = {{panel, shape, first}};
+    Reader::template visit_run<false>(readers, run, [&](int, int64_t r, int v, Floats weights) ISONNX_LAMBDA {
+      store(target + r * stride + v * width, weights);
+    });
+  }
+  widen_rows<Reader>(panel, shape, first, count, target);
+}
+
+template <int bits>
 void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
-  constexpr int rows_per_line = 8 / bits;
+  using Reader = BlockReader<bits>;
   const bool is_signed =
       source.type == DataType::int8 || source.type == DataType::int4 || source.type == DataType::int2;
   const auto code = [offset = is_signed ? 1 << (bits - 1) : 0](int stored) {
     return static_cast<std::uint8_t>((stored + offset) & ((1 << bits) - 1));
   };
-  __builtin_memset(target, 0, BlockReader<bits>::column_bytes(shape) * panel.stride);
-  auto* const scales = static_cast<float*>(target);
-  auto* const zero_points = static_cast<std::uint8_t*>(target) + 4 * block_count(shape) * panel.stride;
+  __builtin_memset(target, 0, Reader::column_bytes(shape) * panel.stride);
+  auto* const words = static_cast<std::uint32_t*>(target);
+  auto* const scales = static_cast<float*>(target) + Reader::code_bytes(shape) / 4 * panel.stride;
+  auto* const zero_points = reinterpret_cast<std::uint8_t*>(scales + block_count(shape) * panel.stride);
   for (int64_t block = 0; block < block_count(shape); ++block) {
     for (int64_t column = 0; column < panel.columns; ++column) {
       const int64_t at =
@@ -163,26 +214,22 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
           code(source.zero_points ? source.zero_points[at] : source.shares_bytes << (bits - 1));
     }
   }
-  std::uint8_t* const lines = zero_points + block_count(shape) * panel.stride;
-  const int64_t column_stride = source.column_stride / (source.shares_bytes ? rows_per_line : 1);
+  const int64_t column_stride = source.column_stride / (source.shares_bytes ? Reader::rows_per_byte : 1);
   const auto* first = static_cast<const std::uint8_t*>(source.data) + panel.first_column * column_stride;
-  if (source.shares_bytes) {
-    for (int64_t line = 0; line * rows_per_line < shape.depth; ++line)
-      for (int64_t column = 0; column < panel.columns; ++column)
-        lines[line * panel.stride + column] = first[column * column_stride + line];
-    return;
-  }
-  for (int64_t k = 0; k < shape.depth; ++k) {
-    std::uint8_t* const line = lines + k / rows_per_line * panel.stride;
-    const std::uint8_t* const row = first + k * source.row_stride;
-    const auto shift = static_cast<int>(k % rows_per_line) * bits;
-    for (int64_t column = 0; column < panel.columns; ++column)
-      line[column] |= code(row[column * column_stride]) << shift;
+  for (int64_t k = 0; k < shape.depth; k += source.shares_bytes ? Reader::rows_per_byte : 1) {
+    std::uint32_t* const line = words + k / Reader::rows_per_word * panel.stride;
+    const std::uint8_t* const row = first + (source.shares_bytes ? k / Reader::rows_per_byte : k * source.row_stride);
+    const auto shift = static_cast<int>(k % Reader::rows_per_word) * bits;
+    for (int64_t column = 0; column < panel.columns; ++column) {
+      const std::uint8_t stored = row[column * column_stride];
+      line[column] |= std::uint32_t{source.shares_bytes ? stored : code(stored)} << shift;
+    }
   }
 }
 
 template <int bits>
-constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_blocks<bits>);
+constexpr WeightFormat block_format =
+    format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_runs<bits>, widen_by_runs<bits>);
 
 }  // namespace
 }  // namespace simd

@@ -29,6 +29,10 @@ struct ByPairs : ByDot {
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, b, a); }
 };
 
+struct ByShorts : ByPairs {
+  ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_shorts(sum, a, b); }
+};
+
 // For a dot product of signed bytes. The left operand is moved down by 128, and a further row of zeros tells by how
 // much that has moved each sum.
 struct BySignedDot : ByDot {
@@ -187,7 +191,7 @@ class Centering {
         for (int64_t k = 0; k < whole; k += 4 * width, quad += width)
           if (!put(load_quads(source + k), row, quad, sums)) return false;
         if (last_quads == 0) continue;
-        const Ints last = to_bits(load_first(reinterpret_cast<const float*>(source + whole), last_quads));
+        const Ints last = load_quads_up_to(source + whole, last_quads);
         if (!put((last & is_real) | padding, row, quad, sums)) return false;
       }
       target_.starts[row] = xsimd::reduce_add((sums * -128).raw);
@@ -247,34 +251,6 @@ constexpr std::nullptr_t multiply_pairs = nullptr;
 constexpr std::nullptr_t center = nullptr;
 
 #endif
-
-template <int rows>
-ISONNX_INLINE void multiply_depthwise_tile(const ByteRows& left, int64_t first_row, int64_t column,
-                                           const IntegerPanel& panel, const SumTile& sums) {
-  const int64_t panel_width = (sums.columns + width - 1) / width * width;
-  const auto* weights = static_cast<const std::int32_t*>(panel.weights) + column;
-  Ints totals[rows];
-#pragma GCC unroll 6
-  for (int r = 0; r < rows; ++r) totals[r] = load(panel.starts + column);
-  for (int64_t segment = 0; segment < left.segments; ++segment) {
-    const Ints weight = load(weights + segment * panel_width);
-    const std::uint8_t* bytes = left.data + left.segment_offsets[segment] + column;
-#pragma GCC unroll 6
-    for (int r = 0; r < rows; ++r) totals[r] = totals[r] + load_bytes(bytes + left.row_offsets[first_row + r]) * weight;
-  }
-#pragma GCC unroll 6
-  for (int r = 0; r < rows; ++r) store(sums.data + (first_row + r) * sums.row_stride + column, totals[r]);
-}
-
-void multiply_depthwise(const ByteRows& rows, const IntegerPanel& panel, const SumTile& tile) {
-  const ByteRows left = rows;
-  const SumTile sums = tile;
-  for (int64_t column = 0; column < sums.columns; column += width) {
-    int64_t row = 0;
-    for (; row + 6 <= sums.rows; row += 6) multiply_depthwise_tile<6>(left, row, column, panel, sums);
-    for (; row < sums.rows; ++row) multiply_depthwise_tile<1>(left, row, column, panel, sums);
-  }
-}
 
 void subtract_outer_product(const std::int32_t* row_factors, const std::int32_t* column_factors, const SumTile& tile) {
   const SumTile sums = tile;
@@ -347,7 +323,7 @@ const IntegerProductKernels& kernel_table<IntegerProductKernels, simd::isa>() {
                                               simd::center,
                                               simd::multiply_pairs,
                                               simd::is_x86_vector && !simd::has_dot(),
-                                              simd::multiply_depthwise,
+                                              simd::multiply<simd::ByShorts>,
                                               simd::subtract_outer_product,
                                               simd::sum_rows,
                                               simd::max_of_segments};

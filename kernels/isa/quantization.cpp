@@ -84,17 +84,38 @@ class Rounder {
   ISONNX_INLINE explicit Rounder(const ByteRounding& rounding)
       : low_(static_cast<float>(rounding.low - rounding.zero_point)),
         high_(static_cast<float>(rounding.high - rounding.zero_point)),
-        zero_point_(rounding.zero_point) {}
+        zero_point_(rounding.zero_point),
+        zero_above_low_(static_cast<std::int16_t>(rounding.zero_point - rounding.low)),
+        low_byte_(static_cast<char>(rounding.low)) {}
 
   // Next to 1.5 * 2^23 floats lie 1 apart, so the addition rounds, and leaves the integer in the low byte.
   ISONNX_INLINE Ints operator()(Floats x) const {
     return to_bits(lesser_or_second(greater_or_second(x, low_), high_) + 0x1.8p23F) + zero_point_;
   }
 
+  /// Stores two vectors at each of two places.
+  ISONNX_INLINE void store(std::uint8_t* first, std::uint8_t* second, const Floats (&x)[4]) const {
+#if defined(ISONNX_ISA_AVX2)
+    // A NaN and what is far too low become the least integer, and the saturating steps hold those at `low`.
+    const auto level = [&](int i) { return _mm256_cvtps_epi32(lesser_or_second(high_, x[i]).raw); };
+    const auto above_low = [&](int i) {
+      return _mm256_adds_epi16(_mm256_packs_epi32(level(i), level(i + 1)), _mm256_set1_epi16(zero_above_low_));
+    };
+    const __m256i bytes = _mm256_add_epi8(_mm256_packus_epi16(above_low(0), above_low(2)), _mm256_set1_epi8(low_byte_));
+    _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(second), reinterpret_cast<__m128i*>(first),
+                         _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+#else
+    _Pragma("GCC unroll 4") for (int i = 0; i < 4; ++i)
+        store_bytes((i < 2 ? first : second) + i % 2 * width, (*this)(x[i]));
+#endif
+  }
+
  private:
   Floats low_;
   Floats high_;
   Ints zero_point_;
+  [[maybe_unused]] std::int16_t zero_above_low_;
+  [[maybe_unused]] char low_byte_;
 };
 
 // The factors and offsets of one vector of columns.
@@ -131,9 +152,12 @@ ISONNX_INLINE void scale_sums(const SumTile sums, int64_t first, const float* fa
   for (; paired + 2 * width <= sums.columns; paired += 2 * width) {
     const Scaling first(factors, offsets, paired, width);
     const Scaling second(factors, offsets, paired + width, width);
-    _Pragma("GCC unroll 2") for (int64_t row = 0; row < sums.rows; ++row) {
-      const std::int32_t* const source = sums.data + row * sums.row_stride + paired;
-      store_bytes(y + row * row_stride + paired, to_bytes(first(source)), to_bytes(second(source + width)));
+    for (int64_t row = 0; row < sums.rows; row += 2) {
+      const int64_t next = lesser(row + 1, sums.rows - 1);
+      const std::int32_t* const upper = sums.data + row * sums.row_stride + paired;
+      const std::int32_t* const lower = sums.data + next * sums.row_stride + paired;
+      to_bytes.store(y + row * row_stride + paired, y + next * row_stride + paired,
+                     {first(upper), second(upper + width), first(lower), second(lower + width)});
     }
   }
   scale_sums(sums, paired, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
@@ -153,11 +177,17 @@ ISONNX_INLINE void scale_sums(const SumTile sums, int64_t first, const float* fa
   const Rounder to_bytes(rounding);
   const ByteSum sum = terms;
   const auto run = [&](auto factor_of) {
-    for_each_vector(count, [&](int64_t i, int64_t lanes) {
+    const auto value = [&](int64_t i, int64_t lanes) {
       const Floats second = to_floats(load_bytes_up_to(b + i, lanes) ^ sum.b_flip);
       const Floats first = to_floats(load_bytes_up_to(a + i, lanes) ^ sum.a_flip);
-      store_bytes_up_to(y + i, to_bytes(fma(first, factor_of(second), fma(second, sum.b_factor, sum.offset))), lanes);
-    });
+      return fma(first, factor_of(second), fma(second, sum.b_factor, sum.offset));
+    };
+    int64_t i = 0;
+    for (; i + 4 * width <= count; i += 4 * width)
+      to_bytes.store(
+          y + i, y + i + 2 * width,
+          {value(i, width), value(i + width, width), value(i + 2 * width, width), value(i + 3 * width, width)});
+    for (; i < count; i += width) store_bytes_up_to(y + i, to_bytes(value(i, count - i)), count - i);
   };
   if (sum.product_factor == 0) return run([&](Floats) { return Floats(sum.a_factor); });
   run([&](Floats second) { return fma(second, sum.product_factor, sum.a_factor); });

@@ -88,8 +88,8 @@ PackedWeights BatchedProduct::right_operand(const Device& device, const float* r
   const StoredWeights matrix = {DataType::float32, right + offset, b.row_stride, b.column_stride};
   // Packing pays when many rows read the matrix, unless it is as dense as a panel already.
   const bool is_worth_packing = rows > 12 && b.row_stride > 64;
-  if (!is_worth_packing && scale == 1 && PackedWeights::can_view(device, matrix, columns))
-    return PackedWeights::view(device, matrix, {depth, columns});
+  if (!is_worth_packing && scale == 1 && b.column_stride == 1 && b.row_stride > 0)
+    return PackedWeights::view(device, matrix, {depth, columns}, storage);
   PackedWeights packed(device, matrix, {depth, columns}, storage);
   if (scale != 1) {
     auto* const elements = static_cast<float*>(storage);

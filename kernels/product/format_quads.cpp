@@ -1,5 +1,7 @@
 #include "kernels/product/format_quads.hpp"
 
+#include <cstring>
+
 #include "kernels/product/integer_kernels.hpp"
 #include "kernels/widest.hpp"
 
@@ -9,11 +11,6 @@ namespace {
 using std::int32_t;
 using std::uint32_t;
 using std::uint8_t;
-
-uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
-  return (source.zero_points ? source.zero_points[column * source.parameters.column_stride] : 0) ^
-         unsigned_flip(source.type);
-}
 
 // A packed weight stands for its unsigned byte less 128; with a channel for each column, less its zero point.
 void pack_panel(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
@@ -64,13 +61,40 @@ void pack_panel(const StoredWeights& source, const WeightShape& shape, const Pan
   }
 }
 
+void pack_shorts(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
+  const int64_t channels = shape.depth / shape.taps;
+  const int64_t length = channels * shape.taps_per_segment;
+  std::memset(target, 0, 4 * (quad_count(shape) + 2) * panel.stride);
+  int32_t* const sums = static_cast<int32_t*>(target) + quad_count(shape) * panel.stride;
+  for (int64_t column = 0; column < panel.columns; ++column) {
+    const auto* const filter =
+        static_cast<const uint8_t*>(source.data) + (panel.first_column + column) * source.column_stride;
+    const int zero_point = unsigned_zero_point(source, panel.first_column + column);
+    for (int64_t k = 0; k < shape.depth; ++k) {
+      const auto difference = static_cast<std::int16_t>(
+          (filter[(k % channels * shape.taps + k / channels) * source.row_stride] ^ unsigned_flip(source.type)) -
+          zero_point);
+      const int64_t pair = k / length * divide_up(length, 2) + k % length / 2;
+      std::memcpy(static_cast<std::byte*>(target) + 4 * (pair * panel.stride + column) + k % length % 2 * 2,
+                  &difference, 2);
+      sums[column] += difference;
+    }
+  }
+}
+
 template <Isa isa>
 [[gnu::flatten]] void pack_quads(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel,
                                  void* target) {
+  if (shape.has_shorts) return pack_shorts(source, shape, panel, target);
   run_widest(isa, [&] { pack_panel(source, shape, panel, target); });
 }
 
 }  // namespace
+
+uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column) {
+  return (source.zero_points ? source.zero_points[column * source.parameters.column_stride] : 0) ^
+         unsigned_flip(source.type);
+}
 
 WeightFormat quad_format(const Device& device) {
   const auto& kernels = device.kernels<IntegerProductKernels>();

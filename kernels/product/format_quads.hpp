@@ -4,6 +4,7 @@
 //   [segment][quad][stride]   as `IntegerPanel::weights` describes
 //   [stride]                  the sum of each column's differences from its zero point
 //   [stride]                  the zero point of its packed weights
+// Where it `has_shorts`, a quad is two int16 differences from the zero point.
 
 #include "kernels/device.hpp"
 #include "kernels/product/weight_format.hpp"
@@ -20,12 +21,17 @@ constexpr bool has_a_channel_per_column(const WeightShape& shape) {
 }
 
 /// The bytes in a run of taps.
-constexpr int64_t segment_size(const WeightShape& shape) { return shape.depth / shape.taps * shape.taps_per_segment; }
+constexpr int64_t segment_size(const WeightShape& shape) {
+  return shape.depth / shape.taps * shape.taps_per_segment * (shape.has_shorts ? 2 : 1);
+}
 
 /// The quads of a column.
 constexpr int64_t quad_count(const WeightShape& shape) {
   return shape.taps / shape.taps_per_segment * divide_up(segment_size(shape), 4);
 }
+
+/// A column's zero point, after `unsigned_flip`.
+std::uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column);
 
 WeightFormat quad_format(const Device& device);
 

@@ -175,7 +175,7 @@ void multiply_row(const Device& device, const float* a, const PackedWeights& b, 
   const int64_t panels = b.is_view() || epilogue.needs_whole_rows() ? 0 : b.whole_panels();
   const int64_t width = b.format().panel_columns;
   device.parallel_for(panels, (b.shape().depth + 16) * width / 4, [&](int64_t begin, int64_t end) {
-    // The kernel fetches ahead, so it goes forward inside a stretch.
+    // Memory is fetched ahead, so it goes forward inside a stretch.
     const int64_t stretch = starts_at_end ? divide_up(cached_weight_bytes * 2 / 3, b.panel_bytes() + 1) : end - begin;
     for (int64_t last = end; last > begin; last -= stretch) {
       for (int64_t i = std::max(begin, last - stretch); i < last; ++i) {

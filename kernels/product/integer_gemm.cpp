@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/conv/integer_winograd.hpp"
 #include "kernels/memory/scratch.hpp"
 #include "kernels/product/format_quads.hpp"
 #include "kernels/product/tiling.hpp"
@@ -22,7 +23,8 @@ constexpr int64_t most_summed_rows = 60;
 Segments segments_of(const PackedWeights& b) {
   const int64_t size = segment_size(b.shape());
   const bool has_spare_lanes = b.columns() % b.format().vector_columns != 0;
-  return {b.shape().taps_per_segment, size, has_a_channel_per_column(b.shape()) ? has_spare_lanes : size % 4 != 0};
+  return {b.shape().taps_per_segment, size, has_a_channel_per_column(b.shape()) ? has_spare_lanes : size % 4 != 0,
+          b.shape().has_shorts};
 }
 
 // A block of rows as `CenteredRows`.
@@ -72,6 +74,9 @@ class IntegerProduct {
   IntegerProduct(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
                  const int32_t* bias, SumSink sink)
       : kernels_(device.kernels<IntegerProductKernels>()),
+        multiply_(has_a_channel_per_column(b.shape()) ? device.kernels<IntegerDepthwiseKernels>().multiply
+                  : b.shape().has_shorts              ? kernels_.multiply_shorts
+                                                      : kernels_.multiply),
         a_(a),
         b_(b),
         bias_(bias),
@@ -144,13 +149,15 @@ class IntegerProduct {
     // Centered rows leave out the centre times the packed weights.
     const std::uint32_t center = centered ? center_ : 0;
     const auto depth = static_cast<std::uint32_t>(b_.shape().depth);
-    for (int64_t i = 0; i < panel.columns; ++i)
-      starts[i] = static_cast<int32_t>((center - common_zero_point) * column_sums[i] +
-                                       center * depth * column_sums[panel.stride + i] +
-                                       (bias_ ? bias_[panel.first_column + i] : 0));
-    std::fill(starts + panel.columns, starts + stride, 0);
+    std::fill_n(starts, stride, 0);
+    if (bias_) std::copy_n(bias_ + panel.first_column, panel.columns, starts);
+    const auto add = [&](std::uint32_t factor, const int32_t* values) {
+      if (factor != 0)
+        for (int64_t i = 0; i < panel.columns; ++i) starts[i] = static_cast<int32_t>(starts[i] + factor * values[i]);
+    };
+    add(center - common_zero_point, column_sums);
+    add(b_.is_symmetric() ? 0 : center * depth, column_sums + panel.stride);
 
-    const auto multiply = has_a_channel_per_column(b_.shape()) ? kernels_.multiply_depthwise : kernels_.multiply;
     // Each piece of the rows fetches its share of the next panel.
     const int64_t pieces = divide_up(task.rows, most_summed_rows);
     const int64_t piece_rows = divide_up(divide_up(task.rows, pieces), 12) * 12;
@@ -164,7 +171,7 @@ class IntegerProduct {
       if (centered) {
         kernels_.multiply_pairs(*centered, done, {panel.data, starts, upcoming, share}, sums);
       } else if (channels_ > 0) {
-        multiply(rows, {panel.data, starts, upcoming, share}, sums);
+        multiply_(rows, {panel.data, starts, upcoming, share}, sums);
       } else {
         for (int64_t i = 0; i < sums.rows; ++i) std::copy_n(starts, stride, sums.data + i * stride);
       }
@@ -181,6 +188,7 @@ class IntegerProduct {
   }
 
   const IntegerProductKernels& kernels_;
+  IntegerProductKernels::Multiply multiply_;
   const ByteImage& a_;
   const PackedWeights& b_;
   const int32_t* bias_;
@@ -198,6 +206,7 @@ class IntegerProduct {
 
 void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
                   const int32_t* bias, SumSink sink) {
+  if (b.shape().takes_winograd) return convolve_by_integer_winograd(device, a, b, bias, sink);
   const IntegerProduct product(device, allocate, a, b, bias, sink);
   device.parallel_for(product.task_count(), product.task_cost(),
                       [&](int64_t begin, int64_t end) { product.run(begin, end); });

@@ -16,6 +16,14 @@ struct ByteRows {
   const int64_t* segment_offsets;
   int64_t segments;
   int64_t segment_size;
+
+  /// Where segments are pixels that lie side by side: how many make a line of the window, and how many the windows of a
+  /// line of the image lie apart. The next line's first window lies further on than that.
+  struct Lines {
+    int64_t taps = 0;
+    int64_t window_step = 0;
+    int64_t pixel_bytes = 0;
+  } lines{};
 };
 
 /// Without VNNI, x86's fastest product of bytes adds two neighbouring products in 16 bits, and saturates. That cannot
@@ -72,8 +80,8 @@ struct IntegerProductKernels {
   void (*multiply_pairs)(const CenteredRows& rows, int64_t first_row, const IntegerPanel& panel, const SumTile& sums);
   /// Whether those two are faster than `multiply`.
   bool prefers_pairs;
-  /// Column `c` takes byte `c` of each segment, which is read up to a whole vector.
-  Multiply multiply_depthwise;
+  /// Takes each quad of either operand for two int16.
+  Multiply multiply_shorts;
   /// Subtracts `row_factors[row] * column_factors[column]`. The latter are read up to a whole vector.
   void (*subtract_outer_product)(const std::int32_t* row_factors, const std::int32_t* column_factors,
                                  const SumTile& sums);
@@ -83,6 +91,12 @@ struct IntegerProductKernels {
   void (*max_of_segments)(const ByteRows& rows, int64_t count, std::uint8_t flip, std::uint8_t* y);
 };
 
+struct IntegerDepthwiseKernels {
+  /// Column `c` takes byte `c` of each segment, which is read up to a whole vector.
+  IntegerProductKernels::Multiply multiply;
+};
+
 ISONNX_DECLARE_KERNEL_TABLE(IntegerProductKernels);
+ISONNX_DECLARE_KERNEL_TABLE(IntegerDepthwiseKernels);
 
 }  // namespace isonnx::kernels

@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <bit>
+#include <cassert>
+#include <cmath>
 
+#include "kernels/conv/integer_winograd.hpp"
 #include "kernels/memory/scratch.hpp"
 #include "kernels/memory/weight_memory.hpp"
 #include "kernels/product/format_quads.hpp"
@@ -44,6 +47,18 @@ int64_t span_of(int64_t rows, int64_t columns, MatrixStrides strides) {
   return (rows - 1) * strides.row_stride + (columns - 1) * strides.column_stride + 1;
 }
 
+bool are_centered(const StoredWeights& source, const WeightShape& shape) {
+  const int64_t count = span_of(divide_up(shape.depth, shape.block), shape.groups * shape.columns, source.parameters);
+  const int middle = is_signed_integer(source.type) ? 0 : 1 << (bit_width(source.type) - 1);
+  bool fit = source.zero_points || source.shares_bytes || middle == 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const float size = std::abs(source.scales[i]);
+    fit &=
+        (size == 0 || size > 0x1p-100F) && size < 0x1p100F && (!source.zero_points || source.zero_points[i] == middle);
+  }
+  return fit;
+}
+
 // Many float32 models were trained in bfloat16. Their large matrices are read as the upper halves of their elements.
 StoredWeights narrowest_form(StoredWeights source, const WeightShape& shape) {
   const int64_t count = Shape{shape.groups, shape.depth, shape.columns}.count();
@@ -56,7 +71,8 @@ StoredWeights narrowest_form(StoredWeights source, const WeightShape& shape) {
 }
 
 WeightFormat format_of(const Device& device, const StoredWeights& source, const WeightShape& shape) {
-  if (multiplies_as_integers(source)) return quad_format(device);
+  if (multiplies_as_integers(source))
+    return shape.takes_winograd ? integer_winograd_format(device) : quad_format(device);
   if (source.type == DataType::float32) return device.kernels<Float32Format>().float32;
   if (source.type == DataType::float16) return device.kernels<HalfFormats>().float16;
   if (source.type == DataType::bfloat16) return device.kernels<HalfFormats>().bfloat16;
@@ -80,22 +96,31 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, 
   } else if (!is_quads && !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
     format_ = device.kernels<Float32Format>().float32;
     type_ = DataType::float32;
+  } else if (source.scales) {
+    shape_.is_centered = are_centered(source, shape);
   }
   const bool joins_groups = is_quads && has_a_channel_per_column(shape);
   groups_ = joins_groups ? 1 : shape.groups;
   columns_per_group_ = joins_groups ? shape.groups : shape.columns;
   stored_per_group_ = divide_up(columns_per_group_, format_.vector_columns) * format_.vector_columns;
   panels_per_group_ = divide_up(columns_per_group_, format_.panel_columns);
+  if (is_quads && !joins_groups) {
+    const bool prefers_pairs = device.kernels<IntegerProductKernels>().prefers_pairs;
+    // Windows of so few channels take longer to centre than to multiply.
+    shape_.has_shorts =
+        prefers_pairs && shape.taps_per_segment > 1 && shape.depth < 8 * shape.taps && shape.depth < 1024;
+    shape_.has_unsigned_quads = prefers_pairs && !shape_.has_shorts;
+    is_symmetric_ = shape_.has_shorts || kernels::is_symmetric(source, shape);
+  }
   column_bytes_ = format_.column_bytes(shape_);
-  if (!is_quads || joins_groups) return;
-  is_symmetric_ = kernels::is_symmetric(source, shape);
-  shape_.has_unsigned_quads = device.kernels<IntegerProductKernels>().prefers_pairs;
 }
 
 PackedWeights::PackedWeights(const Device& device, const StoredWeights& stored, const WeightShape& shape,
                              Consumed consumed) {
   const StoredWeights source = narrowest_form(stored, shape);
-  *this = PackedWeights(device, source, shape, Unfilled());
+  WeightShape chosen = shape;
+  chosen.takes_winograd = shape.takes_winograd && suits_integer_winograd(device, source, shape);
+  *this = PackedWeights(device, source, chosen, Unfilled());
   const WeightKey key = weight_key(device.isa(), source, shape_);
   for (const std::shared_ptr<const PanelStorage>& candidate : stored_panels(key)) {
     if (!would_pack_to(device, source, *candidate)) continue;
@@ -140,15 +165,15 @@ int64_t PackedWeights::storage_bytes(const Device& device, const StoredWeights& 
 
 int64_t PackedWeights::storage_bytes() const { return Shape{groups_, stored_per_group_, column_bytes_}.count(); }
 
-bool PackedWeights::can_view(const Device& device, const StoredWeights& source, int64_t columns) {
-  return source.column_stride == 1 && source.row_stride > 0 &&
-         columns % device.kernels<Float32Format>().float32.vector_columns == 0;
-}
-
-PackedWeights PackedWeights::view(const Device& device, const StoredWeights& source, const WeightShape& shape) {
+PackedWeights PackedWeights::view(const Device& device, const StoredWeights& source, const WeightShape& shape,
+                                  void* storage) {
+  assert(source.column_stride == 1 && source.row_stride > 0 && shape.groups == 1);
   PackedWeights weights(device, source, shape, Unfilled());
   weights.data_ = static_cast<const std::byte*>(source.data);
   weights.view_stride_ = source.row_stride;
+  if (weights.stored_per_group_ == shape.columns) return weights;
+  weights.last_of_view_ = storage;
+  weights.pack(device, source, weights.panel_count() - 1, storage);
   return weights;
 }
 
@@ -157,9 +182,10 @@ Panel PackedWeights::panel(int64_t index) const {
   const int64_t column = (index - group * panels_per_group_) * format_.panel_columns;
   const int64_t first_column = group * columns_per_group_ + column;
   const int64_t columns = std::min(format_.panel_columns, columns_per_group_ - column);
-  if (is_view()) return {{group, first_column, columns, view_stride_}, data_ + first_column * sizeof(float)};
-  return {{group, first_column, columns, std::min(format_.panel_columns, stored_per_group_ - column)},
-          data_ + (group * stored_per_group_ + column) * column_bytes_};
+  const PanelPlace place = {group, first_column, columns, std::min(format_.panel_columns, stored_per_group_ - column)};
+  if (!is_view()) return {place, data_ + (group * stored_per_group_ + column) * column_bytes_};
+  if (columns < place.stride) return {place, last_of_view_};
+  return {{group, first_column, columns, view_stride_}, data_ + first_column * sizeof(float)};
 }
 
 void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target) const {

@@ -29,9 +29,9 @@ class PackedWeights {
   PackedWeights(const Device& device, const StoredWeights& source, const WeightShape& shape, void* storage);
   static int64_t storage_bytes(const Device& device, const StoredWeights& source, const WeightShape& shape);
 
-  /// Whether the kernel can read float32 weights where they are: each row is contiguous, and a whole number of vectors.
-  static bool can_view(const Device& device, const StoredWeights& source, int64_t columns);
-  static PackedWeights view(const Device& device, const StoredWeights& source, const WeightShape& shape);
+  /// Reads float32 weights of one group where they are. Their rows must be contiguous. A last panel that is not whole
+  /// vectors is packed into `storage`.
+  static PackedWeights view(const Device& device, const StoredWeights& source, const WeightShape& shape, void* storage);
 
   /// Whether it holds a matrix.
   explicit operator bool() const { return format_.panel_columns > 0; }
@@ -83,6 +83,7 @@ class PackedWeights {
   int64_t panels_per_group_ = 0;
   int64_t column_bytes_ = 0;
   int64_t view_stride_ = 0;
+  const void* last_of_view_ = nullptr;
   bool is_symmetric_ = true;
   const std::byte* data_ = nullptr;
   std::shared_ptr<const PanelStorage> storage_;

@@ -58,14 +58,28 @@ Tensor padded_copy(const Device& device, Allocate allocate, const Tensor& image,
   return copy;
 }
 
+Tensor as_shorts(const Device& device, Allocate allocate, const Tensor& bytes) {
+  Tensor shorts = allocate(DataType::uint8, {bytes.count(), 2});
+  device.parallel_for(divide_up(bytes.count(), 64), 8, [&](int64_t begin, int64_t end) {
+    const auto* const source = bytes.data<std::uint8_t>();
+    std::copy(source + 64 * begin, source + std::min(64 * end, bytes.count()),
+              reinterpret_cast<std::uint16_t*>(shorts.mutable_bytes()) + 64 * begin);
+  });
+  return shorts;
+}
+
 }  // namespace
 
 Patches::Patches(const Device& device, Allocate allocate, const Tensor& image, const Window& window,
                  const Segments& segments, std::uint8_t padding)
     : segment_size_(segments.size) {
-  const Shape shape = padded_shape(image.shape(), window);
+  Shape shape = padded_shape(image.shape(), window);
   const bool needs_copy = shape != image.shape() || segments.are_overread || unsigned_flip(image.type()) != 0;
   bytes_ = needs_copy ? padded_copy(device, allocate, image, shape, window, padding) : image;
+  if (segments.are_shorts) {
+    bytes_ = as_shorts(device, allocate, bytes_);
+    shape.back() *= 2;
+  }
 
   // A stride or a dilation that is never taken may be too large to multiply.
   const Shape strides = shape.strides();
@@ -79,6 +93,10 @@ Patches::Patches(const Device& device, Allocate allocate, const Tensor& image, c
     tap_steps.push_back(taps[axis] > 1 ? window.dilations[axis] * strides[axis + 1] : 0);
   }
   rows_ = positions_.count();
+  line_length_ = positions_.back();
+  positions_.pop_back();
+  if (!taps.empty() && segments.taps == 1 && window.dilations.back() == 1 && window.strides.back() < taps.back())
+    lines_ = {taps.back(), window.strides.back(), shape.back()};
 
   if (!taps.empty()) taps.back() /= segments.taps;
   segment_offsets_ = allocate(DataType::int64, {shape.back() > 0 ? taps.count() : 0});
@@ -88,16 +106,15 @@ Patches::Patches(const Device& device, Allocate allocate, const Tensor& image, c
 }
 
 ByteRows Patches::locate(int64_t first, int64_t count, int64_t* offsets) const {
-  const int64_t line = positions_.back();
-  const int64_t step = steps_.back();
-  for (int64_t done = 0; done < count;) {
-    const Odometer at(positions_, first + done);
-    const int64_t start = at.offset(steps_);
-    const int64_t run = std::min(count - done, line - at[positions_.size() - 1]);
+  Odometer line(positions_, first / line_length_);
+  for (int64_t done = 0, x = first % line_length_; done < count; x = 0, line.advance()) {
+    const int64_t run = std::min(count - done, line_length_ - x);
+    const int64_t step = steps_.back();
+    const int64_t start = line.offset(steps_) + x * step;
     for (int64_t i = 0; i < run; ++i) offsets[done++] = start + i * step;
   }
-  return {bytes_.data<std::uint8_t>(), offsets, segment_offsets_.data<int64_t>(), segment_offsets_.count(),
-          segment_size_};
+  return {bytes_.data<std::uint8_t>(), offsets,       segment_offsets_.data<int64_t>(),
+          segment_offsets_.count(),    segment_size_, lines_};
 }
 
 }  // namespace isonnx::kernels

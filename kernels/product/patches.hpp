@@ -14,10 +14,12 @@ struct Segments {
   int64_t size = 0;
   /// Whether a kernel reads a little past a segment's end.
   bool are_overread = false;
+  /// Whether it reads each byte as an int16. `size` counts the bytes of those.
+  bool are_shorts = false;
 };
 
 /// The windows of a channels-last uint8 or int8 image, as rows of unsigned bytes. A matrix is an image without spatial
-/// axes. The image is copied only to pad it, to flip it or to leave room after it.
+/// axes. The image is copied only to pad it, to flip it, to widen it or to leave room after it.
 class Patches {
  public:
   /// `padding` is an unsigned byte. The window must have outputs.
@@ -33,10 +35,12 @@ class Patches {
   Tensor bytes_;
   Tensor segment_offsets_;
   int64_t segment_size_;
-  /// The batch and the output's spatial axes, and the bytes from one patch to the next along each.
+  /// The batch and the output's spatial axes, with the last apart, and the bytes from one patch to the next along each.
   Shape positions_;
+  int64_t line_length_;
   Shape steps_;
   int64_t rows_;
+  ByteRows::Lines lines_;
 };
 
 }  // namespace isonnx::kernels

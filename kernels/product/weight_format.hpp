@@ -21,8 +21,13 @@ struct WeightShape {
   int64_t taps = 1;
   /// For quads: the taps that an integer product reads as one run of bytes.
   int64_t taps_per_segment = 1;
-  /// For quads, as `PackedWeights` decides: whether the weights are stored with 128 added.
+  /// For quads, as `PackedWeights` decides: whether the weights are stored with 128 added, or both operands are
+  /// widened to 16 bits beforehand.
   bool has_unsigned_quads = false;
+  bool has_shorts = false;
+  /// For constant quads: whether they are 3x3 filters of one group with strides and dilations of 1, and the output is
+  /// not known to be small. `PackedWeights` leaves it set where it packs them in Winograd's form.
+  bool takes_winograd = false;
   /// For blocks: the rows that share a scale.
   int64_t block = 1;
   /// For blocks: whether the left operand is quantized to bytes, block by block, and multiplied as integers.
@@ -30,6 +35,9 @@ struct WeightShape {
   /// For those, as `PackedWeights` finds: whether every scale is a bfloat16, and whether there are zero points.
   bool has_short_scales = false;
   bool has_zero_points = false;
+  /// For other blocks, as `PackedWeights` finds: whether every zero point is the middle of the codes' range, and every
+  /// scale stays exact when it is multiplied or divided by 2^8.
+  bool is_centered = false;
   /// For blocks of 4 bits: what each code stands for, if not itself. The table is never freed.
   const float* code_book = nullptr;
 

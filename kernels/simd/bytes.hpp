@@ -33,6 +33,18 @@ ISONNX_INLINE void store_quads(std::uint8_t* target, Ints quads) {
 }
 #endif
 
+/// Loads `count` quads, at most a whole vector. The other lanes are 0.
+ISONNX_INLINE Ints load_quads_up_to(const std::uint8_t* source, int64_t count) {
+  if (count >= width) return load_quads(source);
+#if defined(ISONNX_ISA_AVX512) || defined(ISONNX_ISA_AVX2)
+  return to_bits(load_first(reinterpret_cast<const float*>(source), static_cast<int>(count)));
+#else
+  std::uint8_t bytes[4 * width] = {};
+  __builtin_memcpy(bytes, source, 4 * count);
+  return load_quads(bytes);
+#endif
+}
+
 /// One quad in every lane.
 ISONNX_INLINE Ints repeat_quad(const std::uint8_t* source) {
   std::int32_t quad = 0;
@@ -54,6 +66,7 @@ struct WideQuads {
 //   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that.
 //                                 On NEON both quads are signed
 //   add_pairs                     on x86, the same in three, unless two neighbouring products overflow 16 bits
+//   add_shorts                    a sum plus the two products of lanes that are two int16 each
 #if defined(ISONNX_ISA_AVX512)
 
 ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
@@ -189,6 +202,16 @@ ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) {
   return IntBatch(result);
 }
 
+ISONNX_INLINE Ints add_shorts(Ints sum, Ints a, Ints b) {
+  using Register = IntBatch::register_type;
+  Register result = sum.raw;
+  Register products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(result), "=&v"(products)
+      : "v"(Register(a.raw)), "v"(Register(b.raw)));
+  return IntBatch(result);
+}
+
 // Two at a time run faster where each step of one is followed by the same step of the other.
 ISONNX_INLINE void add_pairs(Ints* sums, const Ints* a, Ints b) {
   using Register = IntBatch::register_type;
@@ -228,25 +251,15 @@ ISONNX_INLINE Ints widen_short_products(Ints shorts) {
 }
 #else
 ISONNX_INLINE Ints add_pairs(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
+ISONNX_INLINE Ints add_shorts(Ints sum, Ints a, Ints b) {
+  return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+}
 ISONNX_INLINE Ints add_short_products(Ints sum, Ints a, Ints b) {
   return add_products(sum, widen_unsigned(a), widen_signed(b));
 }
 ISONNX_INLINE Ints short_products(Ints a, Ints b) { return add_short_products(0, a, b); }
 ISONNX_INLINE Ints widen_short_products(Ints sums) { return sums; }
 #endif
-
-/// `store_bytes` for two vectors.
-ISONNX_INLINE void store_bytes(std::uint8_t* target, Ints first, Ints second) {
-#if defined(ISONNX_ISA_AVX2)
-  const __m256i both = _mm256_blend_epi16(first.raw, _mm256_slli_si256(second.raw, 2), 0xaa);
-  const __m256i low = _mm256_shuffle_epi8(both, _mm256_set1_epi64x(0x0e0a06020c080400));
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(target),
-                   _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
-#else
-  store_bytes(target, first);
-  store_bytes(target + width, second);
-#endif
-}
 
 /// Loads `count` bytes, at most `width`. The other lanes are 0.
 ISONNX_INLINE Ints load_bytes_up_to(const std::uint8_t* source, int64_t count) {

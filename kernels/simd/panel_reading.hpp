@@ -106,8 +106,9 @@ void multiply_row(const Panel& whole, const WeightShape& shape, const float* row
 
 template <class Reader>
 constexpr WeightFormat format_read_by(decltype(WeightFormat::pack) pack,
-                                      decltype(WeightFormat::multiply_row) row = multiply_row<Reader>) {
-  return {width, int64_t{panel_vectors} * width, Reader::column_bytes, pack, widen_rows<Reader>, row};
+                                      decltype(WeightFormat::multiply_row) row = multiply_row<Reader>,
+                                      decltype(WeightFormat::widen) widen = widen_rows<Reader>) {
+  return {width, int64_t{panel_vectors} * width, Reader::column_bytes, pack, widen, row};
 }
 
 }  // namespace

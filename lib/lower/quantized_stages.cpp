@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/conv/winograd.hpp"
 #include "lib/lower/quantized_operators.hpp"
 #include "lib/lower/quantized_values.hpp"
 #include "lib/lower/stages.hpp"
@@ -106,8 +107,11 @@ Outcome lower_product(Node& node, const Quantized& x, Lowering& lowering) {
   QuantizedProduct::Params params = {.weight_zero_points = w->zero_points};
   const size_t column_axis = node.is("Conv") || gemm.transposes_b ? 0 : 1;
   if (node.is("Conv")) {
+    const std::optional<Shape> output = lowering.facts(node.output()).fixed_shape();
+    const bool is_small =
+        output && output->size() == 4 && !kernels::WinogradFilters::suits_output((*output)[2], (*output)[3]);
     const std::optional<ops::WeightView> view =
-        ops::view_of_filters(shape, params.conv.emplace(ops::ConvParams::of(node)));
+        ops::view_of_filters(shape, params.conv.emplace(ops::ConvParams::of(node)), !is_small);
     if (!view) return no_match();
     params.view = *view;
   } else {

@@ -13,11 +13,9 @@ using kernels::PackedWeights;
 
 // Weights in one format, and the float32 that each stands for.
 struct NarrowMatrix {
-  // Chunks in groups of four, two and one, and a short one; whole panels and a short one.
-  static constexpr int64_t depth = 7 * 128 + 37;
-  static constexpr int64_t block = 24;
-
-  NarrowMatrix(DataType type, int64_t columns)
+  // By default, chunks in groups of four, two and one, and a short one. Centred codes have the middle for a zero point.
+  NarrowMatrix(DataType type, int64_t columns, int64_t depth = 7 * 128 + 37, int64_t block = 24,
+               bool is_centered = false)
       : shape{.depth = depth, .columns = columns, .block = block},
         elements(Tensor::allocate(type, {depth, columns})),
         scales(noise({depth / block + 1, columns}, 2)),
@@ -41,8 +39,9 @@ struct NarrowMatrix {
       } else {
         const int64_t at = i / columns / block * columns + i % columns;
         elements.mutable_data<std::uint8_t>()[i] = static_cast<std::uint8_t>(code(i % 397));
-        zero_points.mutable_data<std::uint8_t>()[at] = static_cast<std::uint8_t>(code(at % 101));
-        value[i] = static_cast<float>(code(i % 397) - code(at % 101)) * scales.data<float>()[at];
+        const int zero_point = is_centered ? code(0) + (1 << (bit_width(type) - 1)) : code(at % 101);
+        zero_points.mutable_data<std::uint8_t>()[at] = static_cast<std::uint8_t>(zero_point);
+        value[i] = static_cast<float>(code(i % 397) - zero_point) * scales.data<float>()[at];
       }
     }
   }
@@ -55,6 +54,7 @@ struct NarrowMatrix {
   }
 
   Tensor naive_product(const Tensor& a) const {
+    const int64_t depth = shape.depth;
     Tensor c = Tensor::zeros(DataType::float32, {a.shape()[0], shape.columns});
     for (int64_t i = 0; i < c.count(); ++i) {
       const float* row = a.data<float>() + i / shape.columns * depth;
@@ -76,24 +76,48 @@ struct NarrowMatrix {
   Tensor values;
 };
 
+void check_products(const NarrowMatrix& matrix) {
+  const kernels::WeightShape& shape = matrix.shape;
+  for (const int64_t rows : {1, 7}) {
+    const Tensor a = noise({rows, shape.depth}, 3);
+    const Tensor expected = matrix.naive_product(a);
+    for (const Isa isa : supported_isas()) {
+      const kernels::Device device(isa);
+      const PackedWeights packed(device, matrix.stored(), shape);
+      EXPECT_EQ(packed.needs_widening(), matrix.elements.type() != DataType::float32 && shape.columns > 100);
+      Tensor c = Tensor::allocate(DataType::float32, expected.shape());
+      kernels::gemm(device, rows, {a.data<float>(), shape.depth}, packed, c.mutable_data<float>(), shape.columns);
+      EXPECT_THAT(c, Is(expected)) << join_text(matrix.elements.type(), " on ", isa, ", ", rows, " by ", shape.depth,
+                                                " by ", shape.columns, " in blocks of ", shape.block);
+    }
+  }
+}
+
 TEST(PackedWeights, EveryFormatEqualsANaiveLoopOnItsFloat32Copy) {
   using enum DataType;
-  for (const DataType type : {float32, float16, bfloat16, int8, uint8, int4, uint4, int2, uint2}) {
-    for (const int64_t columns : {131, 11}) {
-      const NarrowMatrix matrix(type, columns);
-      for (const int64_t rows : {1, 7}) {
-        const Tensor a = noise({rows, NarrowMatrix::depth}, 3);
-        const Tensor expected = matrix.naive_product(a);
-        for (const Isa isa : supported_isas()) {
-          const kernels::Device device(isa);
-          const PackedWeights packed(device, matrix.stored(), matrix.shape);
-          EXPECT_EQ(packed.needs_widening(), type != float32 && columns > 100);
-          Tensor c = Tensor::allocate(float32, expected.shape());
-          kernels::gemm(device, rows, {a.data<float>(), NarrowMatrix::depth}, packed, c.mutable_data<float>(), columns);
-          EXPECT_THAT(c, Is(expected)) << join_text(type, " on ", isa, ", ", rows, " by ", columns);
-        }
-      }
+  for (const DataType type : {float32, float16, bfloat16, int8, uint8, int4, uint4, int2, uint2})
+    for (const int64_t columns : {131, 11}) check_products(NarrowMatrix(type, columns));
+}
+
+TEST(PackedWeights, BlocksThatLineUpWithTheChunksEqualANaiveLoop) {
+  using enum DataType;
+  for (const DataType type : {int8, uint4, int2}) {
+    for (const bool is_centered : {false, true}) {
+      check_products(NarrowMatrix(type, 131, 7 * 128 + 48, 32, is_centered));
+      check_products(NarrowMatrix(type, 131, 7 * 128 + 37, 256, is_centered));
     }
+  }
+}
+
+TEST(PackedWeights, CentredCodesKeepScalesAtTheEndsOfTheRange) {
+  for (const float scale : {0x1.fffffep-126F, 0x1p125F}) {
+    NarrowMatrix matrix(DataType::int4, 131, 1024, 1024, true);
+    std::fill_n(matrix.scales.mutable_data<float>(), matrix.scales.count(), scale);
+    std::fill_n(matrix.elements.mutable_data<std::uint8_t>(), matrix.elements.count(), 0);
+    std::fill_n(matrix.values.mutable_data<float>(), matrix.values.count(), 0.0F);
+    std::fill_n(matrix.elements.mutable_data<std::uint8_t>() + 131, 131, 1);
+    std::fill_n(matrix.values.mutable_data<float>() + 131, 131, scale);
+    check_products(matrix);
   }
 }
 

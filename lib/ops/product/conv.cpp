@@ -3,6 +3,7 @@
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/product/weights.hpp"
 #include "lib/ops/tensor/views.hpp"
@@ -54,10 +55,14 @@ class Conv : public OperatorWithTraits {
     const Tensor& input = context.input(0);
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
     if (input.type() == DataType::float64) return compute_float64(context);
+    if (is_thin_product(context.input(1).shape())) return multiply_planes(context);
     through_channels_last(context, [&](const Tensor& image, Tensor& output) { convolve(context, image, output); });
   }
 
-  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::preferred; }
+  ChannelsLast channels_last(const InferContext& context) const override {
+    const std::optional<Shape> weights = context.input(1).fixed_shape();
+    return weights && is_thin_product(*weights) ? ChannelsLast::possible : ChannelsLast::preferred;
+  }
   void compute_channels_last(ComputeContext& context) const override {
     if (context.output().count() > 0) convolve(context, context.input(0), context.output());
   }
@@ -81,6 +86,28 @@ class Conv : public OperatorWithTraits {
 
   kernels::Window window_over(const Shape& image, const Shape& weights) const {
     return window_of(params_.window, image.slice(1, image.size() - 1), weights.slice(2, weights.size()));
+  }
+
+  // So few pointwise filters take less time than turning their input channels-last would.
+  bool is_thin_product(const Shape& weights) const {
+    const WindowParams& window = params_.window;
+    return weights.size() > 2 && weights[0] <= 4 && weights[1] > 1 && weights.count(2, weights.size()) == 1 &&
+           params_.groups == 1 && window.strides.count() == 1 && !window.is_padded();
+  }
+
+  // The filters times each image's planes.
+  void multiply_planes(ComputeContext& context) const {
+    const Tensor& x = context.input(0);
+    const int64_t filters = context.input(1).shape()[0];
+    const int64_t channels = x.shape()[1];
+    Tensor weights = filters_ ? context.allocate(DataType::float32, {filters, channels})
+                              : context.input(1).reshaped({filters, channels});
+    for (int64_t i = 0; filters_ && i < filters; ++i)
+      filters_.matrix().copy_column(i, DataType::float32, weights.mutable_bytes() + i * channels * sizeof(float));
+    const TensorMath f(context, DataType::float32);
+    Tensor y = multiplied(context, weights, x.reshaped({x.shape()[0], channels, x.shape().count(2, x.rank())}));
+    if (context.has_input(2)) y = f(Opcode::add, y, context.input(2).reshaped({filters, 1}));
+    context.set_output(0, y.reshaped(context.output_shape()));
   }
 
   PackedFilters pack_briefly(const ComputeContext& context, Tensor& memory) const {

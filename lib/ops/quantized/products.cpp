@@ -247,14 +247,14 @@ class IntegerConv : public Operator {
 
   void prepare(PrepareContext& context) override {
     packed_ = pack_constant_bytes(context, at_, has_weight_zero_point_,
-                                  [&](const Shape& filters) { return view_of_filters(filters, params_); });
+                                  [&](const Shape& filters) { return view_of_filters(filters, params_, true); });
   }
 
   void compute(ComputeContext& context) const override {
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
     const Shape& x = context.input(at_.x).shape();
     const Tensor& filters = context.input(at_.weights);
-    const WeightView view = view_of_filters(filters.shape(), params_).value();
+    const WeightView view = view_of_filters(filters.shape(), params_, false).value();
     const kernels::StoredWeights stored = stored_bytes(filters, view, context.optional_input(at_.weight_zero_point));
     const kernels::Window window = window_of(params_.window, x.slice(2, x.size()), filters.shape().slice(2, x.size()));
     through_channels_last(context, [&](const Tensor& image, Tensor& result) {
@@ -287,12 +287,14 @@ kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point) {
   return {((zero_point ? *zero_point->data<uint8_t>() : 0) ^ flip) - flip, -flip, 255 - flip};
 }
 
-std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params) {
+std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params, bool may_take_winograd) {
   if (filters.size() < 3 || filters[0] % params.groups != 0) return std::nullopt;
   WeightView view = {kernels::PackedFilters::matrix_shape(filters, params.groups), true};
   const Shape& dilations = params.window.dilations;
   const bool taps_adjoin = params.groups == 1 && filters[1] > 0 && (dilations.empty() || dilations.back() == 1);
   if (taps_adjoin) view.shape.taps_per_segment = filters.back();
+  view.shape.takes_winograd = may_take_winograd && filters.slice(2, filters.size()) == Shape{3, 3} &&
+                              params.groups == 1 && params.window.strides.count() == 1 && dilations.count() == 1;
   return view;
 }
 

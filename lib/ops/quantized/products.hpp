@@ -12,7 +12,7 @@ constexpr bool is_byte_integer(DataType type) { return type == DataType::uint8 |
 kernels::ByteRounding rounding_into(DataType type, const Tensor* zero_point);
 
 /// Integer filters as the right operand of a product; nothing unless such a convolution takes that shape.
-std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params);
+std::optional<WeightView> view_of_filters(const Shape& filters, const ConvParams& params, bool may_take_winograd);
 
 /// uint8 or int8 weights, to be packed as quads. There is one zero point, or one for each column from `first` on; null
 /// stands for zero.
