@@ -35,7 +35,11 @@ void alone(benchmark::State& state) {
 void by_crew(benchmark::State& state) {
   isonnx::kernels::ThreadPool pool(0);
   isonnx::kernels::Crew crew(pool);
-  time_loops(state, [&](int64_t count, RangeBody body) { crew.run(count, 4, body); });
+  time_loops(state, [&](int64_t count, RangeBody body) {
+    crew.run(count, 4, [&](isonnx::kernels::Tasks& tasks) {
+      for (; tasks.remain(); tasks.begin = tasks.end) body(tasks.begin, tasks.end);
+    });
+  });
 }
 
 void by_tbb(benchmark::State& state) {

@@ -31,9 +31,14 @@ class Device {
   /// CPU cycles per item. The split varies, so no result may depend on it.
   void parallel_for(int64_t count, int64_t cost, RangeBody body) const {
     if (count <= 0) return;
-    if (checkpoint_ && cost > cycles_between_checkpoints / count) return spread_with_checkpoints(count, cost, body);
-    spread(count, cost, body);
+    if (threads() == 1 && !passes_checkpoints(count, cost)) return body(0, count);
+    share_out(count, cost, [&](Tasks& tasks) {
+      for (; tasks.remain(); tasks.begin = tasks.end) body(tasks.begin, tasks.end);
+    });
   }
+
+  /// The same for a body that keeps something from one piece to the next, such as the rows that it has prepared.
+  void share_out(int64_t count, int64_t cost, ThreadBody body) const;
 
   /// From now on, the threads of a long loop call this every few milliseconds, and it ends the loop by throwing. Null
   /// stops the calls.
@@ -52,15 +57,10 @@ class Device {
   }
 
  private:
-  // Less work than this costs more to hand over, with its data, than to do.
-  static constexpr int64_t cycles_per_piece = 6000;
-
-  void spread(int64_t count, int64_t cost, RangeBody body) const {
-    if (threads() == 1) return body(0, count);
-    const int64_t grain = std::max<int64_t>(1, cycles_per_piece / std::max<int64_t>(1, cost));
-    count >= 2 * grain ? crew_->run(count, grain, body, checkpoint_) : body(0, count);
+  bool passes_checkpoints(int64_t count, int64_t cost) const {
+    return checkpoint_ && cost > cycles_between_checkpoints / count;
   }
-  void spread_with_checkpoints(int64_t count, int64_t cost, RangeBody body) const;
+  void spread(int64_t count, int64_t cost, ThreadBody body) const;
 
   Isa isa_;
   int threads_;

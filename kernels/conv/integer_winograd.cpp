@@ -85,15 +85,15 @@ class IntegerWinograd {
   int64_t task_count() const { return divide_up(tiles_, block_) * b_.panel_count(); }
   int64_t task_cost() const { return block_ * b_.column_bytes() / 2; }
 
-  void run(int64_t begin, int64_t end) const {
+  void run(Tasks& tasks) const {
     const int64_t stride = b_.format().panel_columns;
     const Scratch<int32_t> inputs(points * input_stride());
     const Scratch<int32_t> products(points * product_stride());
     const Scratch<int32_t> sums((tile * tile * block_ + 1) * stride);
-    for (int64_t task = begin, transformed = -1; task < end; ++task) {
-      const int64_t first = task / b_.panel_count() * block_;
+    for (int64_t transformed = -1; tasks.remain(); ++tasks.begin) {
+      const int64_t first = tasks.begin / b_.panel_count() * block_;
       const int64_t count = std::min(block_, tiles_ - first);
-      const Panel panel = b_.panel(task % b_.panel_count());
+      const Panel panel = b_.panel(tasks.begin % b_.panel_count());
       if (std::exchange(transformed, first) != first)
         for (int64_t i = 0; i < count; ++i) transform_input(first + i, inputs.data() + i * channels_ / 2);
       std::fill_n(sums.data(), stride, 0);
@@ -208,8 +208,7 @@ WeightFormat integer_winograd_format(const Device& device) {
 void convolve_by_integer_winograd(const Device& device, const ByteImage& a, const PackedWeights& b, const int32_t* bias,
                                   SumSink sink) {
   const IntegerWinograd product(device, a, b, bias, sink);
-  device.parallel_for(product.task_count(), product.task_cost(),
-                      [&](int64_t begin, int64_t end) { product.run(begin, end); });
+  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
 }
 
 }  // namespace isonnx::kernels

@@ -70,27 +70,19 @@ class Pipeline {
     const int64_t tasks = batch_ * bands_;
     const int64_t count = std::min<int64_t>(device_.threads(), tasks);
     Tensor memory = allocate(DataType::float32, {count, floats_});
-    std::vector<Workspace> workspaces(static_cast<std::size_t>(count));
-    for (int64_t i = 0; i < count; ++i) workspaces[i].memory = memory.mutable_data<float>() + i * floats_;
-    device_.parallel_for(tasks, band_cost(), [&](int64_t begin, int64_t end) {
-      // Each thread starts in its own share of the tasks, and so finds the workspace that it left.
-      int64_t place = begin * count / tasks;
-      while (workspaces[place].is_taken.exchange(true, std::memory_order_acquire)) place = (place + 1) % count;
-      const std::unique_ptr<Workspace, Release> workspace(&workspaces[place]);
-      for (int64_t task = begin; task < end; ++task) run_band(*workspace, task, input, output);
+    std::atomic<int64_t> taken = 0;
+    device_.share_out(tasks, band_cost(), [&](Tasks& own) {
+      Workspace workspace = {memory.mutable_data<float>() + taken.fetch_add(1, std::memory_order_relaxed) * floats_};
+      for (; own.remain(); ++own.begin) run_band(workspace, own.begin, input, output);
     });
   }
 
  private:
-  struct alignas(64) Workspace {
-    std::atomic<bool> is_taken = false;
-    float* memory = nullptr;
+  struct Workspace {
+    float* memory;
     int64_t image = -1;
     /// The rows of each inner image that `memory` holds.
-    std::vector<RowRange> held;
-  };
-  struct Release {
-    void operator()(Workspace* workspace) const { workspace->is_taken.store(false, std::memory_order_release); }
+    std::vector<RowRange> held{};
   };
 
   int64_t floats_in_use(int64_t band) const {
@@ -139,7 +131,7 @@ class Pipeline {
   const float* hold(Workspace& workspace, std::size_t index, RowRange wanted, const float* image) const {
     float* const buffer = workspace.memory + offsets_[index];
     const int64_t size = row_floats(layers_[index]);
-    const RowRange held = std::exchange(workspace.held[index], {});  // holds nothing if the run is cancelled here
+    const RowRange held = workspace.held[index];
     const int64_t kept =
         wanted.first < held.first ? 0 : std::clamp<int64_t>(held.last - wanted.first, 0, wanted.count());
     if (kept > 0 && wanted.first > held.first)

@@ -14,12 +14,12 @@ void attend(const Device& device, const BatchedProduct& scores, const Epilogue& 
   const int64_t cost = (block_rows + 4) * scores.columns * (scores.depth + mixing.columns + 64) / 32;
   const bool has_thin_scores = scores.rows == 1 && scores.is_thin(key_scale);
   const bool has_thin_mixing = scores.rows == 1 && mixing.is_thin();
-  device.parallel_for(scores.batches() * blocks, cost, [&](int64_t begin, int64_t end) {
+  device.share_out(scores.batches() * blocks, cost, [&](Tasks& tasks) {
     const Scratch<std::byte> key_storage(has_thin_scores ? 0 : scores.storage_bytes(device));
     const Scratch<std::byte> value_storage(has_thin_mixing ? 0 : mixing.storage_bytes(device));
     const Scratch<float> weights(block_rows * stride);
-    for (int64_t task = begin; task < end;) {
-      const int64_t batch = task / blocks;
+    while (tasks.remain()) {
+      const int64_t batch = tasks.begin / blocks;
       const BatchedProduct::Offsets first = scores.offsets(batch);
       const BatchedProduct::Offsets second = mixing.offsets(batch);
       const PackedWeights k = has_thin_scores
@@ -27,8 +27,8 @@ void attend(const Device& device, const BatchedProduct& scores, const Epilogue& 
                                   : scores.right_operand(serial, keys, first.b, key_storage.data(), key_scale);
       const PackedWeights v =
           has_thin_mixing ? PackedWeights() : mixing.right_operand(serial, values, second.b, value_storage.data());
-      for (; task < std::min(end, (batch + 1) * blocks); ++task) {
-        const int64_t row = task % blocks * block_rows;
+      for (; tasks.remain() && tasks.begin / blocks == batch; ++tasks.begin) {
+        const int64_t row = tasks.begin % blocks * block_rows;
         const int64_t rows = std::min(block_rows, scores.rows - row);
         const Matrix q = {queries + first.a + row * scores.a.row_stride, scores.a.row_stride, scores.a.column_stride};
         const Epilogue weigh = formula.from_row(batch * scores.rows + row);

@@ -52,12 +52,12 @@ class FloatProduct {
     return (tiling_.block_rows() + 8) * (b_.shape().depth + 16) * tiling_.strip_columns() / 32;
   }
 
-  void run(int64_t begin, int64_t end) const {
+  void run(Tasks& tasks) const {
     const Scratch<const float*> starts(a_.taps * tiling_.block_rows());
     const Scratch<float> spare(a_.spare_per_row * tiling_.block_rows());
     const Scratch<float> widened(b_.needs_widening() ? product_chunk * b_.format().panel_columns : 0);
-    for (int64_t index = begin, located = -1; index < end;) {
-      const auto [row, rows, first_panel, panels] = tiling_.take_tasks(index, end);
+    for (int64_t located = -1; tasks.remain();) {
+      const auto [row, rows, first_panel, panels] = tiling_.take(tasks);
       if (rows == 0) continue;
       if (std::exchange(located, row) != row) a_.locate(row, rows, starts.data(), spare.data());
       float* const c = c_.data + row * c_.row_stride;
@@ -141,8 +141,7 @@ class FloatProduct {
 void multiply_panels(const Device& device, const RowSource& a, const PackedWeights& b, int64_t first_panel,
                      const Tile& c, const Epilogue& epilogue) {
   const FloatProduct product(device, a, b, first_panel, c, epilogue);
-  device.parallel_for(product.task_count(), product.task_cost(),
-                      [&](int64_t begin, int64_t end) { product.run(begin, end); });
+  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
 }
 
 }  // namespace

@@ -93,14 +93,14 @@ class IntegerProduct {
   int64_t task_count() const { return tiling_.task_count(); }
   int64_t task_cost() const { return tiling_.block_rows() * (b_.column_bytes() + 32) / 2; }
 
-  void run(int64_t begin, int64_t end) const {
+  void run(Tasks& tasks) const {
     const Scratch<int32_t> memory(b_.format().panel_columns * (most_summed_rows + 1));
     const Scratch<int64_t> offsets(tiling_.block_rows());
     const CenteredBlock block(centers_ ? tiling_.block_rows() : 0, quad_count(b_.shape()));
     ByteRows all_groups = {};
     std::optional<CenteredRows> centered;
-    for (int64_t index = begin, located = -1, centered_group = -1; index < end;) {
-      ProductTiling::Task task = tiling_.take_tasks(index, end);
+    for (int64_t located = -1, centered_group = -1; tasks.remain();) {
+      ProductTiling::Task task = tiling_.take(tasks);
       if (task.rows == 0) continue;
       if (std::exchange(located, task.row) != task.row) {
         all_groups = patches_.locate(task.row, task.rows, offsets.data());
@@ -208,8 +208,7 @@ void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, c
                   const int32_t* bias, SumSink sink) {
   if (b.shape().takes_winograd) return convolve_by_integer_winograd(device, a, b, bias, sink);
   const IntegerProduct product(device, allocate, a, b, bias, sink);
-  device.parallel_for(product.task_count(), product.task_cost(),
-                      [&](int64_t begin, int64_t end) { product.run(begin, end); });
+  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
 }
 
 }  // namespace isonnx::kernels

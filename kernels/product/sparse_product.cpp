@@ -68,21 +68,21 @@ class SparseProduct {
   int64_t task_count() const { return blocks_ * strips_; }
   int64_t task_cost() const { return (block_rows_ + 8) * (b_.shape().depth + 16) * b_.columns() / strips_ / 32; }
 
-  void run(int64_t begin, int64_t end) const {
+  void run(Tasks& tasks) const {
     const int64_t strip_columns = kernels_.piece_panels * b_.format().panel_columns;
     const Scratch<const float*> starts(a_.taps * block_rows_);
     const Scratch<float> spare(a_.spare_per_row * block_rows_);
     const Scratch<std::uint64_t> masks(most_pieces(a_, kernels_.piece_terms) * block_rows_);
     const Scratch<float> partial(block_rows_ * strip_columns);
     const Scratch<float> widened(b_.needs_widening() ? kernels_.piece_terms * strip_columns : 0);
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t block = task / strips_;
-      const int64_t strip = task % strips_;
+    for (int64_t located = -1; tasks.remain(); ++tasks.begin) {
+      const int64_t block = tasks.begin / strips_;
+      const int64_t strip = tasks.begin % strips_;
       const int64_t row = block * a_.rows / blocks_;
       SparsePiece piece = {};
       piece.row_count = (block + 1) * a_.rows / blocks_ - row;
       piece.partial = partial.data();
-      const bool is_new_block = task == begin || strip == 0;
+      const bool is_new_block = std::exchange(located, block) != block;
       if (is_new_block) a_.locate(row, piece.row_count, starts.data(), spare.data());
       run_strip(strip, row, piece, {starts.data(), masks.data(), widened.data(), is_new_block});
     }
@@ -182,8 +182,7 @@ bool gains_from_skipping_zeros(const Device& device, const RowSource& a, const P
 void multiply_skipping_zeros(const Device& device, const RowSource& a, const PackedWeights& b, const Tile& c,
                              const Epilogue& epilogue) {
   const SparseProduct product(device, a, b, c, epilogue);
-  device.parallel_for(product.task_count(), product.task_cost(),
-                      [&](int64_t begin, int64_t end) { product.run(begin, end); });
+  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
 }
 
 }  // namespace isonnx::kernels

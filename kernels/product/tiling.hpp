@@ -19,8 +19,8 @@ class ProductTiling {
     int64_t panels;
   };
   int64_t task_count() const { return blocks_ * strips_; }
-  /// Task `index`, joined with those before `end` that continue its strip. Moves `index` past them.
-  Task take_tasks(int64_t& index, int64_t end) const;
+  /// The next task in hand, joined with those that continue its strip.
+  Task take(Tasks& tasks) const;
 
   /// The most rows and columns of a task.
   int64_t block_rows() const { return block_rows_; }
@@ -41,13 +41,14 @@ class ProductTiling {
   int64_t blocks_;
 };
 
-inline ProductTiling::Task ProductTiling::take_tasks(int64_t& index, int64_t end) const {
+inline ProductTiling::Task ProductTiling::take(Tasks& tasks) const {
+  const int64_t index = tasks.begin;
   const int64_t block = is_strip_major_ ? index % blocks_ : index / strips_;
   const int64_t strip = is_strip_major_ ? index / blocks_ : index % strips_;
   const int64_t in_share = block % blocks_per_share_ * block_rows_;
   const int64_t row = block / blocks_per_share_ * share_rows_ + in_share;
-  const int64_t count = is_strip_major_ && blocks_ > 1 ? 1 : std::min(end - index, strips_ - strip);
-  index += count;
+  const int64_t count = is_strip_major_ && blocks_ > 1 ? 1 : std::min(tasks.end - index, strips_ - strip);
+  tasks.begin += count;
   return {row, std::max<int64_t>(0, std::min({block_rows_, share_rows_ - in_share, rows_ - row})),
           strip * panels_per_strip_, count * panels_per_strip_};
 }

@@ -46,14 +46,15 @@ struct Crew::State {
   explicit State(int threads) : seats(static_cast<std::size_t>(threads)) {}
 
   // Takes a share of what is left, so that pieces start large and end small.
-  void drain(Seat& seat) const {
-    std::int64_t begin = seat.next.load(std::memory_order_relaxed);
-    while (begin < seat.end) {
+  bool take_piece(Seat& seat, Tasks& tasks) const {
+    for (std::int64_t begin = seat.next.load(std::memory_order_relaxed); begin < seat.end;) {
       const std::int64_t end = std::min(seat.end, begin + std::max(grain, (seat.end - begin) / 2));
       if (!seat.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      (*body)(begin, end);
-      begin = seat.next.load(std::memory_order_relaxed);
+      tasks.begin = begin;
+      tasks.end = end;
+      return true;
     }
+    return false;
   }
 
   void attempt(FunctionRef<void()> action) {
@@ -65,9 +66,13 @@ struct Crew::State {
   }
 
   void work(std::size_t home) {
-    attempt([&] {
-      for (std::size_t i = 0; i < seats.size(); ++i) drain(seats[(home + i) % seats.size()]);
-    });
+    std::size_t drained = 0;
+    const auto take_more = [&](Tasks& tasks) {
+      while (drained < seats.size() && !take_piece(seats[(home + drained) % seats.size()], tasks)) ++drained;
+      return drained < seats.size();
+    };
+    Tasks tasks = {take_more};
+    if (tasks.remain()) attempt([&] { (*body)(tasks); });
   }
 
   // A checkpoint may run a signal's handler, which may fork. The child would wait for its parent's workers for ever.
@@ -108,7 +113,7 @@ struct Crew::State {
   }
 
   alignas(cache_line) std::atomic<std::uint64_t> gate = 0;
-  const RangeBody* body = nullptr;
+  const ThreadBody* body = nullptr;
   std::int64_t grain = 1;
   std::atomic<bool> is_dismissed = false;
   std::atomic<bool> has_failed = false;
@@ -119,7 +124,7 @@ struct Crew::State {
 
 Crew::Crew(ThreadPool& pool) : pool_(pool), state_(std::make_shared<State>(pool.threads())) {}
 
-void Crew::run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* checkpoint) {
+void Crew::run(std::int64_t count, std::int64_t grain, ThreadBody body, const FunctionRef<void()>* checkpoint) {
   if (state_->process != fork_count()) state_ = std::make_shared<State>(pool_.threads());
   State& state = *state_;
   state.is_dismissed.store(false, std::memory_order_relaxed);

@@ -8,6 +8,19 @@ namespace isonnx::kernels {
 
 using RangeBody = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 
+/// The items of a loop that fall to one thread. They come in pieces, of which it has [`begin`, `end`) in hand.
+struct Tasks {
+  /// Whether it has an item in hand, after taking another piece if it had none.
+  bool remain() { return begin < end || take_more(*this); }
+
+  FunctionRef<bool(Tasks&)> take_more;
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+/// Is called once by each thread that gets work, and moves `begin` on until no tasks remain.
+using ThreadBody = FunctionRef<void(Tasks& tasks)>;
+
 /// A oneTBB arena, which all runs of a session share. oneTBB does not survive a fork, so in a forked child plain
 /// threads take the place of its workers.
 class ThreadPool {
@@ -42,10 +55,10 @@ class Crew {
   Crew& operator=(const Crew&) = delete;
   ~Crew() { dismiss(); }
 
-  /// Covers [0, count) with calls of `body`, on `grain` items or more until a share runs out. The range is cut into
+  /// Hands out [0, count) in pieces, of `grain` items or more until a share runs out. The range is cut into
   /// equal shares, and thread t starts on share t, so that successive loops find their data in that core's cache. An
   /// exception is passed on to the caller, which keeps calling `checkpoint`, if given, while it waits for the workers.
-  void run(std::int64_t count, std::int64_t grain, RangeBody body, const FunctionRef<void()>* checkpoint = nullptr);
+  void run(std::int64_t count, std::int64_t grain, ThreadBody body, const FunctionRef<void()>* checkpoint = nullptr);
 
   /// Whether a loop is under way.
   bool is_busy() const { return is_busy_; }
