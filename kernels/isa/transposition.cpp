@@ -1,5 +1,7 @@
 #include "kernels/movement/transposition.hpp"
 
+#include "kernels/simd/lane_picks.hpp"
+#include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/shuffles.hpp"
 
 namespace isonnx::kernels {
@@ -24,17 +26,23 @@ ISONNX_INLINE void transpose_tile(const float* source, int64_t source_stride, fl
 
 void transpose_tiles(const float* source, int64_t source_stride, float* target, int64_t target_stride, int64_t rows,
                      int64_t columns) {
-  for (int64_t row = 0; row < rows; row += width) {
-    for (int64_t column = 0; column < columns; column += width) {
-      const float* from = source + column * source_stride + row;
-      float* to = target + row * target_stride + column;
-      if (row + width <= rows && column + width <= columns) {
-        transpose_tile(from, source_stride, to, target_stride, width, width);
-      } else {
-        transpose_tile(from, source_stride, to, target_stride, rows - row, columns - column);
-      }
+  const auto move = [=](int64_t row, int64_t column) ISONNX_LAMBDA {
+    const float* from = source + column * source_stride + row;
+    float* to = target + row * target_stride + column;
+    if (row + width <= rows && column + width <= columns) {
+      transpose_tile(from, source_stride, to, target_stride, width, width);
+    } else {
+      transpose_tile(from, source_stride, to, target_stride, rows - row, columns - column);
     }
+  };
+  // Lines that lie a multiple of a large power of two apart meet in the cache, so they are gone through in one pass.
+  if (source_stride % 128 == 0 && target_stride % 128 != 0) {
+    for (int64_t column = 0; column < columns; column += width)
+      for (int64_t row = 0; row < rows; row += width) move(row, column);
+    return;
   }
+  for (int64_t row = 0; row < rows; row += width)
+    for (int64_t column = 0; column < columns; column += width) move(row, column);
 }
 
 // Where each lane of `channels` vectors comes from, when planes become interleaved pixels or the reverse.
@@ -53,6 +61,20 @@ struct Routes {
   std::int32_t lane[channels * width] = {};
 };
 
+template <bool interleaves>
+constexpr int quad_source(int lane) {
+  constexpr int quads = (width + 3) / 4;
+  return interleaves ? lane % 4 * quads + lane / 4 : lane % quads * 4 + lane / quads;
+}
+
+// Four channels are a transposition inside each quad of lanes, and one shuffle of each plane's vector.
+template <bool interleaves, class Vector>
+ISONNX_INLINE void regroup_quads(Vector (&x)[4]) {
+  if (!interleaves) transpose_quads(x);
+  ISONNX_UNROLLED for (Vector& plane : x) plane = pick_lanes<quad_source<interleaves>>(plane, plane);
+  if (interleaves) transpose_quads(x);
+}
+
 // A tile would be mostly empty with so few channels. Returns the number of pixels done, which fill whole vectors.
 template <int channels, bool interleaves>
 int64_t regroup(const float* source, float* target, int64_t plane_stride, int64_t pixels) {
@@ -63,6 +85,12 @@ int64_t regroup(const float* source, float* target, int64_t plane_stride, int64_
 #pragma GCC unroll 4
     for (int i = 0; i < channels; ++i)
       in[i] = load(source + (interleaves ? i * plane_stride + pixel : pixel * channels + i * width));
+    if constexpr (channels == 4 && width >= 4) {
+      regroup_quads<interleaves>(in);
+      ISONNX_UNROLLED for (int i = 0; i < channels; ++i)
+          store(target + (interleaves ? pixel * channels + i * width : i * plane_stride + pixel), in[i]);
+      continue;
+    }
 #pragma GCC unroll 4
     for (int i = 0; i < channels; ++i) {
       const Ints lanes = load(routes.lane + i * width);

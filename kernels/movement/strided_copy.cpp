@@ -71,6 +71,7 @@ void copy_cells(CellType cell, const std::byte* source, std::byte* target, Axis 
     if (columns.source_stride == 0 && columns.target_stride == cell.size()) {
       cell.fill(to, from, columns.size);
     } else {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < columns.size; ++i)
         cell.copy(to + i * columns.target_stride, from + i * columns.source_stride);
     }
@@ -90,15 +91,19 @@ class BlockedCopy {
     const bool crosses = along != outer_.source_strides.end() && std::abs(columns_.source_stride) > cell_;
     rows_ = crosses ? outer_.take(static_cast<std::size_t>(along - outer_.source_strides.begin())) : outer_.take_last();
     transposes_ = crosses && cell_ == element_size && cell_ <= 8 && columns_.target_stride == cell_;
-    // Tiny matrices are better walked along their stack.
-    if (rows_.size * columns_.size <= 16 && !outer_.empty() && outer_.sizes.back() > 16) {
+    // Tiny matrices are better walked along their stack, a few at a time.
+    const bool is_stack = rows_.size * columns_.size <= 16 && !outer_.empty() && outer_.sizes.back() > 16;
+    if (is_stack) {
       const Axis stack = outer_.take_last();
-      outer_.push(std::exchange(rows_, std::exchange(columns_, stack)));
+      layers_ = std::exchange(rows_, std::exchange(columns_, stack));
       transposes_ = false;
     }
 
-    const int64_t cells = std::max<int64_t>(1, block_bytes / cell_);
-    block_columns_ = cut(columns_.size, crosses ? cells / std::min<int64_t>(rows_.size, 32) : cells);
+    const int64_t cells = std::max<int64_t>(1, block_bytes / cell_ / layers_.size);
+    // Columns that lie a multiple of this apart meet in a few sets of the cache.
+    const bool clash = crosses && !transposes_ && columns_.source_stride % 1024 == 0;
+    const int64_t most = crosses || is_stack ? cells / std::min<int64_t>(rows_.size, 32) : cells;
+    block_columns_ = cut(columns_.size, clash ? std::min(most, block_multiple) : most);
     block_rows_ = cut(rows_.size, cells / block_columns_);
   }
 
@@ -119,7 +124,7 @@ class BlockedCopy {
     const int64_t blocks = outer_.sizes.count();
     // A few long runs keep more threads busy if each is shared out by itself.
     if (cell_ > 16 * block_bytes && blocks < 4 * device_.threads()) return copy_blocks(0, blocks);
-    device_.parallel_for(blocks, 20 + block_rows_ * block_columns_ * cycles_to_move(cell_), copy_blocks);
+    device_.parallel_for(blocks, 20 + layers_.size * block_rows_ * block_columns_ * cycles_to_move(cell_), copy_blocks);
   }
 
  private:
@@ -135,7 +140,7 @@ class BlockedCopy {
   }
 
   void copy_block(const std::byte* source, std::byte* target, const Axis& rows, const Axis& columns) const {
-    if (cell_ > block_bytes) {  // the block is one cell
+    if (cell_ > block_bytes && layers_.size == 1) {  // the block is one cell
       copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
     } else if (transposes_ && cell_ != 4) {
       transpose_cells(device_.isa(), cell_, source, columns.source_stride / cell_, target, rows.target_stride / cell_,
@@ -145,13 +150,18 @@ class BlockedCopy {
                                                         columns.source_stride / 4, reinterpret_cast<float*>(target),
                                                         rows.target_stride / 4, rows.size, columns.size);
     } else {
-      with_cell(cell_, [&](auto cell) { copy_cells(cell, source, target, rows, columns); });
+      with_cell(cell_, [&](auto cell) {
+        for (int64_t i = 0; i < layers_.size; ++i)
+          copy_cells(cell, source + i * layers_.source_stride, target + i * layers_.target_stride, rows, columns);
+      });
     }
   }
 
   const Device& device_;
   Axes outer_;
   int64_t cell_;
+  /// Each block spans all of these.
+  Axis layers_;
   Axis rows_;
   Axis columns_;
   int64_t block_rows_;

@@ -95,6 +95,12 @@ TEST(Transpose, TurnsAStackOfTinyMatrices) {
   EXPECT_THAT(run_op("Transpose", {x}, {{"perm", {0, 1, 3, 2}}}), Is(transposed(x, {0, 1, 3, 2})));
 }
 
+TEST(Transpose, MovesRunsOfAnyLengthThatLieAPowerOfTwoApart) {
+  for (const Shape& shape : {Shape{2, 73, 256, 1}, {1, 37, 128, 2}, {1, 5, 4, 8192}, {17, 2, 2, 4352}})
+    EXPECT_THAT(run_op("Transpose", {ramp(shape)}, {{"perm", {0, 2, 1, 3}}}), Is(transposed(ramp(shape), {0, 2, 1, 3})))
+        << join_text(shape);
+}
+
 TEST(Transpose, ReversesTheAxesByDefault) {
   const Tensor x = ramp({2, 1, 3, 2, 2, 3, 2, 2});
   EXPECT_THAT(run_op("Transpose", {x}), Is(transposed(x, {7, 6, 5, 4, 3, 2, 1, 0})));
