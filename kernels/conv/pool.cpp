@@ -81,8 +81,9 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
   const Reach& deep = pool.depth[row / pool.height.output];
   const Reach& high = pool.height[row % pool.height.output];
   const int64_t row_size = pool.width.input * channels;
+  const int64_t step = std::min(pool.width.dilation, pool.width.input) * channels;
   for (int64_t begin = first, end = 0; begin < last; begin = end) {
-    const Reach& wide = pool.width[begin];
+    const Reach wide = pool.width[begin];
     for (end = begin + 1; end < last; ++end) {
       const Reach& next = pool.width[end];
       if (next.taps != wide.taps || next.weight != wide.weight) break;
@@ -91,9 +92,10 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
     int64_t taps = 0;
     for (int64_t d = 0; d < deep.taps; ++d) {
       const int64_t top = (deep.first + d * pool.depth.dilation) * pool.height.input + high.first;
-      for (int64_t h = 0; h < high.taps; ++h)
-        for (int64_t w = 0; w < wide.taps; ++w)
-          offsets[taps++] = (top + h * pool.height.dilation) * row_size + w * pool.width.dilation * channels;
+      for (int64_t h = 0; h < high.taps; ++h, taps += wide.taps) {
+        const int64_t start = (top + h * pool.height.dilation) * row_size;
+        _Pragma("GCC unroll 4") for (int64_t w = 0; w < wide.taps; ++w) offsets[taps + w] = start + w * step;
+      }
     }
     const double weight = static_cast<double>(deep.weight) * static_cast<double>(high.weight);
     pool.run({.x = image + wide.first * channels,
@@ -131,17 +133,21 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
   const auto transpose = device.kernels<TranspositionKernels>().transpose;
   const int64_t inputs = pool.inputs();
   const int64_t outputs = pool.outputs();
-  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(cached_floats / 2 / inputs, 1, 4));
+  // A wide window's long chains need more vectors beside each other.
+  const int64_t floats = pool.most_taps() > 16 ? 4 * cached_floats : cached_floats / 2;
+  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(floats / inputs, 1, 4));
+  const auto padded = [](int64_t count) { return count > 8 ? divide_up(count, 16) * 16 : count; };
   const int64_t cost = group * inputs / 4 + pool.cycles(group * outputs);
   device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {
-    const Scratch<float> image(inputs * group);
-    const Scratch<float> result(outputs * group);
+    const Scratch<float> image(inputs * padded(group));
+    const Scratch<float> result(outputs * padded(group));
     for (int64_t plane = begin * group; plane < std::min(planes, end * group); plane += group) {
-      const int64_t channels = std::min(group, planes - plane);
-      transpose(x + plane * inputs, inputs, image.data(), channels, inputs, channels);
-      float* pixels = outputs == 1 ? y + plane : result.data();  // a single pixel is the same in both layouts
-      pool_images(device, pool, 1, channels, image.data(), pixels, channels);
-      if (outputs > 1) transpose(pixels, channels, y + plane * outputs, outputs, channels, outputs);
+      const int64_t count = std::min(group, planes - plane);
+      const int64_t channels = padded(count);
+      if (count < channels) std::fill_n(image.data(), inputs * channels, 0.0F);
+      transpose(x + plane * inputs, inputs, image.data(), channels, inputs, count);
+      pool_images(device, pool, 1, channels, image.data(), result.data(), channels);
+      transpose(result.data(), channels, y + plane * outputs, outputs, count, outputs);
     }
   });
 }

@@ -42,22 +42,23 @@ struct Strip {
 };
 
 // Pools several rows at once, so that their chains of dependent steps overlap.
-template <class Window, int rows, bool is_whole>
-ISONNX_INLINE void pool_any(const Strip<is_whole>& strip) {
+template <class Window, bool is_whole, int... row>
+ISONNX_INLINE void pool_any(const Strip<is_whole>& strip, std::integer_sequence<int, row...> /*rows*/) {
+  constexpr int rows = sizeof...(row);
   const PoolTile& tile = strip.tile;
-  Window windows[rows];
+  Window windows[] = {(static_cast<void>(row), Window())...};  // a loop of constructors would keep them in memory
   int64_t tap = tile.taps % 2;
   if (tap == 1) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int r = 0; r < rows; ++r) windows[r].add(strip.read(strip.input() + tile.offsets[0] + r * tile.x_stride));
   }
   for (; tap < tile.taps; tap += 2) {
     const float* a = strip.input() + tile.offsets[tap];
     const float* b = strip.input() + tile.offsets[tap + 1];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int r = 0; r < rows; ++r) windows[r].add(strip.read(a + r * tile.x_stride), strip.read(b + r * tile.x_stride));
   }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int r = 0; r < rows; ++r) strip.write(r, windows[r]);
 }
 
@@ -101,6 +102,16 @@ ISONNX_INLINE void for_each_strip(const PoolTile& tile, int64_t row, Visit visit
   if (width > 1 && column < tile.columns) visit(Strip<false>{tile, row, column});
 }
 
+// Takes the rows from `row` on, as many at a time as the registers hold.
+template <class Window, int rows = sizeof(Window) == sizeof(Floats) ? 8 : 4>
+ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row = 0) {
+  for (; row + rows <= tile.rows; row += rows)
+    for_each_strip(tile, row, [](const auto& strip) ISONNX_LAMBDA {
+      pool_any<Window>(strip, std::make_integer_sequence<int, rows>());
+    });
+  if constexpr (rows > 1) pool_rows<Window, rows / 2>(tile, row);
+}
+
 template <class Window>
 [[gnu::flatten]] void pool_tile(const PoolTile& given) {
   PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
@@ -112,10 +123,7 @@ template <class Window>
     tile.rows = tile.columns / width;
     tile.x_stride = tile.y_stride = tile.columns = width;
   }
-  int64_t row = 0;
-  for (; row + 4 <= tile.rows; row += 4)
-    for_each_strip(tile, row, [](const auto& strip) { pool_any<Window, 4>(strip); });
-  for (; row < tile.rows; ++row) for_each_strip(tile, row, [](const auto& strip) { pool_any<Window, 1>(strip); });
+  pool_rows<Window>(tile);
 }
 
 // Every store is of a whole, aligned vector.
