@@ -96,6 +96,32 @@ void fold_lines(const Device& device, Fold fold, const float* x, const Lines& li
     join_pieces(device, fold, &partial[row * pieces * lines.inner], pieces, lines.inner, y + row * lines.inner);
 }
 
+void sum_channels(const Device& device, const float* x, const Lines& images, float* y) {
+  const int64_t plane = images.inner;
+  const int64_t length = images.outer * plane;
+  const int64_t blocks = divide_up(length, sum_block);
+  const Scratch<float> partial(blocks * images.length);
+  const auto fold_rows = device.kernels<ReductionKernels>().fold_rows;
+  device.parallel_for(images.length * blocks, cycles_to_read(sum_block), [&](int64_t begin, int64_t end) {
+    float joined[sum_block];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % blocks * sum_block;
+      const int64_t count = std::min(sum_block, length - first);
+      const auto address = [&](int64_t i) {
+        return x + (i / plane * images.length + task / blocks) * plane + i % plane;
+      };
+      const bool is_in_one_plane = first % plane + count <= plane;
+      for (int64_t done = 0, run = 0; !is_in_one_plane && done < count; done += run) {
+        run = std::min(plane - (first + done) % plane, count - done);
+        std::copy_n(address(first + done), run, joined + done);
+      }
+      fold_rows(Fold::sum, is_in_one_plane ? address(first) : joined, 1, count,
+                &partial[task % blocks * images.length + task / blocks]);
+    }
+  });
+  join_pieces(device, Fold::sum, partial.data(), blocks, images.length, y);
+}
+
 void search_lines(const Device& device, Contest contest, const float* x, const Lines& lines, int64_t* y) {
   const auto& kernels = device.kernels<ReductionKernels>();
   if (lines.inner > 1) {

@@ -56,6 +56,9 @@ ISONNX_DECLARE_KERNEL_TABLE(ReductionKernels);
 /// Folds each line into `y`, which is [outer, inner]. No size may be zero.
 void fold_lines(const Device& device, Fold fold, const float* x, const Lines& lines, float* y);
 
+/// Sums [images, channels, plane] over its first and last axes. No size may be zero.
+void sum_channels(const Device& device, const float* x, const Lines& images, float* y);
+
 /// Writes the index of each line's winner. No size may be zero, and the length is at most INT32_MAX.
 void search_lines(const Device& device, Contest contest, const float* x, const Lines& lines, int64_t* y);
 

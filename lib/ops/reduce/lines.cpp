@@ -79,14 +79,17 @@ T reduce_line(Isa isa, Reduction reduction, const T* x, int64_t length, int64_t 
                                      : fold(greatest_value<T>(), scalar::minimum);
 }
 
+void divide(const kernels::Device& device, float* sums, int64_t count, int64_t length) {
+  const auto divisor = static_cast<float>(length);
+  const kernels::TileOperand operands[] = {{sums, 0, false}, {&divisor, 0, true}};
+  device.kernels<kernels::ElementwiseKernels>().apply(kernels::Opcode::div, operands, {sums, 0, 1, count});
+}
+
 void reduce_floats(const kernels::Device& device, Reduction reduction, const float* x, const Lines& lines, float* y) {
   using kernels::Fold;
   const Fold fold = reduction == Reduction::max ? Fold::max : reduction == Reduction::min ? Fold::min : Fold::sum;
   kernels::fold_lines(device, fold, x, lines, y);
-  if (reduction != Reduction::mean) return;
-  const auto count = static_cast<float>(lines.length);
-  const kernels::TileOperand operands[] = {{y, 0, false}, {&count, 0, true}};
-  device.kernels<kernels::ElementwiseKernels>().apply(kernels::Opcode::div, operands, {y, 0, 1, lines.count()});
+  if (reduction == Reduction::mean) divide(device, y, lines.count(), lines.length);
 }
 
 template <class T>
@@ -122,6 +125,20 @@ void reduce_lines(const ComputeContext& context, Reduction reduction, const Tens
       }
     });
   });
+}
+
+bool reduce_to_channels(const ComputeContext& context, Reduction reduction, const Tensor& x, const Shape& is_reduced,
+                        Tensor& y) {
+  if (x.type() != DataType::float32 || (reduction != Reduction::sum && reduction != Reduction::mean)) return false;
+  const auto first = static_cast<size_t>(std::ranges::find(is_reduced, 0) - is_reduced.begin());
+  const auto last =
+      static_cast<size_t>(std::find(is_reduced.begin() + first, is_reduced.end(), 1) - is_reduced.begin());
+  const Lines images = {x.shape().count(0, first), x.shape().count(first, last), x.shape().count(last, x.rank())};
+  if (x.count() == 0 || images.outer == 1 || images.length == 1 || images.length != y.count() || images.inner < 64)
+    return false;
+  kernels::sum_channels(device_of(context), x.data<float>(), images, y.mutable_data<float>());
+  if (reduction == Reduction::mean) divide(device_of(context), y.mutable_data<float>(), y.count(), images.count());
+  return true;
 }
 
 void search_lines(const ComputeContext& context, kernels::Contest contest, const Tensor& x, const Lines& lines,

@@ -25,6 +25,11 @@ enum class Reduction { sum, mean, product, max, min };
 /// Reduces each line of `x` into `y`, which has its type and an element per line.
 void reduce_lines(const ComputeContext& context, Reduction reduction, const Tensor& x, const Lines& lines, Tensor& y);
 
+/// The same without a copy, for a float32 sum or mean that keeps some axes in the middle. False if it is not one.
+/// `is_reduced` has a 1 for each axis that goes.
+bool reduce_to_channels(const ComputeContext& context, Reduction reduction, const Tensor& x, const Shape& is_reduced,
+                        Tensor& y);
+
 /// Writes the index of each line's winner. The lines must not be empty.
 void search_lines(const ComputeContext& context, kernels::Contest contest, const Tensor& x, const Lines& lines,
                   std::int64_t* y);

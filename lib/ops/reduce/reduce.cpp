@@ -86,7 +86,6 @@ class Reduce : public OperatorWithTraits {
 
   const IntsArgument& axes() const { return axes_; }
 
- private:
   // A 1 for each axis that is reduced. An axis may be named twice, as ONNX Runtime allows.
   Shape mark(const Shape& axes, size_t rank) const {
     Shape is_reduced = Shape::filled(rank, axes.empty() && no_axes_means_all_);
@@ -94,6 +93,7 @@ class Reduce : public OperatorWithTraits {
     return is_reduced;
   }
 
+ private:
   void infer_without_axes(InferContext& context) const {
     Dims output = context.shape(0);
     if (keepdims_) {
@@ -118,6 +118,12 @@ class PlainReduce : public Reduce {
  public:
   PlainReduce(const Node& node, Reduction reduction)
       : Reduce(node), reduction_(reduction), constant_axes_(axes().get(node)) {}
+
+  void compute(ComputeContext& context) const override {
+    const Tensor& x = context.input(0);
+    if (!reduce_to_channels(context, reduction_, x, mark(axes().get(context), x.rank()), context.output()))
+      Reduce::compute(context);
+  }
 
   std::optional<Term> express(const FormulaContext& f) const override {
     if (!keeps_axes_from(f.rank() - 1, constant_axes_, f.rank())) return std::nullopt;

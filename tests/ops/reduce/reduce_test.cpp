@@ -33,6 +33,16 @@ TEST(ReduceSum, TakesScatteredAxesInRowMajorOrderHoweverTheyAreListed) {
               Is(for_each_line(gathered, defined_sum<float>).reshaped({1, 3, 1})));
 }
 
+TEST(ReduceMean, OfEachChannelIsThatOfItsPlanesInARow) {
+  for (const Shape& shape : {Shape{5, 3, 41, 37}, {40, 2, 8, 9}}) {
+    const Tensor x = noise(shape);
+    const Tensor rows = run_op("Transpose", {x}, {{"perm", {1, 0, 2, 3}}}).reshaped({shape[1], x.count() / shape[1]});
+    for (const char* op_type : {"ReduceSum", "ReduceMean"})
+      EXPECT_THAT(run_op(op_type, {x, ints({0, 2, 3})}, {{"keepdims", 0}}),
+                  Is(run_op(op_type, {rows, ints({1})}, {{"keepdims", 0}})));
+  }
+}
+
 TEST(ReduceSum, KeepsANegativeZero) {
   const Tensor zeros = floats(std::vector<float>(6, -0.0F), {2, 3});
   EXPECT_THAT(run_op("ReduceSum", {zeros, ints({1})}), Is(floats({-0.0F, -0.0F}, {2, 1})));
