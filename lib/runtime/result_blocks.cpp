@@ -18,6 +18,19 @@ struct ResultPages {
   std::byte* pages;
 };
 
+constexpr std::size_t least_padded_bytes = 32 << 10;
+
+// Before version 2.38, glibc cannot give an aligned block out again for the same request. Each run would touch new
+// pages.
+Tensor allocate_padded(DataType type, const Shape& shape, std::size_t bytes) {
+  constexpr std::size_t alignment = 64;
+  std::size_t room = bytes + alignment;
+  void* data = ::operator new(room, std::nothrow);
+  if (!data) fail(ErrorCode::limit_exceeded, "out of memory for a tensor of ", type, shape);
+  std::shared_ptr<const void> owner(data, [](void* block) { ::operator delete(block); });
+  return {type, shape, std::align(alignment, bytes, data, room), std::move(owner)};
+}
+
 }  // namespace
 
 // It takes no lock, so a fork cannot leave it locked.
@@ -50,7 +63,8 @@ struct ResultBlocks::Spares {
 
 Tensor ResultBlocks::allocate(DataType type, const Shape& shape) {
   const std::size_t bytes = Tensor::byte_size(type, shape);
-  if (bytes < least_bytes || type == DataType::string) return Tensor::allocate(type, shape);
+  if (bytes < least_padded_bytes || type == DataType::string) return Tensor::allocate(type, shape);
+  if (bytes < least_bytes) return allocate_padded(type, shape, bytes);
   if (!spares_) spares_ = std::make_shared<Spares>();
   const auto give_back = [home = std::weak_ptr(spares_)](ResultPages* pages) {
     std::unique_ptr<ResultPages> block(pages);
