@@ -72,7 +72,7 @@ class WindowRows : public RowSource {
     if (first < stop) {
       const float* const inside = line + (left + first * stride) * channels_;
       const int64_t step = std::min(stride, size) * channels_;
-      for (int64_t i = 0; i < stop - first; ++i) starts[first + i] = inside + i * step;
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < stop - first; ++i) starts[first + i] = inside + i * step;
     }
     const auto locate_at_edge = [&](int64_t i) {
       const int64_t at = left + i * stride;

@@ -107,6 +107,18 @@ template <int arity = 1, class Function>
     map<arity>(rest, {tile.data + whole, tile.row_stride, tile.rows, tile.columns - whole}, function);
 }
 
+// For functions in double, one vector of which fills the registers.
+template <class Function>
+[[gnu::noinline]] void map_singly(const TileOperand operand, const Tile tile, Function function) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const float* const source = operand.data + row * operand.row_stride;
+    float* const target = tile.data + row * tile.row_stride;
+    for (int64_t i = 0; i < tile.columns; i += width)
+      store_up_to(target + i, function(operand.repeats ? *source : load_up_to(source + i, tile.columns - i)),
+                  tile.columns - i);
+  }
+}
+
 template <bool squares>
 [[gnu::noinline]] void sum_rows(const TileOperand operand, const Tile result) {
   row_sums<squares>(operand.data, operand.row_stride, result.rows, result.columns, result.data, result.row_stride);
@@ -161,11 +173,11 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::tanh: return map_function(in, out, [](F x) { return tanh(x); });
     case Opcode::erf: return map_function(in, out, [](F x) { return erf(x); });
     case Opcode::sigmoid: return map_function(in, out, [](F x) { return sigmoid(x); });
-    case Opcode::sin: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
-    case Opcode::cos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
-    case Opcode::asin: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_asin(x); });
-    case Opcode::acos: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_acos(x); });
-    case Opcode::atan: return map<1>(in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_atan(x); });
+    case Opcode::sin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
+    case Opcode::cos: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
+    case Opcode::asin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_asin(x); });
+    case Opcode::acos: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_acos(x); });
+    case Opcode::atan: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_atan(x); });
     case Opcode::pow: return map<2>(in, out, [](F x, F y) { return wide::rounded_pow(x, y); });
     case Opcode::row_sum: return sum_rows<false>(*in, out);
     case Opcode::row_square_sum: return sum_rows<true>(*in, out);
@@ -186,7 +198,8 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::select: return map<3>(in, out, [](F a, F b, F c) { return select(is_equal(a, 0.0F), c, b); });
     case Opcode::clamp: return map<3>(in, out, [](F x, F low, F high) { return minimum(maximum(x, low), high); });
     default:
-      return map<1>(in, out, [function = function_of(opcode)](F x) { return wide::narrow(function(wide::widen(x))); });
+      return map_singly(*in, out,
+                        [function = function_of(opcode)](F x) { return wide::narrow(function(wide::widen(x))); });
   }
 }
 

@@ -48,6 +48,35 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
   }
 }
 
+// So few terms take less time than setting up a tile. The weights stay in registers, and the rows pass them.
+constexpr int most_shallow_terms = 4;
+
+template <int vectors>
+[[gnu::noinline]] void multiply_shallow(const PanelProduct product) {
+  const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
+  const RegisterEpilogue epilogue = *product.epilogue;
+  const bool has_epilogue = epilogue.bias || epilogue.scale || epilogue.gate || epilogue.addend || epilogue.clamps;
+  Floats weights[most_shallow_terms][vectors];
+  ISONNX_UNROLLED for (int i = 0; i < most_shallow_terms * vectors; ++i) {
+    const int64_t k = lesser(i / vectors, product.depth - 1);
+    const int v = i % vectors;
+    weights[i / vectors][v] =
+        load(v < panel_vectors ? product.b + k * product.b_stride + v * width : product.b_rest + k * width);
+  }
+  for (int64_t row = 0; row < product.rows; ++row) {
+    const float* const a = product.taps[row] + product.shift;
+    Floats sums[1][vectors];
+    ISONNX_UNROLLED for (Floats& sum : sums[0]) sum = 0.0F;
+    ISONNX_UNROLLED for (int k = 0; k < most_shallow_terms; ++k) {
+      if (k > 0 && k == product.depth) break;
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[0][v] = fma(a[k], weights[k][v], sums[0][v]);
+    }
+    map_registers(sums, [](Floats sum) ISONNX_LAMBDA { return Floats(0.0F) + sum; });
+    if (has_epilogue) apply_epilogue(epilogue, sums, access, row, 0);
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) access.write(product.c + row * product.c_stride, v, sums[0][v]);
+  }
+}
+
 // Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.
 template <int rows, int vectors>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, int64_t row, Prefetcher ahead) {
@@ -89,6 +118,9 @@ void multiply_panel(const PanelProduct& product) {
   if constexpr (vectors > 1) {
     if (product.columns <= (vectors - 1) * width) return multiply_panel<vectors - 1>(product);
   }
+  if (product.depth <= most_shallow_terms && product.depth > 0 && product.depth == product.tap_length &&
+      product.epilogue && !product.accumulates && product.first_offset == 0)
+    return multiply_shallow<vectors>(product);
   constexpr int rows = tile_height(vectors);
   Prefetcher ahead = {reinterpret_cast<std::uintptr_t>(product.b), 0};
   if (product.upcoming_size > 0) {

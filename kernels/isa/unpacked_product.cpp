@@ -155,17 +155,20 @@ class Multiplication {
 // The terms from `k` on of `width` contiguous columns, each of which is a lane of `sum`.
 template <bool is_scaled>
 ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, int64_t b_stride, int64_t last_column,
-                                int64_t terms, float scale, Floats sum) {
+                                int64_t terms, bool has_terms_before, float scale, Floats sum) {
   Floats square[width];
-  if (last_column >= width - 1 && terms >= width) {
-    load_transposed(b, b_stride, square);
+  // The last terms are read with some before them, if there are any.
+  const int64_t skipped = last_column >= width - 1 && has_terms_before ? greater(0, width - terms) : 0;
+  if (last_column >= width - 1 && terms + skipped >= width) {
+    load_transposed(b - skipped, b_stride, square);
   } else {
     ISONNX_UNROLLED for (int j = 0; j < width; ++j) square[j] =
         load_up_to(b + lesser(j, last_column) * b_stride, terms);
     transpose(square);
   }
   ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
-    if (i < terms) sum = fma(a[i * a_step], is_scaled ? square[i] * scale : square[i], sum);
+    if (i >= skipped && i - skipped < terms)
+      sum = fma(a[(i - skipped) * a_step], is_scaled ? square[i] * scale : square[i], sum);
   }
   return sum;
 }
@@ -195,7 +198,7 @@ ISONNX_INLINE void add_two_chains(const float* a, int64_t step, int64_t a_gap, c
   }
 }
 
-// Columns that lie a multiple of this apart meet in one set of the cache.
+// Columns that lie about a multiple of this apart meet in one set of the cache.
 constexpr int64_t clashing_stride = 1024;
 
 // One row times columns that are contiguous. Two vectors of columns go side by side; or two chunks, where so many
@@ -206,7 +209,7 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   const int64_t stride = p.b_strides.column_stride;
   std::uintptr_t ahead = 0;
   const int64_t paired_depth =
-      width > 8 || stride % clashing_stride == 0 ? p.depth / (2 * product_chunk) * (2 * product_chunk) : 0;
+      width > 8 || (stride + 4) % clashing_stride <= 8 ? p.depth / (2 * product_chunk) * (2 * product_chunk) : 0;
   for (int64_t column = 0; column < p.columns; column += 2 * width) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
     const int64_t left = p.columns - column;
@@ -231,7 +234,7 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
         if (lanes >= width && first < paired_depth) continue;
         for (int64_t k = paired_end; k < end; k += width)
           sums[v] = add_square<is_scaled>(a + k * step, step, b + v * width * stride + k, stride, lanes - 1, end - k,
-                                          p.scale, sums[v]);
+                                          k > 0, p.scale, sums[v]);
         totals[v] = totals[v] + sums[v];
       }
     }

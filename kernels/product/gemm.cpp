@@ -20,7 +20,9 @@ class MatrixRows : public RowSource {
   }
 
   void locate(int64_t first_row, int64_t count, const float** starts, float* spare) const override {
-    for (int64_t row = 0; row < count; ++row) starts[row] = matrix_.data + (first_row + row) * matrix_.row_stride;
+    const Matrix matrix = matrix_;
+    _Pragma("GCC unroll 4") for (int64_t row = 0; row < count; ++row) starts[row] =
+        matrix.data + (first_row + row) * matrix.row_stride;
     if (spare_per_row == 0) return;
     for (int64_t k = 0; k < tap_length; ++k)
       for (int64_t row = 0; row < count; ++row) spare[row * tap_length + k] = starts[row][k * matrix_.column_stride];

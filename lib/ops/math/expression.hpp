@@ -75,6 +75,15 @@ class Strip : public Operations<Strip> {
     view_ = elements.data();
   }
   Strip(double number) { values_[0] = number; }
+  /// Copies only the values that it holds.
+  Strip(const Strip& other) { *this = other; }
+  Strip& operator=(const Strip& other) {
+    if (this != &other && !other.view_) std::copy_n(other.values_, other.count_, values_);
+    kernels_ = other.kernels_;
+    count_ = other.count_;
+    view_ = other.view_;
+    return *this;
+  }
 
   double operator[](std::int64_t index) const { return data()[index]; }
 

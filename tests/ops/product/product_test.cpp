@@ -89,6 +89,16 @@ TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
   }
 }
 
+TEST(MatMul, OfFewTermsEqualsTheNaiveLoop) {
+  for (int64_t depth = 1; depth <= 4; ++depth) {
+    for (const int64_t columns : {3, 23, 56, 81}) {
+      const Tensor a = noise({14, depth});
+      const Tensor b = noise({depth, columns}, 2);
+      EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+    }
+  }
+}
+
 TEST(MatMul, SumsLongRowsInChunks) {
   const Tensor a = noise({53, 700});
   const Tensor b = noise({700, 150}, 2);
@@ -162,6 +172,7 @@ TEST(Conv, EqualsTheNaiveLoop) {
       {{2, 5, 6, 7}, {15, 1, 3, 3}, {2, 1}, {1, 1, 1, 1}},
       {{2, 131, 5, 7}, {3, 131, 1, 1}},
       {{1, 9, 6, 11}, {1, 9, 1, 1}},
+      {{1, 6, 5, 4}, {42, 3, 1, 1}},
       {{1, 9, 3, 4}, {2, 9, 1, 1}, {1, 1}, {0, 1, 0, 0}},
   };
   for (const ConvCase& c : cases) {
