@@ -63,6 +63,7 @@ double fastest_seconds(const Family& family, isonnx::Isa isa) {
 std::vector<Family> families() {
   constexpr DataType f32 = DataType::float32;
   const isonnx::Attributes same = {{"auto_pad", "SAME_UPPER"}};
+  const isonnx::Attributes depthwise = {{"auto_pad", "SAME_UPPER"}, {"group", 64}};
   const Shape image = {1, 64, 56, 56};
   const Shape rows = {256, 512};
   return {{"product", "MatMul", f32, {384, 384}, {384, 1536}, {}, 2 * 1536},
@@ -73,13 +74,9 @@ std::vector<Family> families() {
           {"convolution", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64},
           {"convolution, half zeros", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::exact, true},
           {"convolution, Winograd", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::relaxed},
-          {"convolution, depthwise",
-           "Conv",
-           f32,
-           image,
-           {64, 1, 5, 5},
-           {{"auto_pad", "SAME_UPPER"}, {"group", 64}},
-           2 * 25},
+          {"convolution, depthwise", "Conv", f32, image, {64, 1, 5, 5}, depthwise, 2 * 25},
+          {"convolution, 8-bit", "ConvInteger", DataType::uint8, image, {64, 64, 3, 3}, same, 2 * 9 * 64},
+          {"convolution, 8-bit depthwise", "ConvInteger", DataType::uint8, image, {64, 1, 5, 5}, depthwise, 2 * 25},
           {"pool", "MaxPool", f32, image, {}, {{"kernel_shape", {3, 3}}}, 9},
           {"function", "Tanh", f32, rows, {}, {}, 24},
           {"function in double", "Sin", f32, rows, {}, {}, 48},
