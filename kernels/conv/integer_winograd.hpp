@@ -2,8 +2,8 @@
 
 // 3x3 convolutions of bytes in Winograd's form, with a quarter of the products, of 16-bit factors. The sums are exactly
 // those of the direct form. A panel of its weights is two arrays:
-//   [point][pair][stride] of two int16   the transformed differences from the zero point, paired as the input's
-//   channels [stride] of int32                    the sum of each column's differences
+//   [point][pair][stride] of two int16   the transformed differences from the zero point, paired like the input
+//   [stride] of int32                    the sum of each column's differences
 
 #include "kernels/product/integer_gemm.hpp"
 

@@ -30,8 +30,7 @@ ISONNX_INLINE void from_points(Ints (&m)[span]) {
   m[3] = near[1] + ((far[1] + m[5]) << 2);
 }
 
-// A lane is transformed as the one number `low + 2^16 high`. Where the low half is negative, that borrows from the
-// high.
+// A lane is transformed as one number, `low + 2^16 high`, in which a negative low half borrows from the high one.
 ISONNX_INLINE Ints as_halves(Ints x) { return (x + 0x8000) ^ 0x8000; }
 
 ISONNX_INLINE void transform_quads(const std::uint8_t* const* pixels, int64_t first, int64_t count, int64_t quads,

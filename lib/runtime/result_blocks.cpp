@@ -20,8 +20,7 @@ struct ResultPages {
 
 constexpr std::size_t least_padded_bytes = 32 << 10;
 
-// Before version 2.38, glibc cannot give an aligned block out again for the same request. Each run would touch new
-// pages.
+// A freed aligned block is too small for the same request to glibc, so run after run would touch new pages.
 Tensor allocate_padded(DataType type, const Shape& shape, std::size_t bytes) {
   constexpr std::size_t alignment = 64;
   std::size_t room = bytes + alignment;
