@@ -26,7 +26,7 @@ def best_of_each_step(profiles: list[Profile]) -> float:
 
 def measure(isonnx: command.Isonnx, model: Model, threads: int, rounds: int) -> list[str]:
     def profile(count: int) -> Profile:
-        flags = {"inputs": model.data, "level": level(model), "threads": count, "runs": 5}
+        flags = {"inputs": model.data, "level": level(model), "threads": count, "runs": 10}
         return isonnx.report("bench", model.file, "--profile", **flags)
 
     alone, shared, whole, separate = [], [], [], []
