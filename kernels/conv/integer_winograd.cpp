@@ -14,22 +14,6 @@ using std::int32_t;
 using std::uint8_t;
 using Transforms = IntegerWinogradKernels;
 
-// A filter's weights less their zero point.
-class FilterDifferences {
- public:
-  FilterDifferences(const StoredWeights& source, int64_t filter)
-      : bytes_(static_cast<const uint8_t*>(source.data) + filter * source.column_stride),
-        flip_(unsigned_flip(source.type)),
-        zero_point_(unsigned_zero_point(source, filter)) {}
-
-  int32_t operator[](int64_t k) const { return (bytes_[k] ^ flip_) - zero_point_; }
-
- private:
-  const uint8_t* bytes_;
-  uint8_t flip_;
-  uint8_t zero_point_;
-};
-
 void pack_points(const StoredWeights& source, const WeightShape& shape, const PanelPlace& panel, void* target) {
   constexpr int span = Transforms::span;
   const int64_t pairs = shape.depth / shape.taps / 2;
@@ -48,11 +32,10 @@ void pack_points(const StoredWeights& source, const WeightShape& shape, const Pa
   for (int64_t pair = 0; pair < pairs; ++pair) {
     const int64_t channel = pair % (pairs / 2) * 4 + pair / (pairs / 2);
     for (int64_t column = 0; column < panel.columns; ++column) {
-      const FilterDifferences filter(source, panel.first_column + column);
+      const ColumnDifferences filter(source, panel.first_column + column);
       for (int64_t half = 0; half < 2; ++half)
         for (int64_t tap = 0; tap < 9; ++tap)
-          sums[column] += taps[tap * count + 2 * column + half] =
-              static_cast<std::int16_t>(filter[(channel + 2 * half) * 9 + tap]);
+          sums[column] += taps[tap * count + 2 * column + half] = filter[(channel + 2 * half) * 9 + tap];
     }
     for (int i = 0; i < span; ++i) {
       for (int64_t tap = 0; tap < 3; ++tap) transform(i, taps.data() + tap * count, 3 * count, line + tap * count);
@@ -182,14 +165,13 @@ class IntegerWinograd {
 }  // namespace
 
 bool suits_integer_winograd(const Device& device, const StoredWeights& source, const WeightShape& shape) {
-  // The weights take eight times the memory, and larger ones would wait on it.
-  constexpr int64_t most_weights = int64_t{256} * 256;
+  if (device.isa() != Isa::avx2 && device.isa() != Isa::avx512) return false;
+  // The weights take eight times the memory, and larger ones would wait on it. VNNI has less time to spare for that.
+  const int64_t most_weights = device.kernels<IntegerProductKernels>().prefers_pairs ? 256 * 256 : 128 * 128;
   const int64_t channels = shape.depth / shape.taps;
-  if (!device.kernels<IntegerProductKernels>().prefers_pairs || channels % 4 != 0 || channels < 16 ||
-      shape.columns < 16 || channels * shape.columns > most_weights)
-    return false;
+  if (channels % 4 != 0 || channels < 16 || shape.columns < 16 || channels * shape.columns > most_weights) return false;
   for (int64_t column = 0; column < shape.columns; ++column) {
-    const FilterDifferences filter(source, column);
+    const ColumnDifferences filter(source, column);
     int32_t sum = 0;
     int32_t sizes = 0;
     for (int64_t k = 0; k < shape.depth; ++k) sum += filter[k], sizes += std::abs(filter[k]);

@@ -1,7 +1,7 @@
 #include <cstddef>
 
 #include "kernels/product/integer_kernels.hpp"
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/byte_rounding.hpp"
 #include "kernels/simd/register_tile.hpp"
 
 namespace isonnx::kernels {
@@ -14,17 +14,23 @@ constexpr bool is_x86_vector = isa == Isa::avx512 || isa == Isa::avx2;
 constexpr auto top_bits = static_cast<std::int32_t>(0x80808080);
 
 // The ways to multiply quads. Widened operands take twice the registers, which leaves room for fewer rows.
-struct ByDot {
+struct OnQuads {
   [[maybe_unused]] static constexpr int tile_rows = 6;
   [[maybe_unused]] static constexpr bool moves_left = false;
+  [[maybe_unused]] static constexpr bool requantizes = false;
   using Operand = Ints;
   ISONNX_INLINE static Ints left(Ints quads) { return quads; }
   ISONNX_INLINE static Ints right(Ints quads) { return quads; }
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
 };
 
+// Its products leave some of the CPU's units idle, and those requantize the tile before.
+struct ByDot : OnQuads {
+  [[maybe_unused]] static constexpr bool requantizes = true;
+};
+
 // The left operand is the signed one.
-struct ByPairs : ByDot {
+struct ByPairs : OnQuads {
   [[maybe_unused]] static constexpr int tile_rows = isa == Isa::avx2 ? 4 : 6;
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_pairs(sum, b, a); }
 };
@@ -33,9 +39,17 @@ struct ByShorts : ByPairs {
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_shorts(sum, a, b); }
 };
 
+#if defined(ISONNX_ISA_AVX2) || defined(ISONNX_ISA_AVX512)
+struct ByDotOfShorts : OnQuads {
+  ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_dot_of_shorts(sum, a, b); }
+};
+#else
+using ByDotOfShorts = ByShorts;
+#endif
+
 // For a dot product of signed bytes. The left operand is moved down by 128, and a further row of zeros tells by how
 // much that has moved each sum.
-struct BySignedDot : ByDot {
+struct BySignedDot : OnQuads {
   [[maybe_unused]] static constexpr int tile_rows = 4;
   [[maybe_unused]] static constexpr bool moves_left = true;
   ISONNX_INLINE static Ints left(Ints quads) { return quads ^ top_bits; }
@@ -43,6 +57,7 @@ struct BySignedDot : ByDot {
 
 struct ByWidening {
   static constexpr bool moves_left = false;
+  static constexpr bool requantizes = false;
   static constexpr int tile_rows = isa == Isa::avx2 ? 3 : 4;
   using Operand = WideQuads;
   ISONNX_INLINE static WideQuads left(Ints quads) { return widen_unsigned(quads); }
@@ -86,8 +101,17 @@ struct InCopy {
   int64_t segment_size;
 };
 
-template <class Way, int rows, int vectors, class Left>
-ISONNX_INLINE void multiply_tile(const Left& left, int64_t first_row, const IntegerPanel& panel, const SumTile& sums,
+template <int vectors>
+struct RowStore {
+  ISONNX_INLINE void operator()(int64_t row, const Ints (&line)[vectors]) const {
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) store(sums.data + row * sums.row_stride + v * width, line[v]);
+  }
+
+  SumTile sums;
+};
+
+template <class Way, int rows, int vectors, class Left, class Write>
+ISONNX_INLINE void multiply_tile(const Left& left, int64_t first_row, const IntegerPanel& panel, const Write& write,
                                  Lookahead& lookahead) {
   Ints totals[rows][vectors];
   const std::uint8_t* starts[rows];
@@ -124,28 +148,35 @@ ISONNX_INLINE void multiply_tile(const Left& left, int64_t first_row, const Inte
     } while ((k += 4) < end);
   } while (++segment < left.segments);
   lookahead.next = upcoming;
-  std::int32_t* target = sums.data + first_row * sums.row_stride;
-  const int64_t stride = sums.row_stride;
-#pragma GCC unroll 6
-  for (int r = 0; r < rows; ++r) {
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) store(target + r * stride + v * width, totals[r][v] - moves[v]);
+  ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) totals[r][v] = totals[r][v] - moves[v];
+    write(first_row + r, totals[r]);
   }
 }
 
-template <class Way, int vectors = panel_vectors, class Left>
-[[gnu::noinline]] void multiply_tiles(const Left left, const IntegerPanel panel, const SumTile sums) {
-  if constexpr (vectors > 1)
-    if (sums.columns <= (vectors - 1) * width) return multiply_tiles<Way, vectors - 1>(left, panel, sums);
-  const int64_t tiles = sums.rows / Way::tile_rows + (sums.rows % Way::tile_rows + 1) / 2;
+template <class Way, int vectors, class Left, class Write>
+[[gnu::noinline]] void multiply_rows(const Left left, int64_t rows, const IntegerPanel panel, const Write& write) {
+  const int64_t tiles = rows / Way::tile_rows + (rows % Way::tile_rows + 1) / 2;
   const int64_t quads = left.segments * ((left.segment_size + 3) / 4);
   Lookahead lookahead = {static_cast<const char*>(panel.upcoming),
                          lesser(cache_line, panel.upcoming_bytes / (tiles * quads))};
+  const Write own = write;  // a copy, which no store can change
   int64_t row = 0;
-  for (; row + Way::tile_rows <= sums.rows; row += Way::tile_rows)
-    multiply_tile<Way, Way::tile_rows, vectors>(left, row, panel, sums, lookahead);
-  for (; row + 2 <= sums.rows; row += 2) multiply_tile<Way, 2, vectors>(left, row, panel, sums, lookahead);
-  if (row < sums.rows) multiply_tile<Way, 1, vectors>(left, row, panel, sums, lookahead);
+  for (; row + Way::tile_rows <= rows; row += Way::tile_rows)
+    multiply_tile<Way, Way::tile_rows, vectors>(left, row, panel, own, lookahead);
+  for (; row + 2 <= rows; row += 2) multiply_tile<Way, 2, vectors>(left, row, panel, own, lookahead);
+  if (row < rows) multiply_tile<Way, 1, vectors>(left, row, panel, own, lookahead);
+}
+
+template <class Way, int vectors = panel_vectors, class Left>
+void multiply_tiles(const Left& left, const IntegerPanel& panel, const SumTile& sums) {
+  if constexpr (vectors > 1)
+    if (sums.columns <= (vectors - 1) * width) return multiply_tiles<Way, vectors - 1>(left, panel, sums);
+  if constexpr (Way::requantizes)
+    if (panel.target)
+      return multiply_rows<Way, vectors>(left, sums.rows, panel,
+                                         RowRequantizer<vectors>(*panel.target, 0, sums.columns));
+  multiply_rows<Way, vectors>(left, sums.rows, panel, RowStore<vectors>{sums});
 }
 
 template <class Way>
@@ -316,17 +347,19 @@ IntegerProductKernels::Multiply fastest_multiply() {
 
 template <>
 const IntegerProductKernels& kernel_table<IntegerProductKernels, simd::isa>() {
-  static const IntegerProductKernels table = {simd::width,
-                                              simd::panel_vectors * simd::width,
-                                              simd::fastest_multiply(),
-                                              simd::multiply<simd::ByWidening>,
-                                              simd::center,
-                                              simd::multiply_pairs,
-                                              simd::is_x86_vector && !simd::has_dot(),
-                                              simd::multiply<simd::ByShorts>,
-                                              simd::subtract_outer_product,
-                                              simd::sum_rows,
-                                              simd::max_of_segments};
+  static const IntegerProductKernels table = {
+      simd::width,
+      simd::panel_vectors * simd::width,
+      simd::fastest_multiply(),
+      simd::is_x86_vector && simd::has_dot(),
+      simd::multiply<simd::ByWidening>,
+      simd::center,
+      simd::multiply_pairs,
+      simd::is_x86_vector && !simd::has_dot(),
+      simd::has_dot() ? simd::multiply<simd::ByDotOfShorts> : simd::multiply<simd::ByShorts>,
+      simd::subtract_outer_product,
+      simd::sum_rows,
+      simd::max_of_segments};
   return table;
 }
 

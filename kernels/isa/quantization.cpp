@@ -1,6 +1,6 @@
 #include "kernels/quantized/quantization.hpp"
 
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/byte_rounding.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -79,96 +79,53 @@ void widen_range(const float* x, int64_t count, float* range) {
   range[1] = high;
 }
 
-class Rounder {
- public:
-  ISONNX_INLINE explicit Rounder(const ByteRounding& rounding)
-      : low_(static_cast<float>(rounding.low - rounding.zero_point)),
-        high_(static_cast<float>(rounding.high - rounding.zero_point)),
-        zero_point_(rounding.zero_point),
-        zero_above_low_(static_cast<std::int16_t>(rounding.zero_point - rounding.low)),
-        low_byte_(static_cast<char>(rounding.low)) {}
-
-  // Next to 1.5 * 2^23 floats lie 1 apart, so the addition rounds, and leaves the integer in the low byte.
-  ISONNX_INLINE Ints operator()(Floats x) const {
-    return to_bits(lesser_or_second(greater_or_second(x, low_), high_) + 0x1.8p23F) + zero_point_;
+template <int vectors>
+ISONNX_INLINE void requantize_columns(const SumTile& sums, const Requantization& target, int64_t first, int64_t count) {
+  if constexpr (vectors > 1)
+    if (count <= (vectors - 1) * width) return requantize_columns<vectors - 1>(sums, target, first, count);
+  const RowRequantizer<vectors> write(target, first, count);
+  for (int64_t row = 0; row < sums.rows; ++row) {
+    Ints line[vectors];
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) line[v] =
+        load(sums.data + row * sums.row_stride + first + v * width);
+    write(row, line);
   }
+}
 
-  /// Stores two vectors at each of two places.
-  ISONNX_INLINE void store(std::uint8_t* first, std::uint8_t* second, const Floats (&x)[4]) const {
 #if defined(ISONNX_ISA_AVX2)
-    // A NaN and what is far too low become the least integer, and the saturating steps hold those at `low`.
-    const auto level = [&](int i) { return _mm256_cvtps_epi32(lesser_or_second(high_, x[i]).raw); };
-    const auto above_low = [&](int i) {
-      return _mm256_adds_epi16(_mm256_packs_epi32(level(i), level(i + 1)), _mm256_set1_epi16(zero_above_low_));
-    };
-    const __m256i bytes = _mm256_add_epi8(_mm256_packus_epi16(above_low(0), above_low(2)), _mm256_set1_epi8(low_byte_));
-    _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(second), reinterpret_cast<__m128i*>(first),
-                         _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-#else
-    _Pragma("GCC unroll 4") for (int i = 0; i < 4; ++i)
-        store_bytes((i < 2 ? first : second) + i % 2 * width, (*this)(x[i]));
+// A panel has two vectors here, so it takes two rows to fill one with bytes.
+ISONNX_INLINE void requantize_row_pairs(const SumTile& sums, const Requantization target) {
+  const Rounder to_bytes(target.rounding);
+  const Scaling first(target.factors, target.offsets, 0, width);
+  const Scaling second(target.factors, target.offsets, width, width);
+  const auto place = [&](int64_t row) { return reinterpret_cast<__m128i*>(target.y + row * target.row_stride); };
+  for (int64_t row = 0; row < sums.rows; row += 2) {
+    const int64_t next = lesser(row + 1, sums.rows - 1);
+    const std::int32_t* const upper = sums.data + row * sums.row_stride;
+    const std::int32_t* const lower = sums.data + next * sums.row_stride;
+    const Ints bytes =
+        to_bytes(first(load(upper)), second(load(upper + width)), first(load(lower)), second(load(lower + width)));
+    _mm256_storeu2_m128i(place(next), place(row), bytes.raw);
+  }
+}
 #endif
-  }
 
- private:
-  Floats low_;
-  Floats high_;
-  Ints zero_point_;
-  [[maybe_unused]] std::int16_t zero_above_low_;
-  [[maybe_unused]] char low_byte_;
-};
-
-// The factors and offsets of one vector of columns.
-class Scaling {
- public:
-  ISONNX_INLINE Scaling(const float* factors, const float* offsets, int64_t column, int64_t lanes)
-      : factor_(factors ? load_up_to(factors + column, lanes) : 1.0F),
-        offset_(offsets ? load_up_to(offsets + column, lanes) : 0.0F) {}
-
-  ISONNX_INLINE Floats operator()(const std::int32_t* sums) const {
-    return fma(to_floats(load(sums)), factor_, offset_);
-  }
-
- private:
-  Floats factor_;
-  Floats offset_;
-};
-
-// Calls `put(row, column, lanes, value)` with each vector of scaled sums from column `first` on.
-template <class Put>
-ISONNX_INLINE void scale_sums(const SumTile sums, int64_t first, const float* factors, const float* offsets, Put put) {
-  for_each_vector(sums.columns - first, [&](int64_t i, int64_t lanes) {
-    const Scaling scaled(factors, offsets, first + i, lanes);
-    for (int64_t row = 0; row < sums.rows; ++row)
-      put(row, first + i, lanes, scaled(sums.data + row * sums.row_stride + first + i));
-  });
-}
-
-[[gnu::flatten]] void requantize(const SumTile& tile, const float* factors, const float* offsets,
-                                 const ByteRounding& rounding, std::uint8_t* y, int64_t row_stride) {
+[[gnu::flatten]] void requantize(const SumTile& tile, const Requantization& target) {
   const SumTile sums = tile;
-  const Rounder to_bytes(rounding);
-  int64_t paired = 0;
-  for (; paired + 2 * width <= sums.columns; paired += 2 * width) {
-    const Scaling first(factors, offsets, paired, width);
-    const Scaling second(factors, offsets, paired + width, width);
-    for (int64_t row = 0; row < sums.rows; row += 2) {
-      const int64_t next = lesser(row + 1, sums.rows - 1);
-      const std::int32_t* const upper = sums.data + row * sums.row_stride + paired;
-      const std::int32_t* const lower = sums.data + next * sums.row_stride + paired;
-      to_bytes.store(y + row * row_stride + paired, y + next * row_stride + paired,
-                     {first(upper), second(upper + width), first(lower), second(lower + width)});
-    }
-  }
-  scale_sums(sums, paired, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
-    store_bytes_up_to(y + row * row_stride + column, to_bytes(value), lanes);
-  });
+#if defined(ISONNX_ISA_AVX2)
+  if (sums.columns == 2 * width) return requantize_row_pairs(sums, target);
+#endif
+  for (int64_t first = 0; first < sums.columns; first += 4 * width)
+    requantize_columns<4>(sums, target, first, lesser(4 * width, sums.columns - first));
 }
 
-[[gnu::flatten]] void sums_to_floats(const SumTile& sums, const float* factors, const float* offsets, float* y,
+[[gnu::flatten]] void sums_to_floats(const SumTile& tile, const float* factors, const float* offsets, float* y,
                                      int64_t row_stride) {
-  scale_sums(sums, 0, factors, offsets, [&](int64_t row, int64_t column, int64_t lanes, Floats value) {
-    store_up_to(y + row * row_stride + column, value, lanes);
+  const SumTile sums = tile;
+  for_each_vector(sums.columns, [&](int64_t column, int64_t lanes) {
+    const Scaling scaled(factors, offsets, column, lanes);
+    for (int64_t row = 0; row < sums.rows; ++row)
+      store_up_to(y + row * row_stride + column, scaled(load(sums.data + row * sums.row_stride + column)), lanes);
   });
 }
 
@@ -184,9 +141,8 @@ ISONNX_INLINE void scale_sums(const SumTile sums, int64_t first, const float* fa
     };
     int64_t i = 0;
     for (; i + 4 * width <= count; i += 4 * width)
-      to_bytes.store(
-          y + i, y + i + 2 * width,
-          {value(i, width), value(i + width, width), value(i + 2 * width, width), value(i + 3 * width, width)});
+      store_quads(y + i, to_bytes(value(i, width), value(i + width, width), value(i + 2 * width, width),
+                                  value(i + 3 * width, width)));
     for (; i < count; i += width) store_bytes_up_to(y + i, to_bytes(value(i, count - i)), count - i);
   };
   if (sum.product_factor == 0) return run([&](Floats) { return Floats(sum.a_factor); });

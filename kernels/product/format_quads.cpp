@@ -67,13 +67,9 @@ void pack_shorts(const StoredWeights& source, const WeightShape& shape, const Pa
   std::memset(target, 0, 4 * (quad_count(shape) + 2) * panel.stride);
   int32_t* const sums = static_cast<int32_t*>(target) + quad_count(shape) * panel.stride;
   for (int64_t column = 0; column < panel.columns; ++column) {
-    const auto* const filter =
-        static_cast<const uint8_t*>(source.data) + (panel.first_column + column) * source.column_stride;
-    const int zero_point = unsigned_zero_point(source, panel.first_column + column);
+    const ColumnDifferences filter(source, panel.first_column + column);
     for (int64_t k = 0; k < shape.depth; ++k) {
-      const auto difference = static_cast<std::int16_t>(
-          (filter[(k % channels * shape.taps + k / channels) * source.row_stride] ^ unsigned_flip(source.type)) -
-          zero_point);
+      const std::int16_t difference = filter[k % channels * shape.taps + k / channels];
       const int64_t pair = k / length * divide_up(length, 2) + k % length / 2;
       std::memcpy(static_cast<std::byte*>(target) + 4 * (pair * panel.stride + column) + k % length % 2 * 2,
                   &difference, 2);

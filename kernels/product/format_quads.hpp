@@ -33,6 +33,26 @@ constexpr int64_t quad_count(const WeightShape& shape) {
 /// A column's zero point, after `unsigned_flip`.
 std::uint8_t unsigned_zero_point(const StoredWeights& source, int64_t column);
 
+/// A column's weights less their zero point, in the order of the source's rows.
+class ColumnDifferences {
+ public:
+  ColumnDifferences(const StoredWeights& source, int64_t column)
+      : bytes_(static_cast<const std::uint8_t*>(source.data) + column * source.column_stride),
+        stride_(source.row_stride),
+        flip_(unsigned_flip(source.type)),
+        zero_point_(unsigned_zero_point(source, column)) {}
+
+  std::int16_t operator[](int64_t k) const {
+    return static_cast<std::int16_t>((bytes_[k * stride_] ^ flip_) - zero_point_);
+  }
+
+ private:
+  const std::uint8_t* bytes_;
+  int64_t stride_;
+  std::uint8_t flip_;
+  std::uint8_t zero_point_;
+};
+
 WeightFormat quad_format(const Device& device);
 
 /// Whether every zero point is the middle of its type, so that the packed ones are all zero.

@@ -27,6 +27,13 @@ Segments segments_of(const PackedWeights& b) {
           b.shape().has_shorts};
 }
 
+Requantization moved_to(int64_t row, int64_t column, Requantization target) {
+  target.factors += column;
+  target.offsets += column;
+  target.y += row * target.row_stride + column;
+  return target;
+}
+
 // A block of rows as `CenteredRows`.
 class CenteredBlock {
  public:
@@ -71,8 +78,9 @@ class CenteredBlock {
 
 class IntegerProduct {
  public:
+  /// `target`, unless it is null, is all that the sink does.
   IntegerProduct(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
-                 const int32_t* bias, SumSink sink)
+                 const int32_t* bias, SumSink sink, const Requantization* target)
       : kernels_(device.kernels<IntegerProductKernels>()),
         multiply_(has_a_channel_per_column(b.shape()) ? device.kernels<IntegerDepthwiseKernels>().multiply
                   : b.shape().has_shorts              ? kernels_.multiply_shorts
@@ -88,6 +96,9 @@ class IntegerProduct {
         tiling_(device.threads(), patches_.rows(), b, b.panel_count(), false,
                 centers_ ? CenteredBlock::most_rows(b.shape()) : patches_.rows()) {
     if (!b.is_symmetric() && channels_ > 0) sum_rows(device, allocate);
+    if (kernels_.requantizes && multiply_ == kernels_.multiply && channels_ > 0 && !row_sums_ &&
+        !has_zero_point_per_row())
+      target_ = target;
   }
 
   int64_t task_count() const { return tiling_.task_count(); }
@@ -167,7 +178,13 @@ class IntegerProduct {
 
     for (int64_t done = 0; done < task.rows; done += piece_rows, rows.row_offsets += piece_rows, upcoming += share) {
       const int64_t row = task.row + done;
+      rows.lines.windows_before = row;
       const SumTile sums = {memory, stride, std::min(piece_rows, task.rows - done), panel.columns};
+      if (target_) {
+        const Requantization bytes = moved_to(row, panel.first_column, *target_);
+        multiply_(rows, {panel.data, starts, upcoming, share, &bytes}, sums);
+        continue;
+      }
       if (centered) {
         kernels_.multiply_pairs(*centered, done, {panel.data, starts, upcoming, share}, sums);
       } else if (channels_ > 0) {
@@ -193,6 +210,8 @@ class IntegerProduct {
   const PackedWeights& b_;
   const int32_t* bias_;
   SumSink sink_;
+  /// Set where the kernel's sums are final, and it does the sink's work.
+  const Requantization* target_ = nullptr;
   int64_t channels_;
   Patches patches_;
   bool centers_;
@@ -202,13 +221,27 @@ class IntegerProduct {
   Tensor row_sums_;
 };
 
+void multiply_into(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
+                   const int32_t* bias, SumSink sink, const Requantization* target) {
+  if (b.shape().takes_winograd) return convolve_by_integer_winograd(device, a, b, bias, sink);
+  const IntegerProduct product(device, allocate, a, b, bias, sink, target);
+  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
+}
+
 }  // namespace
 
 void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
                   const int32_t* bias, SumSink sink) {
-  if (b.shape().takes_winograd) return convolve_by_integer_winograd(device, a, b, bias, sink);
-  const IntegerProduct product(device, allocate, a, b, bias, sink);
-  device.share_out(product.task_count(), product.task_cost(), [&](Tasks& tasks) { product.run(tasks); });
+  multiply_into(device, allocate, a, b, bias, sink, nullptr);
+}
+
+void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
+                  const Requantization& target) {
+  const auto requantize = device.kernels<QuantizationKernels>().requantize;
+  const auto sink = [&](int64_t row, int64_t column, const SumTile& sums) {
+    requantize(sums, moved_to(row, column, target));
+  };
+  multiply_into(device, allocate, a, b, nullptr, sink, &target);
 }
 
 }  // namespace isonnx::kernels

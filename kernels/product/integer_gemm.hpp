@@ -25,4 +25,8 @@ using SumSink = FunctionRef<void(int64_t row, int64_t column, const SumTile& sum
 void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
                   const std::int32_t* bias, SumSink sink);
 
+/// The same without a bias, into bytes. The target has offsets.
+void integer_gemm(const Device& device, Allocate allocate, const ByteImage& a, const PackedWeights& b,
+                  const Requantization& target);
+
 }  // namespace isonnx::kernels

@@ -18,11 +18,14 @@ struct ByteRows {
   int64_t segment_size;
 
   /// Where segments are pixels that lie side by side: how many make a line of the window, and how many the windows of a
-  /// line of the image lie apart. The next line's first window lies further on than that.
+  /// line of the image lie apart.
   struct Lines {
     int64_t taps = 0;
     int64_t window_step = 0;
     int64_t pixel_bytes = 0;
+    /// The windows in a line of the image, and those that come before the first row in all lines.
+    int64_t windows = 0;
+    int64_t windows_before = 0;
   } lines{};
 };
 
@@ -58,6 +61,8 @@ struct IntegerPanel {
   /// Memory to draw into the cache meanwhile.
   const void* upcoming;
   int64_t upcoming_bytes;
+  /// If set, the sums go there straight from the registers. Only `multiply` takes one, where it `requantizes`.
+  const Requantization* target = nullptr;
 };
 
 struct IntegerProductKernels {
@@ -71,6 +76,7 @@ struct IntegerProductKernels {
   /// By VNNI or NEON's dot product where the CPU has it, else by widening to 16 bits. It takes unsigned weights where
   /// `prefers_pairs`.
   Multiply multiply;
+  bool requantizes;
   /// By widening. On x86's vectors it takes unsigned weights: they are stored with 128 added.
   Multiply multiply_widening;
   /// Fills `target` with the rows less `center`. False, and unfinished, if it has no room for their outliers. This and

@@ -93,10 +93,19 @@ Patches::Patches(const Device& device, Allocate allocate, const Tensor& image, c
     tap_steps.push_back(taps[axis] > 1 ? window.dilations[axis] * strides[axis + 1] : 0);
   }
   rows_ = positions_.count();
+  // Lines that follow each other without a gap, as those of a 1x1 window do, are one.
+  while (window.kernel.count() == 1 && positions_.size() > 1 &&
+         steps_[steps_.size() - 2] == positions_.back() * steps_.back()) {
+    const size_t outer = positions_.size() - 2;
+    positions_[outer] *= positions_.back();
+    steps_[outer] = steps_.back();
+    positions_.pop_back();
+    steps_.pop_back();
+  }
   line_length_ = positions_.back();
   positions_.pop_back();
   if (!taps.empty() && segments.taps == 1 && window.dilations.back() == 1 && window.strides.back() < taps.back())
-    lines_ = {taps.back(), window.strides.back(), shape.back()};
+    lines_ = {taps.back(), window.strides.back(), shape.back(), line_length_};
 
   if (!taps.empty()) taps.back() /= segments.taps;
   segment_offsets_ = allocate(DataType::int64, {shape.back() > 0 ? taps.count() : 0});
@@ -110,11 +119,14 @@ ByteRows Patches::locate(int64_t first, int64_t count, int64_t* offsets) const {
   for (int64_t done = 0, x = first % line_length_; done < count; x = 0, line.advance()) {
     const int64_t run = std::min(count - done, line_length_ - x);
     const int64_t step = steps_.back();
-    const int64_t start = line.offset(steps_) + x * step;
-    for (int64_t i = 0; i < run; ++i) offsets[done++] = start + i * step;
+    int64_t offset = line.offset(steps_) + x * step;
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < run; ++i, offset += step) offsets[done + i] = offset;
+    done += run;
   }
-  return {bytes_.data<std::uint8_t>(), offsets,       segment_offsets_.data<int64_t>(),
-          segment_offsets_.count(),    segment_size_, lines_};
+  ByteRows rows = {bytes_.data<std::uint8_t>(), offsets,       segment_offsets_.data<int64_t>(),
+                   segment_offsets_.count(),    segment_size_, lines_};
+  rows.lines.windows_before = first;
+  return rows;
 }
 
 }  // namespace isonnx::kernels

@@ -33,6 +33,15 @@ struct SumTile {
   int64_t columns;
 };
 
+/// How sums become the bytes of a matrix: `fma(sum, factors[column], offsets[column])`, rounded. Null offsets are zero.
+struct Requantization {
+  const float* factors;
+  const float* offsets;
+  ByteRounding rounding;
+  std::uint8_t* y;
+  int64_t row_stride;
+};
+
 /// `a * (b * product_factor + a_factor) + (b * b_factor + offset)` as three fused multiply-adds, where each byte is
 /// first XORed with its `flip`, which makes a signed one unsigned.
 struct ByteSum {
@@ -53,10 +62,8 @@ struct QuantizationKernels {
   /// Lowers `range[0]` and raises `range[1]` until they take in all elements that are not NaN.
   void (*widen_range)(const float* x, int64_t count, float* range);
 
-  /// `fma(sum, factors[column], offsets[column])`, rounded to bytes. Null offsets are zero.
-  void (*requantize)(const SumTile& sums, const float* factors, const float* offsets, const ByteRounding& rounding,
-                     std::uint8_t* y, int64_t row_stride);
-  /// The same, left as floats. Null factors are one.
+  void (*requantize)(const SumTile& sums, const Requantization& target);
+  /// `fma(sum, factors[column], offsets[column])`. Null factors are one, and null offsets zero.
   void (*sums_to_floats)(const SumTile& sums, const float* factors, const float* offsets, float* y, int64_t row_stride);
   void (*add)(const std::uint8_t* a, const std::uint8_t* b, int64_t count, const ByteSum& sum,
               const ByteRounding& rounding, std::uint8_t* y);

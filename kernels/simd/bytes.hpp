@@ -65,6 +65,8 @@ struct WideQuads {
 //   add_products                  a sum plus the four products of an unsigned and a signed quad, without saturation
 //   has_dot, add_dot              whether this CPU does the same in one instruction, on quads as they are; and that.
 //                                 On NEON both quads are signed
+//   add_dot_of_shorts             `add_shorts` in one instruction, on x86 where it `has_dot`
+//   interleave_bytes              `width` bytes from each of three places, as the first three of each quad
 //   add_pairs                     on x86, the same in three, unless two neighbouring products overflow 16 bits
 //   add_shorts                    a sum plus the two products of lanes that are two int16 each
 #if defined(ISONNX_ISA_AVX512)
@@ -90,6 +92,21 @@ ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
   __m512i result = sum.raw;
   asm("vpdpbusd %2, %1, %0" : "+v"(result) : "v"(__m512i(a.raw)), "v"(__m512i(b.raw)));
   return IntBatch(result);
+}
+ISONNX_INLINE Ints add_dot_of_shorts(Ints sum, Ints a, Ints b) {
+  __m512i result = sum.raw;
+  asm("vpdpwssd %2, %1, %0" : "+v"(result) : "v"(__m512i(a.raw)), "v"(__m512i(b.raw)));
+  return IntBatch(result);
+}
+
+ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b, const std::uint8_t* c) {
+  const auto repeat = [](const std::uint8_t* source) {
+    return _mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(source)));
+  };
+  const __m512i lanes = (Ints(IntBatch(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)) * 0x01010101).raw;
+  const __m512i pairs =
+      _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(repeat(a), lanes), 0x2222222222222222, repeat(b), lanes);
+  return IntBatch(_mm512_mask_shuffle_epi8(pairs, 0x4444444444444444, repeat(c), lanes));
 }
 
 #elif defined(ISONNX_ISA_AVX2)
@@ -120,6 +137,22 @@ ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
   __m256i result = sum.raw;
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(result) : "x"(__m256i(a.raw)), "x"(__m256i(b.raw)));
   return IntBatch(result);
+}
+ISONNX_INLINE Ints add_dot_of_shorts(Ints sum, Ints a, Ints b) {
+  __m256i result = sum.raw;
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(result) : "x"(__m256i(a.raw)), "x"(__m256i(b.raw)));
+  return IntBatch(result);
+}
+
+ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b, const std::uint8_t* c) {
+  const auto repeat = [](const std::uint8_t* source) {
+    return _mm256_broadcastq_epi64(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(source)));
+  };
+  // A half holds eight bytes of `a`, and eight of `b`. An index with its top bit set gives a zero.
+  const Ints lanes = IntBatch(0, 1, 2, 3, 4, 5, 6, 7);
+  const Ints pairs = IntBatch(
+      _mm256_shuffle_epi8(_mm256_blend_epi32(repeat(a), repeat(b), 0xcc), (lanes * 0x0101 + 0x0800 - 0x7f800000).raw));
+  return pairs | IntBatch(_mm256_shuffle_epi8(repeat(c), ((lanes << 16) + 0x8080).raw));
 }
 
 #else
@@ -164,6 +197,12 @@ ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
   return IntBatch(result);
 }
 
+ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b, const std::uint8_t* c) {
+  const uint8x16x3_t sources = {{as_bytes(repeat_quad(a)), as_bytes(repeat_quad(b)), as_bytes(repeat_quad(c))}};
+  const Ints lanes = Ints(IntBatch(0, 1, 2, 3)) * 0x010101 + 0x201000;
+  return IntBatch(vreinterpretq_s32_u8(vqtbl3q_u8(sources, as_bytes(lanes))));
+}
+
 #else
 
 ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) { return *source; }
@@ -186,6 +225,9 @@ ISONNX_INLINE Ints add_products(Ints sum, const WideQuads& a, const WideQuads& b
 
 inline bool has_dot() { return false; }
 ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) { return add_products(sum, widen_unsigned(a), widen_signed(b)); }
+ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b, const std::uint8_t* c) {
+  return *a | *b << 8 | *c << 16;
+}
 
 #endif
 #endif
@@ -260,6 +302,22 @@ ISONNX_INLINE Ints add_short_products(Ints sum, Ints a, Ints b) {
 ISONNX_INLINE Ints short_products(Ints a, Ints b) { return add_short_products(0, a, b); }
 ISONNX_INLINE Ints widen_short_products(Ints sums) { return sums; }
 #endif
+
+/// Stores the first `count` of a vector's `4 * width` bytes, and one at least.
+ISONNX_INLINE void store_first_bytes(std::uint8_t* target, Ints quads, int64_t count) {
+#if defined(ISONNX_ISA_AVX512)
+  _mm512_mask_storeu_epi8(target, ~std::uint64_t{0} >> (64 - count), quads.raw);
+#else
+  if (count == 4 * width) return store_quads(target, quads);
+#if defined(ISONNX_ISA_AVX2)
+  if (count % 4 == 0)
+    return store_first(reinterpret_cast<float*>(target), from_bits(quads), static_cast<int>(count / 4));
+#endif
+  std::uint8_t bytes[4 * width];
+  store_quads(bytes, quads);
+  for (int i = 0; i < count; ++i) target[i] = bytes[i];
+#endif
+}
 
 /// Loads `count` bytes, at most `width`. The other lanes are 0.
 ISONNX_INLINE Ints load_bytes_up_to(const std::uint8_t* source, int64_t count) {

@@ -59,14 +59,11 @@ std::unique_ptr<ops::Source> QuantizedProduct::source(const ComputeContext& cont
 void QuantizedProduct::compute(ComputeContext& context) const {
   Tensor& output = context.output();
   if (output.count() == 0) return;
-  const int64_t columns = weights_.columns();
   const ops::IntegerSource a = operands(context);
-  const auto requantize = device_of(context).kernels<kernels::QuantizationKernels>().requantize;
-  ops::multiply_bytes(context, {context.input(0).reshaped(a.image), a.window, context.optional_input(2)}, weights_,
-                      nullptr, [&](int64_t row, int64_t column, const kernels::SumTile& sums) {
-                        requantize(sums, a.factors + column, a.offsets + column, params_.bytes.value().rounding,
-                                   output.mutable_data<uint8_t>() + row * columns + column, columns);
-                      });
+  const auto allocate = [&](DataType type, const Shape& shape) { return context.allocate(type, shape); };
+  kernels::integer_gemm(
+      device_of(context), allocate, {context.input(0).reshaped(a.image), a.window, context.optional_input(2)}, weights_,
+      {a.factors, a.offsets, params_.bytes.value().rounding, output.mutable_data<uint8_t>(), weights_.columns()});
 }
 
 double QuantizedProduct::flops(const ComputeContext& context) const {

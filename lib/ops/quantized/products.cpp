@@ -91,9 +91,9 @@ class SumWriter {
       const int64_t step = weight_scales_.count() == 1 ? 0 : 1;
       const float* weight_scales = weight_scales_.data<float>() + weight_column % weight_scales_.count();
       for (int64_t j = 0; j < sums.columns; ++j) factors[j] = x_scale * weight_scales[j * step] / y_scale_;
-      kernels_.requantize({sums.data + i * sums.row_stride, sums.row_stride, rows_at_once, sums.columns},
-                          factors.data(), nullptr, rounding_, output_.mutable_data<uint8_t>() + first + i * columns_,
-                          columns_);
+      kernels_.requantize(
+          {sums.data + i * sums.row_stride, sums.row_stride, rows_at_once, sums.columns},
+          {factors.data(), nullptr, rounding_, output_.mutable_data<uint8_t>() + first + i * columns_, columns_});
     }
   }
 

@@ -88,6 +88,16 @@ TEST(RunInIntegers, KeepsAConvolutionalBlockInChannelsLastBytes) {
                             "QuantizedAdd", "Transpose"));
 }
 
+TEST(RunInIntegers, RequantizesAnyNumberOfFilters) {
+  for (const int64_t filters : {1, 8, 12, 16, 23, 32, 40, 64, 127}) {
+    QuantizedGraph g(filters % 3 == 1 ? int8 : uint8);
+    Value* x = g.round_trip(g.input<float>({1, 9, 5, 3}), 0x1p-5F, 70);
+    x = g.op("Conv", {x, g.weights({filters, 9, 1, 1}, 0, filters == 40 ? uint8 : int8), g.bias(filters)});
+    g.output(g.quantize(x, 0x1p-7F, 40));
+    EXPECT_THAT(relaxed_steps(g.model(), noise({1, 9, 5, 3})), ::testing::Contains("QuantizedConv")) << filters;
+  }
+}
+
 TEST(RunInIntegers, LeavesArithmeticInFloatAtExact) {
   EXPECT_THAT(run(residual_block(uint8), noise({1, 3, 13, 12}), {}).steps,
               ::testing::Not(::testing::Contains(::testing::AnyOf("QuantizedConv", "QuantizedAdd"))));

@@ -94,7 +94,9 @@ TEST(MatMulInteger, StopsAtADeadlineBetweenSmallBatches) {
 
 TEST(MatMulInteger, RejectsZeroPointsOfAnotherLength) {
   const Tensor matrix = byte_noise(uint8, {3, 3}, 1);
-  EXPECT_THAT(error_of([&] { run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)}); }),
+  EXPECT_THAT(error_of([&] {
+                run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)});
+              }),
               HasSubstr("input 3 must have one element or"));
 }
 
@@ -121,6 +123,9 @@ TEST(ConvInteger, EqualsTheConvolutionOfTheDifferences) {
       {{2, 19, 5, 17}, {19, 1, 5, 5}, {{"group", 19}, {"pads", {2, 2, 2, 2}}}},
       {{1, 32, 9, 23}, {32, 1, 3, 3}, {{"group", 32}, {"pads", {0, 1, 1, 0}}, {"strides", {2, 2}}}},
       {{3, 9, 37}, {9, 1, 5}, {{"group", 9}, {"strides", Attribute::Ints{2}}}},
+      {{1, 21, 12, 11}, {21, 1, 7, 7}, {{"group", 21}, {"pads", {3, 3, 3, 3}}}},
+      {{1, 8, 3, 4, 75}, {8, 1, 2, 2, 7}, {{"group", 8}, {"strides", {1, 1, 2}}, {"dilations", {1, 2, 1}}}},
+      {{3, 8, 9, 5}, {50, 8, 1, 1}, {}},
       {{1, 8, 4, 19}, {8, 1, 2, 3}, {{"group", 8}, {"dilations", {1, 2}}}},
       {{2, 20, 9, 14}, {35, 20, 3, 3}, {{"pads", {1, 0, 2, 1}}}},
       {{1, 4, 3, 4, 5}, {3, 4, 2, 2, 2}, {{"pads", {1, 0, 0, 0, 1, 0}}, {"dilations", {1, 1, 3}}}},
@@ -131,12 +136,15 @@ TEST(ConvInteger, EqualsTheConvolutionOfTheDifferences) {
     const Tensor x = byte_noise(seed % 2 == 0 ? uint8 : int8, each.input, seed);
     const Tensor w = byte_noise(seed % 3 == 0 ? uint8 : int8, each.filters, seed + 10);
     const Tensor x_zero = byte_noise(x.type(), {}, seed + 20);
-    const Tensor w_zero = byte_noise(w.type(), {each.filters[0]}, seed + 30);
-    const Tensor exact = run_op("Conv", {as_floats(x, x_zero), as_floats(w, w_zero)}, each.attributes);
-    const std::span<const float> sums = exact.values<float>();
-    EXPECT_THAT(run_op("ConvInteger", {x, w, x_zero, w_zero}, each.attributes),
-                Is(Tensor::of(std::vector<int32_t>(sums.begin(), sums.end()), exact.shape())))
-        << seed;
+    // With a zero point in the middle, the differences are bytes, and dot products take them.
+    for (const Tensor& w_zero :
+         {byte_noise(w.type(), {each.filters[0]}, seed + 30), bytes(w.type(), {w.type() == uint8 ? 128 : 0}, {})}) {
+      const Tensor exact = run_op("Conv", {as_floats(x, x_zero), as_floats(w, w_zero)}, each.attributes);
+      const std::span<const float> sums = exact.values<float>();
+      EXPECT_THAT(run_op("ConvInteger", {x, w, x_zero, w_zero}, each.attributes),
+                  Is(Tensor::of(std::vector<int32_t>(sums.begin(), sums.end()), exact.shape())))
+          << seed;
+    }
   }
 }
 
