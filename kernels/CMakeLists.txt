@@ -22,10 +22,10 @@ set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx5
 # GCC 12 warns about the deliberately undefined operands inside its own AVX-512 intrinsics.
 list(APPEND avx512_flags "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 
-# The steps of a polynomial wait on each other. For AVX2, GCC interleaves those of several vectors only when told to.
+# The steps of a polynomial wait on each other. On x86, GCC interleaves those of several vectors only when told to.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(isa/chain.cpp isa/elementwise.cpp isa/recurrent.cpp PROPERTIES COMPILE_OPTIONS
-    "$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,isonnx_kernels_avx2>:-fschedule-insns;-fsched-pressure>")
+  set_source_files_properties(isa/chain.cpp isa/elementwise.cpp isa/recurrent.cpp PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
 foreach(isa IN LISTS isas)
