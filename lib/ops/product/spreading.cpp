@@ -1,6 +1,8 @@
 #include "lib/ops/product/spreading.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <vector>
 
 #include "kernels/movement/cells.hpp"
 #include "kernels/movement/odometer.hpp"
@@ -103,23 +105,32 @@ class Spreading {
     const int64_t count = (band.end - band.begin) * lines_per_slab * pieces;
     context_.parallel_for(count, piece * channels_ + 10 * taps_, [&](int64_t begin, int64_t end) {
       kernels::Odometer line(lines, first + begin / pieces);
+      std::vector<Run> runs;
       for (int64_t i = begin; i < end; ++i) {
         const IndexRange columns = {i % pieces * piece, std::min(width, (i % pieces + 1) * piece)};
+        if (i == begin || pieces > 1) list_runs(columns, runs);
         const int64_t pixel = (image * lines.count() + first + i / pieces) * width;
         const Block<T> target = {y_.pixels + pixel * channels_, channels_};
         T* const sums = target.from(columns.begin, 0).data;
         if (!fills_lines_) std::fill(sums, target.from(columns.end, 0).data, T{0});
-        add_taps({line, columns, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
+        add_taps({line, columns, runs, weights_.depthwise ? x : products, slabs.begin * slab_pixels_, target}, 0, 0, 0);
         y_.finish(pixel + columns.begin, sums, columns.end - columns.begin);
         if (columns.end == width) line.advance();
       }
     });
   }
 
+  // Some taps and some input pixels along the last axis.
+  struct Run {
+    IndexRange taps;
+    IndexRange sources;
+  };
+
   // Some output pixels along the last axis, and the products (or, depthwise, the input pixels) from `first_pixel` on.
   struct Line {
     const kernels::Odometer& position;
     IndexRange columns;
+    const std::vector<Run>& runs;
     const T* products;
     int64_t first_pixel;
     Block<T> target;
@@ -128,32 +139,58 @@ class Spreading {
   // Adds the taps that reach a line in row-major order. `pixel` and `tap` count over the axes before `axis`.
   void add_taps(const Line& line, size_t axis, int64_t pixel, int64_t tap) const {
     if (axis == last_ && fills_lines_) return copy_taps(line, pixel * window_.input[axis], tap * window_.kernel[axis]);
-    const int64_t stride = window_.strides[axis];
-    for (int64_t t = 0; t < window_.kernel[axis]; ++t) {
-      const IndexRange reached =
-          axis == last_ ? line.columns : IndexRange{line.position[axis], line.position[axis] + 1};
-      const IndexRange sources = {first_reaching(axis, t, reached.begin), first_reaching(axis, t, reached.end)};
-      if (sources.begin == sources.end) continue;
-      const int64_t next_pixel = pixel * window_.input[axis] + sources.begin;
-      const int64_t next_tap = tap * window_.kernel[axis] + t;
-      if (axis < last_) {
-        add_taps(line, axis + 1, next_pixel, next_tap);
-        continue;
-      }
-      const int64_t column = sources.begin * stride - window_.pads_begin[axis] + t * window_.dilations[axis];
-      if (weights_.depthwise) {
-        add_weighted({line.target.from(column, 0).data, stride * channels_},
-                     line.products + (next_pixel - line.first_pixel) * channels_,
-                     weights_.depthwise.template data<T>() + next_tap * channels_, sources.end - sources.begin);
-        continue;
-      }
-      const int64_t width = channels_ / groups_;
-      const Block<const T> products = {line.products, products_per_pixel_};
-      for (int64_t group = 0; group < groups_; ++group)
-        add({line.target.from(column, group * width).data, stride * channels_},
-            products.from(next_pixel - line.first_pixel, (group * taps_ + next_tap) * width),
-            sources.end - sources.begin, width);
+    if (axis == last_) {
+      for (const Run& run : line.runs) add_run(line, pixel * window_.input[axis], tap * window_.kernel[axis], run);
+      return;
     }
+    for (int64_t t = 0; t < window_.kernel[axis]; ++t) {
+      const int64_t distance = line.position[axis] + window_.pads_begin[axis] - t * window_.dilations[axis];
+      if (distance < 0) return;
+      const int64_t source = distance / window_.strides[axis];
+      if (distance % window_.strides[axis] == 0 && source < window_.input[axis])
+        add_taps(line, axis + 1, pixel * window_.input[axis] + source, tap * window_.kernel[axis] + t);
+    }
+  }
+
+  // The taps of one stride reach outputs that lie side by side, as their products do. So they go together for the input
+  // pixels of which all land in the columns.
+  void list_runs(IndexRange columns, std::vector<Run>& runs) const {
+    const bool joins = groups_ == 1 && !weights_.depthwise && window_.dilations[last_] == 1;
+    const auto sources_of = [&](int64_t t) {
+      return IndexRange{first_reaching(last_, t, columns.begin), first_reaching(last_, t, columns.end)};
+    };
+    const auto list = [&](int64_t first, int64_t count, IndexRange sources) {
+      if (sources.begin < sources.end) runs.push_back({{first, first + count}, sources});
+    };
+    runs.clear();
+    for (int64_t first = 0, count = 1; !fills_lines_ && first < window_.kernel[last_]; first += count) {
+      if (joins) count = std::min(window_.strides[last_], window_.kernel[last_] - first);
+      IndexRange shared = sources_of(first);
+      if (count > 1) shared.end = std::max(shared.begin, sources_of(first + count - 1).end);
+      list(first, count, shared);
+      for (int64_t t = first; count > 1 && t < first + count; ++t) {
+        const IndexRange own = sources_of(t);
+        list(t, 1, {own.begin, std::min(own.end, shared.begin)});
+        list(t, 1, {std::max(own.begin, shared.end), own.end});
+      }
+    }
+  }
+
+  void add_run(const Line& line, int64_t pixel, int64_t tap, const Run& run) const {
+    const auto [taps, sources] = run;
+    const int64_t stride = window_.strides[last_];
+    const int64_t column = sources.begin * stride - window_.pads_begin[last_] + taps.begin * window_.dilations[last_];
+    const int64_t row = pixel + sources.begin - line.first_pixel;
+    tap += taps.begin;
+    if (weights_.depthwise)
+      return add_weighted({line.target.from(column, 0).data, stride * channels_}, line.products + row * channels_,
+                          weights_.depthwise.template data<T>() + tap * channels_, sources.end - sources.begin);
+    const int64_t width = channels_ / groups_;
+    const Block<const T> products = {line.products, products_per_pixel_};
+    for (int64_t group = 0; group < groups_; ++group)
+      add({line.target.from(column, group * width).data, stride * channels_},
+          products.from(row, (group * taps_ + tap) * width), sources.end - sources.begin,
+          (taps.end - taps.begin) * width);
   }
 
   // A product is never -0, so adding it to +0 would change nothing.
@@ -184,8 +221,18 @@ class Spreading {
                                      columns};
       return op(target, Opcode::add, target, source);
     }
-    for (int64_t column = 0; column < columns; ++column)
-      for (int64_t row = 0; row < rows; ++row) *target.from(row, column).data += *source.from(row, column).data;
+    if (columns & 4) add_columns<4>(target, source, rows);
+    if (columns & 2) add_columns<2>(target.from(0, columns & 4), source.from(0, columns & 4), rows);
+    if (columns & 1) add_columns<1>(target.from(0, columns - 1), source.from(0, columns - 1), rows);
+  }
+
+  template <int count>
+  static void add_columns(Block<T> target, Block<const T> source, int64_t rows) {
+    for (int64_t row = 0; row < rows; ++row) {
+      T terms[count];  // read before any store, so that they make one vector
+      std::memcpy(terms, source.from(row, 0).data, sizeof terms);
+      _Pragma("GCC unroll 4") for (int i = 0; i < count; ++i) target.from(row, 0).data[i] += terms[i];
+    }
   }
 
   const ComputeContext& context_;

@@ -75,6 +75,9 @@ TEST(ConvTranspose, AddsTheProductsOfItsTapsInOrder) {
                           {.x = {2, 19, 30, 5}, .w = {19, 1, 4, 3}, .stride = 2, .pad = 1, .groups = 19},
                           {.x = {1, 2, 2, 130}, .w = {2, 70, 3, 3}, .stride = 3},
                           {.x = {1, 2, 2, 130}, .w = {2, 70, 2, 5}, .stride = 2, .pad = 1},
+                          {.x = {1, 4, 5, 9}, .w = {4, 3, 4, 4}, .stride = 2, .pad = 1},
+                          {.x = {1, 3, 2, 1}, .w = {3, 1, 7, 8}, .stride = 5, .pad = 2},
+                          {.x = {1, 3, 3, 6}, .w = {3, 1, 9, 16}, .stride = 7, .pad = 4},
                           {.x = {1, 0, 2, 2}, .w = {0, 2, 2, 2}}};
   for (const Spread& each : cases) {
     const Tensor x = noise(each.x, 1);
@@ -134,7 +137,9 @@ TEST(ConvTranspose, RejectsOperandsThatDoNotFit) {
   const Tensor x = ramp({1, 2, 3});
   EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({3, 1, 2})}); }), HasSubstr("channels"));
   EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({2, 1, 2}), ramp({2})}); }), HasSubstr("shape [1]"));
-  EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({2, 1, 2})}, {{"pads", {3, 3}}}); }),
+  EXPECT_THAT(error_of([&] {
+                run_op("ConvTranspose", {x, ramp({2, 1, 2})}, {{"pads", {3, 3}}});
+              }),
               HasSubstr("would have size -2"));
 }
 
