@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/threads/pace.hpp"
+#include "kernels/widest.hpp"
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/catalog.hpp"
@@ -23,9 +24,50 @@ struct Box {
 bool overlaps(const Box& a, const Box& b, float threshold) {
   const Box shared = {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
                       std::min(a.bottom, b.bottom)};
-  if (shared.right <= shared.left || shared.bottom <= shared.top) return false;
-  return shared.area() / (a.area() + b.area() - shared.area()) > threshold;
+  const bool is_apart = (shared.right <= shared.left) | (shared.bottom <= shared.top);
+  return !is_apart & (shared.area() / (a.area() + b.area() - shared.area()) > threshold);
 }
+
+// Boxes in blocks, which are compared a vector at a time.
+class KeptBoxes {
+ public:
+  int64_t count() const { return count_; }
+
+  void add(const Box& box) {
+    const int64_t i = count_++ % block_size;
+    Block& block = i == 0 ? blocks_.emplace_back() : blocks_.back();
+    block.left[i] = box.left;
+    block.top[i] = box.top;
+    block.right[i] = box.right;
+    block.bottom[i] = box.bottom;
+  }
+
+  bool overlap(Isa isa, const Box& box, float threshold) const {
+    int found = 0;
+    kernels::run_widest(isa, [=, this, &found] {
+      for (auto block = blocks_.begin(); block != blocks_.end() && found == 0; ++block) {
+        int sum = 0;
+        for (int i = 0; i < block_size; ++i)
+          sum += overlaps(box, {block->left[i], block->top[i], block->right[i], block->bottom[i]}, threshold);
+        found = sum;
+      }
+    });
+    return found > 0;
+  }
+
+ private:
+  static constexpr int block_size = 16;
+  // The spare places are zeros, which overlap nothing.
+  struct Block {
+    float left[block_size];
+    float top[block_size];
+    float right[block_size];
+    float bottom[block_size];
+  };
+
+  std::vector<Block> blocks_;
+  int64_t count_ = 0;
+};
 
 class NonMaxSuppression : public Operator {
  public:
@@ -105,17 +147,16 @@ class NonMaxSuppression : public Operator {
     });
     const auto is_worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
     std::make_heap(candidates.begin(), candidates.end(), pace.counting(20, is_worse));
-    std::vector<Box> kept;
-    for (; !candidates.empty() && std::ssize(kept) < thresholds.most_boxes; candidates.pop_back()) {
+    KeptBoxes kept;
+    for (; !candidates.empty() && kept.count() < thresholds.most_boxes; candidates.pop_back()) {
       if (candidates.size() % 64 == 0) host.check_cancelled();
       std::pop_heap(candidates.begin(), candidates.end(), is_worse);
       const Box box = read_box(boxes + 4 * candidates.back());
-      if (std::ranges::any_of(kept, [&](const Box& other) { return overlaps(box, other, thresholds.overlap); }))
-        continue;
-      chosen[kept.size()] = candidates.back();
-      kept.push_back(box);
+      if (kept.overlap(device_of(host).isa(), box, thresholds.overlap)) continue;
+      chosen[kept.count()] = candidates.back();
+      kept.add(box);
     }
-    return std::ssize(kept);
+    return kept.count();
   }
 
   bool is_centered_;

@@ -225,6 +225,19 @@ TEST(NonMaxSuppression, PrefersTheFirstOfEqualScoresAndSkipsNaN) {
               Is(ints({0, 0, 3, 0, 0, 0}, {2, 3})));
 }
 
+TEST(NonMaxSuppression, ComparesABoxWithAllThatAreKept) {
+  // Forty boxes apart, and then one over each of the even ones, and one that only touches each of the others.
+  std::vector<float> corners;
+  std::vector<int64_t> kept;
+  for (int i = 0; i < 80; ++i) {
+    const float left = static_cast<float>(i % 40 * 3) + (i < 40 ? 0 : i % 2 == 0 ? 0.1F : 1);
+    corners.insert(corners.end(), {-1, left, 1, left + 1});
+    if (i < 40 || i % 2 == 1) kept.insert(kept.end(), {0, 0, i});
+  }
+  EXPECT_THAT(run_op("NonMaxSuppression", {floats(corners, {1, 80, 4}), run_op("Neg", {ramp({1, 1, 80})}), ints({80})}),
+              Is(ints(kept, {60, 3})));
+}
+
 TEST(Resize, MakesTheCornersMeetThoughTheScaledSizeIsNotWhole) {
   EXPECT_THAT(run_op("Resize", {floats({0, 3, 6}), Tensor(), floats({1.5})},
                      {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}),
