@@ -18,7 +18,9 @@ struct Lines {
 
   int64_t count() const { return outer * inner; }
   /// Where a line starts. Its elements lie `inner` apart.
-  int64_t start(int64_t line) const { return line / inner * length * inner + line % inner; }
+  int64_t start(int64_t line) const {
+    return inner == 1 ? line * length : line / inner * length * inner + line % inner;
+  }
 };
 
 enum class Fold : std::uint8_t { sum, max, min };

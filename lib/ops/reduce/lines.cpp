@@ -118,10 +118,14 @@ void reduce_lines(const ComputeContext& context, Reduction reduction, const Tens
   const bool is_bool = x.type() == DataType::boolean;
   dispatch(NumberTypes(), is_bool ? DataType::uint8 : x.type(), [&]<class T>() {
     context.parallel_for(lines.count(), 30 + lines.length, [&](int64_t begin, int64_t end) {
+      const Isa isa = device_of(context).isa();
+      const T* const values = x.data<T>();
+      T* const results = y.mutable_data<T>();
+      const Lines own = lines;
       for (int64_t line = begin; line < end; ++line) {
-        const T* first = x.data<T>() + (lines.length > 0 ? lines.start(line) : 0);
-        const T result = reduce_line(device_of(context).isa(), reduction, first, lines.length, lines.inner);
-        y.mutable_data<T>()[line] = is_bool ? static_cast<T>(result != 0) : result;
+        const T result =
+            reduce_line(isa, reduction, values + (own.length > 0 ? own.start(line) : 0), own.length, own.inner);
+        results[line] = is_bool ? static_cast<T>(result != 0) : result;
       }
     });
   });

@@ -22,10 +22,14 @@ Rows softmax_of_rows(const Math& f, const Rows& x, Normalizing kind) {
   const auto bounded = [&](const Rows& value, float least) {
     return kind == Normalizing::attention ? f(Opcode::max, value, f.constant(least)) : value;
   };
-  const Rows shifted = f(Opcode::sub, x, bounded(f(Opcode::row_max, x), std::numeric_limits<float>::lowest()));
+  const Rows top = bounded(f(Opcode::row_max, x), std::numeric_limits<float>::lowest());
+  const Rows shifted = f(Opcode::sub, x, top);
   const Rows powers = f(Opcode::exp, shifted);
   const Rows sum = bounded(f(Opcode::row_sum, powers), 1);
-  return kind == Normalizing::logarithm ? f(Opcode::sub, shifted, f(Opcode::log, sum)) : f(Opcode::div, powers, sum);
+  if (kind != Normalizing::logarithm) return f(Opcode::div, powers, sum);
+  const Rows logarithm = f(Opcode::log, sum);
+  // For a formula, subtracting again takes less time than storing the differences.
+  return f(Opcode::sub, std::is_same_v<Rows, Term> ? f(Opcode::sub, x, top) : shifted, logarithm);
 }
 
 }  // namespace isonnx::ops
