@@ -178,11 +178,11 @@ ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, 
 template <bool is_scaled>
 ISONNX_INLINE void add_two_chains(const float* a, int64_t step, int64_t a_gap, const float* b, int64_t stride,
                                   int64_t b_gap, int64_t count, float scale, std::uintptr_t& ahead, Floats (&sums)[2]) {
-  // The CPU does not follow the streams of a wide vector, so the next columns are fetched in the order of memory.
-  constexpr int fetched_lines = width > 8 ? width * width / 8 : 0;
   for (const float* const end = b + count; b < end;) {
-    ISONNX_UNROLLED for (int line = 0; line < fetched_lines; ++line, ahead += 64)
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    if (width > 8 && ahead != 0) {
+      ISONNX_UNROLLED for (int line = 0; line < width * width / 8; ++line, ahead += 64)
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    }
     ISONNX_UNROLLED for (int part = 0; part < width; part += narrow_transposition) {
       Floats terms[2][narrow_transposition];
       load_narrow_transposed(b + part, stride, terms[0]);
@@ -201,6 +201,12 @@ ISONNX_INLINE void add_two_chains(const float* a, int64_t step, int64_t a_gap, c
 // Columns that lie about a multiple of this apart meet in one set of the cache.
 constexpr int64_t clashing_stride = 1024;
 
+// The CPU follows the streams of a wide vector only as far as the last cache, and only if they are long. Otherwise the
+// next columns are fetched in the order of memory, which takes a fifth longer where it is not needed.
+ISONNX_INLINE bool needs_fetching(const UnpackedProduct& p) {
+  return p.depth < 2 * product_chunk || p.depth * p.columns > 2 << 20;
+}
+
 // One row times columns that are contiguous. Two vectors of columns go side by side; or two chunks, where so many
 // columns would be too many streams from memory, or would clash.
 template <bool is_scaled>
@@ -214,7 +220,7 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
     const int64_t left = p.columns - column;
     Floats totals[2] = {0.0F, 0.0F};
-    ahead = reinterpret_cast<std::uintptr_t>(b) + 2 * width * stride * sizeof(float);
+    if (needs_fetching(p)) ahead = reinterpret_cast<std::uintptr_t>(b) + 2 * width * stride * sizeof(float);
     for (int v = 0; v < lesser(2, left / width); ++v) {
       for (int64_t first = 0; first < paired_depth; first += 2 * product_chunk) {
         Floats sums[2] = {0.0F, 0.0F};
@@ -243,27 +249,33 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   }
 }
 
-// The same for clashing columns of whole vectors of chunks. The lanes are one column's chunks, and two columns go side
-// by side.
-void multiply_by_chunks(const UnpackedProduct p) {
-  const int64_t stride = p.b_strides.column_stride;
+// The same for clashing columns. The lanes are the chunks of a line: one column of whole vectors of chunks, or `joined`
+// shorter ones that follow each other. Two lines go side by side.
+void multiply_by_chunks(const UnpackedProduct p, int64_t joined) {
+  const int64_t stride = p.b_strides.column_stride * joined;
+  const int64_t lines = p.columns / joined;
+  const int64_t chunks = width / joined;
+  const bool fetches = width <= 8 || needs_fetching(p);
   auto* const c = static_cast<float*>(p.c);
   __builtin_memset(c, 0, p.columns * sizeof(float));
   for (int64_t first = 0; first < p.depth; first += width * product_chunk) {
     Floats factors[product_chunk];
     for (int64_t k = 0; k < product_chunk; k += width) {
       Floats square[width];
-      load_transposed(static_cast<const float*>(p.a) + first + k, product_chunk, square);
+      for (int i = 0; i < width; ++i)
+        square[i] = load(static_cast<const float*>(p.a) + first + i % chunks * product_chunk + k);
+      transpose(square);
       ISONNX_UNROLLED for (int i = 0; i < width; ++i) factors[k + i] = square[i];
     }
-    for (int64_t column = 0; column < p.columns; column += 2) {
-      const int64_t count = lesser(2, p.columns - column);
-      const float* const b = static_cast<const float*>(p.b) + column * stride + first;
+    for (int64_t line = 0; line < lines; line += 2) {
+      const int64_t count = lesser(2, lines - line);
+      const float* const b = static_cast<const float*>(p.b) + line * stride + first;
       Floats sums[2] = {0.0F, 0.0F};
       for (int64_t k = 0; k < product_chunk; k += narrow_transposition) {
         Floats terms[2][narrow_transposition];
         ISONNX_UNROLLED for (int i = 0; i < 2; ++i) {
           load_narrow_transposed(b + i * (count - 1) * stride + k, product_chunk, terms[i]);
+          if (!fetches) continue;
           const auto ahead = reinterpret_cast<std::uintptr_t>(b) + ((2 + i) * stride + k * width) * sizeof(float);
           ISONNX_UNROLLED for (int j = 0; j < narrow_transposition * width; j += 16)
               __builtin_prefetch(reinterpret_cast<const void*>(ahead + j * sizeof(float)), 0, 2);
@@ -271,9 +283,13 @@ void multiply_by_chunks(const UnpackedProduct p) {
         ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) sums[i % 2] =
             in_order(fma(factors[k + i / 2], terms[i % 2][i / 2], sums[i % 2]));
       }
-      float chunks[2][width];
-      ISONNX_UNROLLED for (int i = 0; i < 2; ++i) store(chunks[i], sums[i]);
-      for (int64_t i = 0; i < count; ++i) ISONNX_UNROLLED for (const float chunk : chunks[i]) c[column + i] += chunk;
+      float parts[2 * width];
+      ISONNX_UNROLLED for (int i = 0; i < 2; ++i) store(parts + i * width, sums[i]);
+      for (int64_t i = 0; i < count * joined; ++i) {
+        float total = c[line * joined + i];
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) total += parts[i * chunks + chunk];
+        c[line * joined + i] = total;
+      }
     }
   }
 }
@@ -286,7 +302,10 @@ void multiply(DataType type, const UnpackedProduct& product) {
   const int64_t step = product.a_strides.column_stride;
   if (product.scale != 1 || step != 1) return multiply_columns<true>(product, step);
   const bool clashes = product.b_strides.column_stride % clashing_stride == 0;
-  if (clashes && product.depth % (width * product_chunk) == 0) return multiply_by_chunks(product);
+  if (clashes && product.depth % (width * product_chunk) == 0) return multiply_by_chunks(product, 1);
+  if (clashes && 2 * product.depth == width * product_chunk && product.b_strides.column_stride == product.depth &&
+      product.columns % 2 == 0)
+    return multiply_by_chunks(product, 2);
   multiply_columns<false>(product, 1);
 }
 

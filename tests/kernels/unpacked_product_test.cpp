@@ -24,7 +24,7 @@ void check_unpacked_products() {
   for (int round = 0; round < 60; ++round) {
     const int64_t rows = round % 3 == 0 ? between(2, 14) : 1;
     const int64_t depth = round % 20 == 4 ? 1024 * (round / 20 + 1) : between(0, round % 4 == 0 ? 300 : 40);
-    const int64_t columns = round == 1 ? 1027 : between(1, 75);
+    const int64_t columns = round == 1 ? 1027 : round == 4 ? 70 : between(1, 75);
     const std::vector<T> a = draw(rows * depth);
     const std::vector<T> b = draw(depth * columns);
     const kernels::MatrixStrides left =
