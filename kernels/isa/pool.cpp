@@ -23,6 +23,7 @@ template <bool is_whole>
 struct Strip {
   ISONNX_INLINE int count() const { return is_whole ? width : static_cast<int>(tile.columns - column); }
   ISONNX_INLINE const float* input() const { return tile.x + row * tile.x_stride + column; }
+  ISONNX_INLINE int64_t offset(int r) const { return r * tile.x_stride; }
   ISONNX_INLINE Floats read(const float* source) const { return is_whole ? load(source) : load_first(source, count()); }
 
   ISONNX_INLINE void write(int r, Floats result) const {
@@ -41,22 +42,36 @@ struct Strip {
   int64_t column;
 };
 
+// The vectors of a lone row, which stand in for rows. Those that would pass its end start early.
+struct Vectors {
+  ISONNX_INLINE const float* input() const { return tile.x; }
+  ISONNX_INLINE int64_t offset(int r) const { return lesser(column + int64_t{r} * width, tile.columns - width); }
+  ISONNX_INLINE static Floats read(const float* source) { return load(source); }
+  template <class Window>
+  ISONNX_INLINE void write(int r, const Window& window) const {
+    Strip<true>{tile, 0, offset(r)}.write(0, window);
+  }
+
+  const PoolTile& tile;
+  int64_t column;
+};
+
 // Pools several rows at once, so that their chains of dependent steps overlap.
-template <class Window, bool is_whole, int... row>
-ISONNX_INLINE void pool_any(const Strip<is_whole>& strip, std::integer_sequence<int, row...> /*rows*/) {
+template <class Window, class Rows, int... row>
+ISONNX_INLINE void pool_any(const Rows& strip, std::integer_sequence<int, row...> /*rows*/) {
   constexpr int rows = sizeof...(row);
   const PoolTile& tile = strip.tile;
   Window windows[] = {(static_cast<void>(row), Window())...};  // a loop of constructors would keep them in memory
   int64_t tap = tile.taps % 2;
   if (tap == 1) {
 #pragma GCC unroll 8
-    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(strip.input() + tile.offsets[0] + r * tile.x_stride));
+    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(strip.input() + tile.offsets[0] + strip.offset(r)));
   }
   for (; tap < tile.taps; tap += 2) {
     const float* a = strip.input() + tile.offsets[tap];
     const float* b = strip.input() + tile.offsets[tap + 1];
 #pragma GCC unroll 8
-    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(a + r * tile.x_stride), strip.read(b + r * tile.x_stride));
+    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(a + strip.offset(r)), strip.read(b + strip.offset(r)));
   }
 #pragma GCC unroll 8
   for (int r = 0; r < rows; ++r) strip.write(r, windows[r]);
@@ -102,8 +117,19 @@ ISONNX_INLINE void for_each_strip(const PoolTile& tile, int64_t row, Visit visit
   if (width > 1 && column < tile.columns) visit(Strip<false>{tile, row, column});
 }
 
-// Takes the rows from `row` on, as many at a time as the registers hold.
-template <class Window, int rows = sizeof(Window) == sizeof(Floats) ? 8 : 4>
+// As many as the registers hold.
+template <class Window>
+constexpr int most_windows = sizeof(Window) == sizeof(Floats) ? 8 : 4;
+
+template <class Window, int vectors = most_windows<Window>>
+ISONNX_INLINE void pool_lone_row(const PoolTile& tile, int64_t column = 0) {
+  for (; tile.columns - column > vectors / 2 * int64_t{width}; column += int64_t{vectors} * width)
+    pool_any<Window>(Vectors{tile, column}, std::make_integer_sequence<int, vectors>());
+  if constexpr (vectors > 1) pool_lone_row<Window, vectors / 2>(tile, column);
+}
+
+// Takes the rows from `row` on.
+template <class Window, int rows = most_windows<Window>>
 ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row = 0) {
   for (; row + rows <= tile.rows; row += rows)
     for_each_strip(tile, row, [](const auto& strip) ISONNX_LAMBDA {
@@ -114,15 +140,12 @@ ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row = 0) {
 
 template <class Window>
 [[gnu::flatten]] void pool_tile(const PoolTile& given) {
-  PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
+  const PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
   if (tile.lines_per_row == 1)
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 1>(strip); });
   if (tile.lines_per_row == 2)
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 2>(strip); });
-  if (tile.rows == 1 && tile.columns % width == 0 && !tile.row_divisors) {  // its vectors can stand in for rows
-    tile.rows = tile.columns / width;
-    tile.x_stride = tile.y_stride = tile.columns = width;
-  }
+  if (tile.rows == 1 && tile.columns >= width) return pool_lone_row<Window>(tile);
   pool_rows<Window>(tile);
 }
 
