@@ -87,11 +87,16 @@ class BlockReader {
         const std::uint8_t* const words = readers[c].codes_ + at;
         if (r * 16 < panel_vectors * width) __builtin_prefetch(words + 2048 + 64 * r, 0, 3);
         ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) {
-          const Ints bytes = byte_of_quads(words + 4 * v * width, r / rows_per_byte);
-          visit(c, row + r, v,
-                is_centered ? fma(to_floats(bytes & code_mask << shift), scales[c][v][r % rows_per_byte],
-                                  from_bits(offsets[c][v]))
-                            : to_floats((bytes >> shift & code_mask) - offsets[c][v]) * scales[c][v][0]);
+          const std::uint8_t* const quads = words + 4 * v * width;
+          if constexpr (!is_centered) {
+            visit(c, row + r, v, to_floats(bits_of(quads, r / rows_per_byte, shift) - offsets[c][v]) * scales[c][v][0]);
+          } else if constexpr (looks_up) {
+            visit(c, row + r, v, level_of(load_quads(quads) >> r * bits) * scales[c][v][0]);
+          } else {
+            visit(c, row + r, v,
+                  fma(to_floats(bits_in_place(quads, r / rows_per_byte, shift)), scales[c][v][r % rows_per_byte],
+                      from_bits(offsets[c][v])));
+          }
         }
       }
     }
@@ -106,6 +111,20 @@ class BlockReader {
   // Brings one byte of each quad to the low end. With AVX2 a load does that, as the scales follow the last code.
   ISONNX_INLINE static Ints byte_of_quads(const std::uint8_t* quads, int byte) {
     return isa == Isa::avx2 ? load_quads(quads + byte) : load_quads(quads) >> 8 * byte;
+  }
+
+  ISONNX_INLINE static Ints bits_in_place(const std::uint8_t* quads, int byte, int shift) {
+    if (bits == 8 && isa != Isa::avx2) return byte_at(load_quads(quads), byte);
+    return byte_of_quads(quads, byte) & code_mask << shift;
+  }
+  ISONNX_INLINE static Ints bits_of(const std::uint8_t* quads, int byte, int shift) {
+    return bits == 8 ? bits_in_place(quads, byte, 0) : byte_of_quads(quads, byte) >> shift & code_mask;
+  }
+
+  // With 16 lanes, a permutation reads the low four bits of an index. So it turns a code into its centered level.
+  static constexpr bool looks_up = width == 16 && bits <= 4;
+  ISONNX_INLINE static Floats level_of(Ints codes) {
+    return permute(to_floats((lane_numbers() & code_mask) - (1 << (bits - 1))), codes);
   }
 
   int64_t stride_;
@@ -228,8 +247,8 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
 }
 
 template <int bits>
-constexpr WeightFormat block_format =
-    format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_runs<bits>, widen_by_runs<bits>);
+constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_runs<bits>,
+                                                                        widen_by_runs<bits>);
 
 }  // namespace
 }  // namespace simd

@@ -52,6 +52,16 @@ ISONNX_INLINE Ints repeat_quad(const std::uint8_t* source) {
   return quad;
 }
 
+/// One byte of each quad, zero-extended.
+ISONNX_INLINE Ints byte_at(Ints quads, int byte) {
+#if defined(ISONNX_ISA_AVX512)
+  const int first = static_cast<int>(0x80808000) + byte;  // an index with its top bit set gives a zero
+  if (byte > 0)
+    return IntBatch(_mm512_shuffle_epi8(quads.raw, _mm512_set4_epi32(first + 12, first + 8, first + 4, first)));
+#endif
+  return quads >> 8 * byte & 0xff;
+}
+
 /// Quads with their bytes widened to 16 bits: bytes 0 and 2 of each lane, and bytes 1 and 3.
 struct WideQuads {
   Ints even;
@@ -103,7 +113,7 @@ ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b
   const auto repeat = [](const std::uint8_t* source) {
     return _mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(source)));
   };
-  const __m512i lanes = (Ints(IntBatch(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)) * 0x01010101).raw;
+  const __m512i lanes = (lane_numbers() * 0x01010101).raw;
   const __m512i pairs =
       _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(repeat(a), lanes), 0x2222222222222222, repeat(b), lanes);
   return IntBatch(_mm512_mask_shuffle_epi8(pairs, 0x4444444444444444, repeat(c), lanes));
@@ -149,7 +159,7 @@ ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b
     return _mm256_broadcastq_epi64(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(source)));
   };
   // A half holds eight bytes of `a`, and eight of `b`. An index with its top bit set gives a zero.
-  const Ints lanes = IntBatch(0, 1, 2, 3, 4, 5, 6, 7);
+  const Ints lanes = lane_numbers();
   const Ints pairs = IntBatch(
       _mm256_shuffle_epi8(_mm256_blend_epi32(repeat(a), repeat(b), 0xcc), (lanes * 0x0101 + 0x0800 - 0x7f800000).raw));
   return pairs | IntBatch(_mm256_shuffle_epi8(repeat(c), ((lanes << 16) + 0x8080).raw));
@@ -199,7 +209,7 @@ ISONNX_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
 
 ISONNX_INLINE Ints interleave_bytes(const std::uint8_t* a, const std::uint8_t* b, const std::uint8_t* c) {
   const uint8x16x3_t sources = {{as_bytes(repeat_quad(a)), as_bytes(repeat_quad(b)), as_bytes(repeat_quad(c))}};
-  const Ints lanes = Ints(IntBatch(0, 1, 2, 3)) * 0x010101 + 0x201000;
+  const Ints lanes = lane_numbers() * 0x010101 + 0x201000;
   return IntBatch(vreinterpretq_s32_u8(vqtbl3q_u8(sources, as_bytes(lanes))));
 }
 

@@ -21,6 +21,10 @@ ISONNX_INLINE Floats in_order(Floats x) {
   __m256 held = x.raw;
   asm volatile("" : "+x"(held));
   x.raw = held;
+#elif defined(ISONNX_ISA_AVX512)
+  __m512 held = x.raw;
+  asm volatile("" : "+v"(held));
+  x.raw = held;
 #endif
   return x;
 }

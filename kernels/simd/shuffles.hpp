@@ -1,6 +1,7 @@
 #pragma once
 
-// Moving values between lanes. `permute(x, lanes)` gives lane i the value of x's lane `lanes[i]`, which must exist.
+// Moving values between lanes. `permute(x, lanes)` gives lane i the value of x's lane `lanes[i]`, which must exist;
+// with 16 lanes, only its low four bits count.
 // `transpose(rows)` swaps lane j of row i with lane i of row j.
 
 #include "kernels/simd/vector.hpp"
@@ -11,7 +12,7 @@ namespace {
 #if defined(ISONNX_ISA_SCALAR)
 
 ISONNX_INLINE Floats permute(Floats x, Ints /*lanes*/) { return x; }
-ISONNX_INLINE void transpose(Floats (& /*rows*/)[width]) {}
+ISONNX_INLINE void transpose(Floats (&/*rows*/)[width]) {}
 
 #else
 
@@ -20,7 +21,7 @@ ISONNX_INLINE void transpose(Floats (& /*rows*/)[width]) {}
 #if defined(ISONNX_ISA_AVX512)
 
 ISONNX_INLINE Floats permute(Floats x, Ints lanes) {
-  return FloatBatch(_mm512_permutex2var_ps(x.raw, lanes.raw, x.raw));
+  return FloatBatch(_mm512_maskz_permutexvar_ps(0xffff, lanes.raw, x.raw));
 }
 ISONNX_INLINE void zip_quads(Floats a, Floats b, Floats& low, Floats& high) {
   low = FloatBatch(_mm512_maskz_unpacklo_ps(0xffff, a.raw, b.raw));

@@ -57,11 +57,14 @@ ISONNX_INLINE void store_up_to(float* target, Floats x, int64_t count) {
   }
 }
 
-/// Whether each lane's number is below `count`.
-ISONNX_INLINE Mask first_lanes(int64_t count) {
-  static constexpr float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return load(lanes) < Floats(static_cast<float>(count));
+/// Each lane's number.
+ISONNX_INLINE Ints lane_numbers() {
+  static constexpr std::int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(numbers);
 }
+
+/// Whether each lane's number is below `count`.
+ISONNX_INLINE Mask first_lanes(int64_t count) { return to_floats(lane_numbers()) < Floats(static_cast<float>(count)); }
 
 // std::min and std::max are templates with external linkage.
 ISONNX_INLINE constexpr int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
