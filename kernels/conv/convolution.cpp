@@ -9,8 +9,11 @@
 namespace isonnx::kernels {
 namespace {
 
-// Taps shorter than this are joined along the last axis, so that the kernel's inner loop runs longer.
-constexpr int64_t shortest_tap = 64;
+// Short taps are joined along the last axis, so that the kernel's inner loop runs longer.
+int64_t joined_taps(const Window& window, int64_t channels, int64_t groups) {
+  constexpr int64_t shortest_tap = 64;
+  return groups == 1 && channels < shortest_tap && window.dilations.back() == 1 ? window.kernel.back() : 1;
+}
 
 // Filters without channels take no memory however many taps they have, so nothing may be spent on each.
 int64_t tap_count(const Shape& weights) { return weights[1] == 0 ? 1 : weights.count(2, weights.size()); }
@@ -26,7 +29,7 @@ class WindowRows : public RowSource {
         input_lines_(window.input.count(0, last_)),
         output_lines_(window.output.count(0, last_)),
         kernel_lines_(window.kernel.count(0, last_)),
-        joined_(groups == 1 && channels < shortest_tap && window.dilations[last_] == 1 ? window.kernel[last_] : 1),
+        joined_(joined_taps(window, channels, groups)),
         zeros_(joined_ * channels) {
     rows = batch * window.output.count();
     taps = window.kernel.count() / joined_;
@@ -99,6 +102,57 @@ class WindowRows : public RowSource {
   Scratch<float> zeros_;
 };
 
+// An input whose lines are copied with their padding, where that is less work than putting together all the joined taps
+// that cross an edge.
+class PaddedLines {
+ public:
+  PaddedLines(const Device& device, const Window& whole, int64_t batch, const float* input, int64_t channels,
+              bool joins_taps)
+      : window(whole),
+        pixels(input),
+        is_copied_(joins_taps && gains(whole, batch, channels)),
+        copy_(is_copied_ ? batch * whole.input.count(0, whole.rank() - 1) * width_of(whole) * channels : 0) {
+    if (!is_copied_) return;
+    const int64_t size = whole.input.back() * channels;
+    const int64_t margin = whole.pads_begin.back() * channels;
+    const int64_t pitch = width_of(whole) * channels;
+    float* const copy = copy_.data();
+    device.parallel_for(batch * whole.input.count(0, whole.rank() - 1), 20 + pitch / 8,
+                        [=](int64_t begin, int64_t end) {
+                          for (int64_t line = begin; line < end; ++line) {
+                            std::fill_n(copy + line * pitch, margin, 0.0F);
+                            std::fill(std::copy_n(input + line * size, size, copy + line * pitch + margin),
+                                      copy + (line + 1) * pitch, 0.0F);
+                          }
+                        });
+    window.input.back() = width_of(whole);
+    window.pads_begin.back() = window.pads_end.back() = 0;
+    pixels = copy;
+  }
+
+  Window window;
+  const float* pixels;
+
+ private:
+  static int64_t width_of(const Window& window) {
+    return window.pads_begin.back() + window.input.back() + window.pads_end.back();
+  }
+
+  static bool gains(const Window& window, int64_t batch, int64_t channels) {
+    constexpr int64_t cached_floats = 64 << 10;
+    const int64_t taps = window.kernel.back();
+    if (window.strides.count() > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps) return false;
+    if (batch * window.input.count() * channels > cached_floats || taps > window.input.back()) return false;
+    // In cycles for each line.
+    const int64_t edges = window.pads_begin.back() + window.pads_end.back();
+    return edges * window.kernel.count() / taps * (15 + taps * channels / 2) >
+           2 * (40 + width_of(window) * channels / 4);
+  }
+
+  bool is_copied_;
+  Scratch<float> copy_;
+};
+
 // Whether output pixel i reads input pixel i alone.
 bool is_pointwise(const Window& window) {
   return window.kernel.count() == 1 && window.input == window.output && window.strides.count() == 1;
@@ -113,14 +167,19 @@ WeightShape PackedFilters::matrix_shape(const Shape& shape, int64_t groups) {
 
 bool PackedFilters::is_depthwise(const Shape& shape, int64_t groups) {
   constexpr int64_t most_filters_per_channel = 4;
-  return shape[1] == 1 && shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
+  if (shape[1] == 1) return shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
+  // A narrow group would fill only a part of a matrix's vector.
+  return (shape[1] == 2 || shape[1] == 4 || shape[1] == 8) && shape[0] / shape[1] == groups && shape[0] >= 16 &&
+         shape.count(1, shape.size()) <= product_chunk;
 }
 
 PackedFilters::PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target)
-    : shape_(matrix_shape(shape, groups)), depthwise_(target.reshaped({shape_.taps, shape[0]})) {
-  for (int64_t tap = 0; tap < shape_.taps; ++tap)
+    : shape_(matrix_shape(shape, groups)), depthwise_(target.reshaped({shape_.depth, shape[0]})) {
+  for (int64_t k = 0; k < shape_.depth; ++k) {
+    const float* const source = weights + k % shape[1] * shape_.taps + k / shape[1];
     for (int64_t filter = 0; filter < shape[0]; ++filter)
-      target.mutable_data<float>()[tap * shape[0] + filter] = weights[filter * shape_.taps + tap];
+      target.mutable_data<float>()[k * shape[0] + filter] = source[filter * shape_.depth];
+  }
 }
 
 PackedFilters PackedFilters::for_winograd(const Device& device, const Tensor& weights, bool keeps_direct) {
@@ -135,12 +194,14 @@ PackedFilters PackedFilters::for_winograd(const Device& device, const Tensor& we
 void PackedFilters::convolve(const Device& device, const Window& window, int64_t batch, const float* input,
                              float* output, int64_t output_stride, const Epilogue& epilogue) const {
   if (uses_winograd(window)) return winograd_.convolve(device, window, batch, input, output, output_stride, epilogue);
-  if (depthwise_)
-    return convolve_depthwise(device, window, batch, shape_.groups, input, depthwise_, output, output_stride, epilogue);
   const int64_t channels = shape_.depth / shape_.taps * shape_.groups;
+  if (depthwise_)
+    return convolve_depthwise(device, window, batch, channels, input, depthwise_, output, output_stride, epilogue);
   if (channels == 0 || is_pointwise(window))
     return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, output_stride, epilogue);
-  gemm(device, WindowRows(window, batch, input, channels, shape_.groups), matrix_, output, output_stride, epilogue);
+  const PaddedLines padded(device, window, batch, input, channels, joined_taps(window, channels, shape_.groups) > 1);
+  gemm(device, WindowRows(padded.window, batch, padded.pixels, channels, shape_.groups), matrix_, output, output_stride,
+       epilogue);
 }
 
 void convolve_plain(const Device& device, const Window& window, int64_t batch, int64_t groups, const double* input,

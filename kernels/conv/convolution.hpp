@@ -17,6 +17,7 @@ class PackedFilters {
 
   /// Filters that `is_depthwise` take no matrix. `target` is a float32 tensor of as many elements, which they fill.
   PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target);
+  /// Those of narrow groups count as such.
   static bool is_depthwise(const Shape& shape, int64_t groups);
 
   /// 3x3 filters of one group in Winograd's form. Unless the direct form is kept too, every output must suit that.
@@ -42,7 +43,7 @@ class PackedFilters {
   WeightShape shape_ = {.depth = 0, .columns = 0, .groups = 0};
   PackedWeights matrix_;
   WinogradFilters winograd_;
-  /// [taps, filters], for a depthwise convolution.
+  /// [terms, filters], for a depthwise convolution.
   Tensor depthwise_;
 };
 

@@ -15,6 +15,7 @@ DepthwiseRow row_for(const Window& window, const float* weights, int64_t channel
   row.dilation = window.dilations[last];
   row.weights = weights;
   row.channels = channels;
+  row.group = 1;
   row.output_stride = output_stride;
   return row;
 }
@@ -56,6 +57,7 @@ void convolve_by_channels(const Device& device, const Window& window, int64_t ba
   const int64_t channels = weights.shape()[1];
   const int64_t width = window.output[last];
   DepthwiseRow prototype = row_for(window, weights.data<float>(), channels, output_stride);
+  prototype.group = weights.shape()[0] / window.kernel.count();
 
   // Outputs that lie a dilation apart share their inputs, as neighbours do without one. They make a phase.
   const bool has_phases = prototype.stride == 1 && width / 6 >= prototype.dilation;

@@ -1,6 +1,6 @@
 #include "kernels/product/float_kernels.hpp"
 #include "kernels/simd/register_epilogue.hpp"
-#include "kernels/simd/vector.hpp"
+#include "kernels/simd/shuffles.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
@@ -14,7 +14,11 @@ template <int kernel_width, int stride>
 ISONNX_INLINE void add_kernel_row(const DepthwiseRow& row, const float* const* pixels, const float* weights,
                                   int64_t channel, RowAccess<1> access, Floats (&sums)[tile][1]) {
   if constexpr (kernel_width == 0) {
-    for (int64_t tap = 0; tap < row.kernel_width; ++tap, pixels += row.dilation) {
+    constexpr int piece = isa == Isa::avx2 ? 4 : 5;
+    int64_t tap = 0;
+    for (; row.stride == 1 && row.dilation == 1 && tap + piece <= row.kernel_width; tap += piece, pixels += piece)
+      add_kernel_row<piece, 1>(row, pixels, weights + tap * row.channels, channel, access, sums);
+    for (; tap < row.kernel_width; ++tap, pixels += row.dilation) {
       const Floats weight = access.read(weights + tap * row.channels, 0);
       ISONNX_UNROLLED for (int x = 0; x < tile; ++x) {
         sums[x][0] = fma(access.read(pixels[x * row.stride] + channel, 0), weight, sums[x][0]);
@@ -57,8 +61,36 @@ ISONNX_INLINE void add_chunks(const DepthwiseRow& row, int64_t first, int64_t ch
   ISONNX_UNROLLED for (int i = 0; i < tile; ++i) sums[i][0] = totals[i] + sums[i][0];
 }
 
-// Stands for a kernel of any width that has more taps than one chunk.
+// The same for groups of several channels. A vector holds whole groups, or lies inside one.
+ISONNX_INLINE void add_groups(const DepthwiseRow& row, int64_t first, int64_t channel, RowAccess<1> access,
+                              Floats (&sums)[tile][1]) {
+  const auto group = static_cast<std::int32_t>(row.group);
+  const float* weights = row.weights + channel;
+  for (int64_t y = 0; y < row.kernel_height; ++y) {
+    const float* const* pixels = row.pixels + y * row.pixel_stride + first * row.stride;
+    for (int64_t tap = 0; tap < row.kernel_width; ++tap, pixels += row.dilation) {
+      const auto add_members = [&](auto member_of) ISONNX_LAMBDA {
+        for (int member = 0; member < group; ++member, weights += row.channels) {
+          const Floats weight = access.read(weights, 0);
+          ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = fma(member_of(x, member), weight, sums[x][0]);
+        }
+      };
+      const float* inputs[tile];
+      ISONNX_UNROLLED for (int x = 0; x < tile; ++x) inputs[x] = pixels[x * row.stride] + (channel & -group);
+      if (width <= 8 && group >= width) {
+        add_members([&](int x, int member) ISONNX_LAMBDA { return Floats(inputs[x][member]); });
+      } else {
+        add_members([&](int x, int member) ISONNX_LAMBDA {
+          return permute(access.read(inputs[x], 0), (lane_numbers() & -group) + member);
+        });
+      }
+    }
+  }
+}
+
+// These stand for a kernel of any width that has more taps than one chunk, and for one with groups.
 constexpr int chunked = -1;
+constexpr int grouped = -2;
 
 template <int kernel_width, int stride>
 ISONNX_INLINE void convolve_tile(const DepthwiseRow& row, int64_t first, int64_t channel, RowAccess<1> access) {
@@ -66,6 +98,8 @@ ISONNX_INLINE void convolve_tile(const DepthwiseRow& row, int64_t first, int64_t
   ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = 0.0F;
   if constexpr (kernel_width == chunked) {
     add_chunks(row, first, channel, access, sums);
+  } else if constexpr (kernel_width == grouped) {
+    add_groups(row, first, channel, access, sums);
   } else {
     for (int64_t y = 0; y < row.kernel_height; ++y) {
       add_kernel_row<kernel_width, stride>(row, row.pixels + y * row.pixel_stride + first * row.stride,
@@ -92,11 +126,12 @@ template <int kernel_width, int stride>
     for (int64_t channel = 0; channel < whole; channel += width)
       convolve_tile<kernel_width, stride>(row, first, channel, {width});
     if (whole < row.channels)
-      convolve_tile<lesser(kernel_width, 0), 0>(row, first, whole, {static_cast<int>(row.channels % width)});
+      convolve_tile<kernel_width, stride>(row, first, whole, {static_cast<int>(row.channels % width)});
   }
 }
 
 void convolve_row(const DepthwiseRow& row) {
+  if (row.group > 1) return convolve_with<grouped, 0>(row);
   if (row.kernel_height * row.kernel_width > product_chunk) return convolve_with<chunked, 0>(row);
   if (row.dilation == 1 && row.stride == 1) {
     if (row.kernel_width == 3) return convolve_with<3, 1>(row);

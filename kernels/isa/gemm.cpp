@@ -51,30 +51,33 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
 // So few terms take less time than setting up a tile. The weights stay in registers, and the rows pass them.
 constexpr int most_shallow_terms = 4;
 
-template <int vectors>
-[[gnu::noinline]] void multiply_shallow(const PanelProduct product) {
+template <int vectors, int depth = most_shallow_terms>
+[[gnu::noinline]] void multiply_shallow(const PanelProduct& given) {
+  if constexpr (depth > 1)
+    if (given.depth < depth) return multiply_shallow<vectors, depth - 1>(given);
+  const PanelProduct product = given;  // a copy, which no store can change
   const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
   const RegisterEpilogue epilogue = *product.epilogue;
-  const bool has_epilogue = epilogue.bias || epilogue.scale || epilogue.gate || epilogue.addend || epilogue.clamps;
-  Floats weights[most_shallow_terms][vectors];
-  ISONNX_UNROLLED for (int i = 0; i < most_shallow_terms * vectors; ++i) {
-    const int64_t k = lesser(i / vectors, product.depth - 1);
+  Floats weights[depth][vectors];
+  ISONNX_UNROLLED for (int i = 0; i < depth * vectors; ++i) {
+    const int64_t k = i / vectors;
     const int v = i % vectors;
-    weights[i / vectors][v] =
-        load(v < panel_vectors ? product.b + k * product.b_stride + v * width : product.b_rest + k * width);
+    weights[k][v] = load(v < panel_vectors ? product.b + k * product.b_stride + v * width : product.b_rest + k * width);
   }
-  for (int64_t row = 0; row < product.rows; ++row) {
-    const float* const a = product.taps[row] + product.shift;
-    Floats sums[1][vectors];
-    ISONNX_UNROLLED for (Floats& sum : sums[0]) sum = 0.0F;
-    ISONNX_UNROLLED for (int k = 0; k < most_shallow_terms; ++k) {
-      if (k > 0 && k == product.depth) break;
-      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[0][v] = fma(a[k], weights[k][v], sums[0][v]);
+  const auto run = [&](bool has_epilogue) ISONNX_LAMBDA {
+    for (int64_t row = 0; row < product.rows; ++row) {
+      const float* const a = product.taps[row] + product.shift;
+      Floats sums[1][vectors];
+      ISONNX_UNROLLED for (Floats& sum : sums[0]) sum = 0.0F;
+      ISONNX_UNROLLED for (int k = 0; k < depth; ++k) {
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[0][v] = fma(a[k], weights[k][v], sums[0][v]);
+      }
+      map_registers(sums, [](Floats sum) ISONNX_LAMBDA { return Floats(0.0F) + sum; });
+      if (has_epilogue) apply_epilogue(epilogue, sums, access, row, 0);
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) access.write(product.c + row * product.c_stride, v, sums[0][v]);
     }
-    map_registers(sums, [](Floats sum) ISONNX_LAMBDA { return Floats(0.0F) + sum; });
-    if (has_epilogue) apply_epilogue(epilogue, sums, access, row, 0);
-    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) access.write(product.c + row * product.c_stride, v, sums[0][v]);
-  }
+  };
+  epilogue.bias || epilogue.scale || epilogue.gate || epilogue.addend || epilogue.clamps ? run(true) : run(false);
 }
 
 // Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.

@@ -89,9 +89,11 @@ struct DepthwiseRow {
   int64_t kernel_width;
   int64_t stride;
   int64_t dilation;
-  /// [taps, channels]
+  /// [taps, group, channels]
   const float* weights;
   int64_t channels;
+  /// Each output channel reads all of its group: 1, 2, 4 or 8 channels. Several may have one chunk of terms in all.
+  int64_t group;
   float* output;
   int64_t output_stride;
   int64_t width;

@@ -1,6 +1,7 @@
 #include "kernels/product/gemm.hpp"
 
 #include "kernels/memory/scratch.hpp"
+#include "kernels/movement/transposition.hpp"
 #include "kernels/product/byte_block_product.hpp"
 #include "kernels/product/sparse_product.hpp"
 #include "kernels/product/tiling.hpp"
@@ -13,7 +14,7 @@ constexpr int64_t most_scratch = 1 << 20;
 
 class MatrixRows : public RowSource {
  public:
-  MatrixRows(Matrix matrix, int64_t row_count, int64_t depth) : matrix_(matrix) {
+  MatrixRows(const Device& device, Matrix matrix, int64_t row_count, int64_t depth) : device_(device), matrix_(matrix) {
     rows = row_count;
     tap_length = depth;
     spare_per_row = matrix.column_stride == 1 || depth <= 1 ? 0 : depth;
@@ -24,12 +25,18 @@ class MatrixRows : public RowSource {
     _Pragma("GCC unroll 4") for (int64_t row = 0; row < count; ++row) starts[row] =
         matrix.data + (first_row + row) * matrix.row_stride;
     if (spare_per_row == 0) return;
-    for (int64_t k = 0; k < tap_length; ++k)
-      for (int64_t row = 0; row < count; ++row) spare[row * tap_length + k] = starts[row][k * matrix_.column_stride];
+    if (matrix.row_stride == 1) {
+      device_.kernels<TranspositionKernels>().transpose(starts[0], matrix.column_stride, spare, tap_length, count,
+                                                        tap_length);
+    } else {
+      for (int64_t k = 0; k < tap_length; ++k)
+        for (int64_t row = 0; row < count; ++row) spare[row * tap_length + k] = starts[row][k * matrix.column_stride];
+    }
     for (int64_t row = 0; row < count; ++row) starts[row] = spare + row * tap_length;
   }
 
  private:
+  const Device& device_;
   Matrix matrix_;
 };
 
@@ -168,7 +175,7 @@ void gemm(const Device& device, int64_t rows, Matrix a, const PackedWeights& b, 
           const Epilogue& epilogue) {
   if (b.shape().takes_bytes && rows > 0) return multiply_by_byte_blocks(device, rows, a, b, c, c_stride, epilogue);
   if (rows == 1 && a.column_stride == 1) return multiply_row(device, a.data, b, c, epilogue);
-  gemm(device, MatrixRows(a, rows, b.shape().depth), b, c, c_stride, epilogue);
+  gemm(device, MatrixRows(device, a, rows, b.shape().depth), b, c, c_stride, epilogue);
 }
 
 void multiply_row(const Device& device, const float* a, const PackedWeights& b, float* c, const Epilogue& epilogue,
@@ -188,7 +195,8 @@ void multiply_row(const Device& device, const float* a, const PackedWeights& b, 
     epilogue.finish(0, begin * width, {c + begin * width, 0, 1, (end - begin) * width});
   });
   if (panels < b.panel_count())
-    multiply_panels(device, MatrixRows({a, 0}, 1, b.shape().depth), b, panels, {c, 0, 1, b.columns()}, epilogue);
+    multiply_panels(device, MatrixRows(device, {a, 0}, 1, b.shape().depth), b, panels, {c, 0, 1, b.columns()},
+                    epilogue);
 }
 
 }  // namespace isonnx::kernels

@@ -24,7 +24,9 @@ ProductTiling::ProductTiling(int64_t threads, int64_t rows, const PackedWeights&
 
   // Weights that come from memory are spread over many rows; cached ones over few, which keeps A and C cached too.
   // Short rows take more, to repay the setting up of each panel.
-  const int64_t units = streams_weights_ ? 11 : weights.column_bytes() <= 160 && columns_ <= 256 ? 5 : 2;
+  const int64_t units = streams_weights_ || bytes <= 512                   ? 11
+                        : weights.column_bytes() <= 160 && columns_ <= 256 ? 5
+                                                                           : 2;
   const int64_t blocks = divide_up(share_rows_, std::clamp<int64_t>(most_rows, 1, units * row_unit));
   block_rows_ = std::min(share_rows_, divide_up(divide_up(share_rows_, blocks), row_unit) * row_unit);
   block_rows_ = std::clamp<int64_t>(most_rows, 1, block_rows_);

@@ -140,6 +140,14 @@ TEST(Gemm, TransposesAndScales) {
               Is(floats({5, 13, 8, 24}, {2, 2})));
 }
 
+TEST(Gemm, WithATransposedLeftOperandEqualsTheNaiveLoop) {
+  const Tensor b = noise({147, 21}, 2);
+  for (const int64_t rows : {3, 61}) {
+    const Tensor a = noise({rows, 147});
+    EXPECT_THAT(run_op("Gemm", {calculate("Transpose", {a}), b}, {{"transA", 1}}), Is(naive_matmul(a, b)));
+  }
+}
+
 TEST(Gemm, IgnoresCWhenBetaIsZero) {
   EXPECT_THAT(run_op("Gemm", {ramp({1, 2}), ramp({2, 1}), floats({not_a_number})}, {{"beta", 0.0}}),
               Is(floats({1}, {1, 1})));
@@ -173,6 +181,12 @@ TEST(Conv, EqualsTheNaiveLoop) {
       {{2, 131, 5, 7}, {3, 131, 1, 1}},
       {{1, 9, 6, 11}, {1, 9, 1, 1}},
       {{1, 6, 5, 4}, {42, 3, 1, 1}},
+      {{2, 44, 5, 11}, {44, 4, 3, 3}, {1, 1}, {1, 1, 1, 1}},
+      {{1, 24, 9, 19}, {24, 8, 4, 4}, {2, 2}, {1, 0, 2, 3}},
+      {{1, 18, 6, 29}, {18, 2, 2, 3}, {1, 1}, {0, 2, 1, 2}, {1, 2}},
+      {{1, 16, 5, 5}, {16, 8, 5, 5}, {1, 1}, {2, 2, 2, 2}},
+      {{1, 21, 5, 12}, {21, 1, 3, 11}, {1, 1}, {1, 5, 1, 5}},
+      {{3, 1, 9, 13}, {16, 1, 5, 5}, {1, 1}, {2, 1, 0, 4}},
       {{1, 9, 3, 4}, {2, 9, 1, 1}, {1, 1}, {0, 1, 0, 0}},
   };
   for (const ConvCase& c : cases) {
