@@ -1,32 +1,23 @@
-// Integer weights of 2, 4 or 8 bits that stand for floats. A panel is three arrays:
-//   [word][stride] of uint32      the codes of as many rows as fit, the first row lowest
-//   [block][stride] of float32    the scales
-//   [block][stride] of uint8      the zero points
-// Signed codes and zero points are both moved up by half their range, which keeps their differences.
+// Weights in the layout of block_layout.hpp, each of which is multiplied by its scale.
 
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/block_layout.hpp"
 #include "kernels/simd/code_order.hpp"
 #include "kernels/simd/panel_reading.hpp"
-#include "kernels/simd/shuffles.hpp"
 
 namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-ISONNX_INLINE int64_t block_count(const WeightShape& shape) { return (shape.depth + shape.block - 1) / shape.block; }
-
 template <int bits>
 class BlockReader {
  public:
   static constexpr int row_bits = bits;
-  static constexpr int rows_per_byte = 8 / bits;
-  static constexpr int rows_per_word = 32 / bits;
-  static constexpr int code_mask = (1 << bits) - 1;
-  ISONNX_INLINE static int64_t code_bytes(const WeightShape& shape) {
-    return (shape.depth + rows_per_word - 1) / rows_per_word * 4;
-  }
+  using Row = BlockRow<bits>;
+  static constexpr int rows_per_byte = Row::rows_per_byte;
+  static constexpr int rows_per_word = Row::rows_per_word;
+  static constexpr int code_mask = Row::code_mask;
   static int64_t column_bytes(const WeightShape& shape) {
-    return code_bytes(shape) + (5 * block_count(shape) + 3) / 4 * 4;
+    return Row::code_bytes(shape) + (5 * block_count(shape) + 3) / 4 * 4;
   }
 
   BlockReader() = default;
@@ -34,28 +25,26 @@ class BlockReader {
       : stride_(panel.stride),
         block_(shape.block),
         left_in_block_(shape.block - k % shape.block),
-        shift_(static_cast<int>(k % rows_per_word) * bits) {
-    const auto* bytes = static_cast<const std::uint8_t*>(panel.data);
-    codes_ = bytes + k / rows_per_word * 4 * stride_;
-    scales_ = static_cast<const float*>(panel.data) + (code_bytes(shape) / 4 + k / block_) * stride_;
-    zero_points_ = bytes + (code_bytes(shape) + 4 * block_count(shape) + k / block_) * stride_;
-  }
+        shift_(static_cast<int>(k % rows_per_word) * bits),
+        at_(Row::of(panel, shape, k)) {}
 
-  ISONNX_INLINE Ints codes(int vector) const { return load_quads(codes_ + 4 * vector * width) >> shift_ & code_mask; }
-  ISONNX_INLINE Floats scales(int vector) const { return load(scales_ + vector * width); }
-  ISONNX_INLINE Ints zero_points(int vector) const { return load_bytes(zero_points_ + vector * width); }
+  ISONNX_INLINE Ints codes(int vector) const {
+    return load_quads(at_.words + 4 * vector * width) >> shift_ & code_mask;
+  }
+  ISONNX_INLINE Floats scales(int vector) const { return load(at_.scales + vector * width); }
+  ISONNX_INLINE Ints zero_points(int vector) const { return load_bytes(at_.zero_points + vector * width); }
   ISONNX_INLINE Floats read(int vector) const {
     return to_floats(codes(vector) - zero_points(vector)) * scales(vector);
   }
   ISONNX_INLINE void advance() {
     shift_ = (shift_ + bits) % 32;
-    if (shift_ == 0) codes_ += 4 * stride_;
+    if (shift_ == 0) at_.words += 4 * stride_;
     if (--left_in_block_ > 0) return;
     left_in_block_ = block_;
-    scales_ += stride_;
-    zero_points_ += stride_;
+    at_.scales += stride_;
+    at_.zero_points += stride_;
   }
-  ISONNX_INLINE const void* address() const { return codes_; }
+  ISONNX_INLINE const void* address() const { return at_.words; }
 
   /// The rows at a time that `visit_run` takes from a chunk's start; 0 unless blocks, words and chunks line up.
   ISONNX_INLINE static int64_t run_length(const WeightShape& shape) {
@@ -75,22 +64,22 @@ class BlockReader {
       const int v = i % panel_vectors;
       ISONNX_UNROLLED for (int r = 0; r < rows_per_byte; ++r) scales[c][v][r] =
           readers[c].scales(v) * (1.0F / static_cast<float>(1 << r * bits));
-      offsets[c][v] = is_centered ? to_bits(scales[c][v][0] * -(1 << (bits - 1))) : readers[c].zero_points(v);
+      offsets[c][v] = is_centered ? to_bits(scales[c][v][0] * -Row::middle) : readers[c].zero_points(v);
     }
     ISONNX_UNROLLED for (const BlockReader& reader : readers)
-        __builtin_prefetch(reader.scales_ + 2 * panel_vectors * width, 0, 3);
+        __builtin_prefetch(reader.at_.scales + 2 * panel_vectors * width, 0, 3);
     for (int64_t row = 0, at = 0; row < length; row += rows_per_word, at += int64_t{4} * panel_vectors * width) {
       ISONNX_UNROLLED for (int i = 0; i < rows_per_word * count; ++i) {
         const int c = i % count;
         const int r = i / count;
         const int shift = r % rows_per_byte * bits;
-        const std::uint8_t* const words = readers[c].codes_ + at;
+        const std::uint8_t* const words = readers[c].at_.words + at;
         if (r * 16 < panel_vectors * width) __builtin_prefetch(words + 2048 + 64 * r, 0, 3);
         ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) {
           const std::uint8_t* const quads = words + 4 * v * width;
           if constexpr (!is_centered) {
             visit(c, row + r, v, to_floats(bits_of(quads, r / rows_per_byte, shift) - offsets[c][v]) * scales[c][v][0]);
-          } else if constexpr (looks_up) {
+          } else if constexpr (can_look_up<bits>) {
             visit(c, row + r, v, level_of(load_quads(quads) >> r * bits) * scales[c][v][0]);
           } else {
             visit(c, row + r, v,
@@ -102,9 +91,9 @@ class BlockReader {
     }
   }
   ISONNX_INLINE void skip_block() {
-    codes_ += block_ / rows_per_byte * stride_;
-    scales_ += stride_;
-    zero_points_ += stride_;
+    at_.words += block_ / rows_per_byte * stride_;
+    at_.scales += stride_;
+    at_.zero_points += stride_;
   }
 
  private:
@@ -121,19 +110,15 @@ class BlockReader {
     return bits == 8 ? bits_in_place(quads, byte, 0) : byte_of_quads(quads, byte) >> shift & code_mask;
   }
 
-  // With 16 lanes, a permutation reads the low four bits of an index. So it turns a code into its centered level.
-  static constexpr bool looks_up = width == 16 && bits <= 4;
   ISONNX_INLINE static Floats level_of(Ints codes) {
-    return permute(to_floats((lane_numbers() & code_mask) - (1 << (bits - 1))), codes);
+    return permute(to_floats((lane_numbers() & code_mask) - Row::middle), codes);
   }
 
   int64_t stride_;
   int64_t block_;
   int64_t left_in_block_;
   int shift_;
-  const float* scales_;
-  const std::uint8_t* zero_points_;
-  const std::uint8_t* codes_;
+  Row at_;
 };
 
 // Codes of 4 bits that pick from a table. They have no zero points.
@@ -222,7 +207,7 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
   };
   __builtin_memset(target, 0, Reader::column_bytes(shape) * panel.stride);
   auto* const words = static_cast<std::uint32_t*>(target);
-  auto* const scales = static_cast<float*>(target) + Reader::code_bytes(shape) / 4 * panel.stride;
+  auto* const scales = static_cast<float*>(target) + BlockRow<bits>::code_bytes(shape) / 4 * panel.stride;
   auto* const zero_points = reinterpret_cast<std::uint8_t*>(scales + block_count(shape) * panel.stride);
   for (int64_t block = 0; block < block_count(shape); ++block) {
     for (int64_t column = 0; column < panel.columns; ++column) {

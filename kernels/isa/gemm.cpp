@@ -1,4 +1,5 @@
 #include "kernels/product/float_kernels.hpp"
+#include "kernels/simd/code_order.hpp"
 #include "kernels/simd/panel_reading.hpp"
 #include "kernels/simd/vector.hpp"
 
@@ -48,6 +49,50 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
   }
 }
 
+// Leaves the new totals in `sums`.
+template <int rows, int vectors>
+ISONNX_INLINE void sum_scaled_runs(const PanelProduct& product, int64_t row, Prefetcher& ahead,
+                                   RowAccess<vectors> access, Floats (&sums)[rows][vectors]) {
+  const float* starts[rows];
+  ISONNX_UNROLLED for (int r = 0; r < rows; ++r) starts[r] = product.taps[row + r] + product.first_offset;
+  const float* b = product.b;
+  alignas(64) float memory[rows * vectors * width];
+  float* const totals = settled(+memory);
+  for (int64_t k = 0;;) {
+    const bool is_first = k == 0;
+    const int64_t end = lesser(product.depth, k + product.scaled_run);
+    map_registers(sums, [](Floats) ISONNX_LAMBDA { return Floats(0.0F); });
+    _Pragma("GCC unroll 4") for (; k != end; ++k) {
+      Floats levels[vectors];
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v, b += width) levels[v] = load(b);
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      ahead.address += ahead.step;
+      ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+        const Floats a = starts[r][k];
+        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, levels[v], sums[r][v]);
+      }
+    }
+    const auto scale_and_add = [&](auto total_of) ISONNX_LAMBDA {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v, b += width) {
+        ISONNX_UNROLLED for (int r = 0; r < rows; ++r) sums[r][v] = fma(sums[r][v], load(b), total_of(r, v));
+      }
+    };
+    if (!is_first) {
+      scale_and_add([&](int r, int v) ISONNX_LAMBDA { return load(totals + (r * vectors + v) * width); });
+    } else if (product.accumulates) {
+      const int64_t stride = settled(product.c_stride);
+      scale_and_add([&](int r, int v) ISONNX_LAMBDA { return access.read(product.c + (row + r) * stride, v); });
+    } else {
+      scale_and_add([](int, int) ISONNX_LAMBDA { return Floats(0.0F); });
+    }
+    if (k == product.depth) break;
+    ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) store(totals + (r * vectors + v) * width, sums[r][v]);
+    }
+  }
+  if (product.epilogue) map_registers(sums, [](Floats total) ISONNX_LAMBDA { return total + 0.0F; });
+}
+
 // So few terms take less time than setting up a tile. The weights stay in registers, and the rows pass them.
 constexpr int most_shallow_terms = 4;
 
@@ -81,7 +126,7 @@ template <int vectors, int depth = most_shallow_terms>
 }
 
 // Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.
-template <int rows, int vectors>
+template <int rows, int vectors, bool is_scaled>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, int64_t row, Prefetcher ahead) {
   const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
   // A tile of one or two rows waits on its few sums, so those rows and a whole tile's make two tiles of three or four.
@@ -92,11 +137,13 @@ template <int rows, int vectors>
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = 0.0F;
     }
-    sum_chunk(product, row, ahead, sums);
+    if constexpr (!is_scaled) sum_chunk(product, row, ahead, sums);
 
     const int64_t c_stride = product.c_stride;
     float* const c = product.c + row * c_stride;
-    if (product.accumulates) {
+    if constexpr (is_scaled) {
+      sum_scaled_runs(product, row, ahead, access, sums);
+    } else if (product.accumulates) {
       ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
         ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = access.read(c + r * c_stride, v) + sums[r][v];
       }
@@ -111,8 +158,8 @@ template <int rows, int vectors>
     }
   }
   if constexpr (rows > 1) {
-    if (evens_out) return multiply_tiles<lesser(rows, 4), vectors>(product, row, ahead);
-    if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors>(product, row, ahead);
+    if (evens_out) return multiply_tiles<lesser(rows, 4), vectors, is_scaled>(product, row, ahead);
+    if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors, is_scaled>(product, row, ahead);
   }
 }
 
@@ -122,7 +169,7 @@ void multiply_panel(const PanelProduct& product) {
     if (product.columns <= (vectors - 1) * width) return multiply_panel<vectors - 1>(product);
   }
   if (product.depth <= most_shallow_terms && product.depth > 0 && product.depth == product.tap_length &&
-      product.epilogue && !product.accumulates && product.first_offset == 0)
+      product.epilogue && !product.accumulates && product.first_offset == 0 && product.scaled_run == 0)
     return multiply_shallow<vectors>(product);
   constexpr int rows = tile_height(vectors);
   Prefetcher ahead = {reinterpret_cast<std::uintptr_t>(product.b), 0};
@@ -131,7 +178,9 @@ void multiply_panel(const PanelProduct& product) {
     ahead = {reinterpret_cast<std::uintptr_t>(product.upcoming),
              static_cast<std::uintptr_t>(lesser(vectors == 4 ? 128 : 64, (product.upcoming_size + steps - 1) / steps))};
   }
-  multiply_tiles<rows, vectors>(product, 0, ahead);
+  if constexpr (vectors <= panel_vectors)
+    if (product.scaled_run > 0) return multiply_tiles<rows, vectors, true>(product, 0, ahead);
+  multiply_tiles<rows, vectors, false>(product, 0, ahead);
 }
 
 }  // namespace

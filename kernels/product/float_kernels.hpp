@@ -65,6 +65,9 @@ struct PanelProduct {
   int64_t b_stride;
   /// Where `joins_last_vector`, the rows of a following panel of one vector, or null.
   const float* b_rest = nullptr;
+  /// Unless this is 0, A has one tap, B has no gaps, and a row of scales follows each run of so many rows of B, and the
+  /// last. For each run, the total becomes `fma(run, scale, total)`.
+  int64_t scaled_run = 0;
   /// Bytes that the next call will want, to be fetched meanwhile.
   const void* upcoming;
   int64_t upcoming_size;

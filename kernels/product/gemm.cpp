@@ -64,7 +64,8 @@ class FloatProduct {
   void run(Tasks& tasks) const {
     const Scratch<const float*> starts(a_.taps * tiling_.block_rows());
     const Scratch<float> spare(a_.spare_per_row * tiling_.block_rows());
-    const Scratch<float> widened(b_.needs_widening() ? product_chunk * b_.format().panel_columns : 0);
+    const Scratch<float> widened(b_.needs_widening() ? (product_chunk + product_chunk / 16) * b_.format().panel_columns
+                                                     : 0);
     for (int64_t located = -1; tasks.remain();) {
       const auto [row, rows, first_panel, panels] = tiling_.take(tasks);
       if (rows == 0) continue;
@@ -112,25 +113,30 @@ class FloatProduct {
     chunk.columns = c.columns;
     const bool prefetches = !b_.is_view() && (tiling_.streams_weights() || row == 0);
     const int64_t row_bytes = row_bytes_ * panel.stride / b_.format().panel_columns;
-    for (int64_t k = 0;; k += product_chunk) {
+    const int64_t run = shape.chain_length();
+    const int64_t length = shape.scaled_run > 0 ? product_chunk / run * run : product_chunk;
+    chunk.scaled_run = shape.scaled_run;
+    for (int64_t k = 0;; k += length) {
       const int64_t left = shape.depth - k;
-      chunk.depth = std::min(left, product_chunk);
-      chunk.epilogue = left <= product_chunk ? &registers : nullptr;
+      chunk.depth = std::min(left, length);
+      chunk.epilogue = left <= length ? &registers : nullptr;
       chunk.b = b_.needs_widening() ? widened : static_cast<const float*>(panel.data) + k * panel.stride;
       if (panel.columns > panel.stride)
         chunk.b_rest =
             static_cast<const float*>(panel.data) + shape.depth * panel.stride + k * b_.format().vector_columns;
-      if (b_.needs_widening()) b_.format().widen(panel, shape, k, chunk.depth, widened);
+      for (int64_t i = 0; b_.needs_widening() && i * run < chunk.depth; ++i)
+        b_.format().widen(panel, shape, k + i * run, std::min(run, chunk.depth - i * run),
+                          widened + i * (run + 1) * panel.stride);
       if (prefetches) {  // packed chunks follow each other
         const std::byte* next = static_cast<const std::byte*>(panel.data) + (k + chunk.depth) * row_bytes;
-        const int64_t next_depth = std::min(product_chunk, chunk.epilogue ? shape.depth : left - product_chunk);
+        const int64_t next_depth = std::min(length, chunk.epilogue ? shape.depth : left - length);
         chunk.upcoming = next;
         chunk.upcoming_size = std::min(next_depth * row_bytes, b_.end() - next);
       }
       kernels_.multiply(chunk);
       if (chunk.epilogue) return;
       chunk.accumulates = true;
-      for (chunk.first_offset += product_chunk; chunk.first_offset >= a_.tap_length; chunk.taps += c.rows)
+      for (chunk.first_offset += length; chunk.first_offset >= a_.tap_length; chunk.taps += c.rows)
         chunk.first_offset -= a_.tap_length;
     }
   }

@@ -80,6 +80,7 @@ WeightFormat format_of(const Device& device, const StoredWeights& source, const 
     return bits == 2 ? formats.two_bits : bits == 4 ? formats.four_bits : formats.eight_bits;
   };
   if (shape.takes_bytes) return by_width(device.kernels<ByteBlockFormats>());
+  if (shape.scaled_run > 0) return by_width(device.kernels<ScaledRunFormats>());
   return shape.code_book ? device.kernels<BlockFormats>().code_book : by_width(device.kernels<BlockFormats>());
 }
 
@@ -93,7 +94,8 @@ PackedWeights::PackedWeights(const Device& device, const StoredWeights& source, 
     shape_.has_short_scales =
         are_bfloat16(source.scales, span_of(divide_up(shape.depth, shape.block), shape.columns, source.parameters));
     shape_.has_zero_points = source.zero_points != nullptr;
-  } else if (!is_quads && !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
+  } else if (!is_quads && shape.scaled_run == 0 &&
+             !outgrow_the_cache(Shape{shape.groups, shape.depth, shape.columns}.count())) {
     format_ = device.kernels<Float32Format>().float32;
     type_ = DataType::float32;
   } else if (source.scales) {
@@ -196,11 +198,14 @@ void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target
   };
   if (is_half(type)) return copy(from.data, shape_.depth, reinterpret_cast<std::uint16_t*>(target));
   if (!needs_widening()) return copy(from.data, shape_.depth, reinterpret_cast<float*>(target));
-  const Scratch<float> widened(product_chunk * from.stride);
-  for (int64_t k = 0; k < shape_.depth; k += product_chunk) {
-    const int64_t count = std::min(product_chunk, shape_.depth - k);
+  const Scratch<float> widened((shape_.chain_length() + 1) * from.stride);
+  for (int64_t k = 0; k < shape_.depth; k += shape_.chain_length()) {
+    const int64_t count = std::min(shape_.chain_length(), shape_.depth - k);
+    float* const values = reinterpret_cast<float*>(target) + k;
     format_.widen(from, shape_, k, count, widened.data());
-    copy(widened.data(), count, reinterpret_cast<float*>(target) + k);
+    copy(widened.data(), count, values);
+    for (int64_t i = 0; shape_.scaled_run > 0 && i < count; ++i)
+      values[i] *= widened[count * from.stride + column - from.first_column];
   }
 }
 

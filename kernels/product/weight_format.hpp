@@ -38,8 +38,14 @@ struct WeightShape {
   /// For other blocks, as `PackedWeights` finds: whether every zero point is the middle of the codes' range, and every
   /// scale stays exact when it is multiplied or divided by 2^8.
   bool is_centered = false;
+  /// For those too, unless it is 0: so many terms `x * (code - zero point)` are summed, and then the sum is scaled.
+  /// That rounds otherwise. It is a multiple of 16 and at most a chunk, and runs do not cross blocks.
+  int64_t scaled_run = 0;
   /// For blocks of 4 bits: what each code stands for, if not itself. The table is never freed.
   const float* code_book = nullptr;
+
+  /// The terms of one `fma` chain.
+  int64_t chain_length() const { return scaled_run > 0 ? scaled_run : product_chunk; }
 
   bool operator==(const WeightShape&) const = default;
 };
@@ -103,7 +109,8 @@ struct WeightFormat {
 
   // The rest is null for quads.
 
-  /// Writes `count` rows from `first` on as float32, `panel.stride` apart. That is exact.
+  /// Writes `count` rows from `first` on as float32, `panel.stride` apart. That is exact. Of a scaled run, it
+  /// writes each code less its zero point, and then a row of the scales.
   void (*widen)(const Panel& panel, const WeightShape& shape, int64_t first, int64_t count, float* target);
   /// The whole product of one row and a panel of full width, read straight into registers.
   void (*multiply_row)(const Panel& panel, const WeightShape& shape, const float* row, const RegisterEpilogue& epilogue,
@@ -134,6 +141,13 @@ struct BlockFormats {
   WeightFormat code_book;
 };
 
+/// The same integers, for shapes with a `scaled_run`.
+struct ScaledRunFormats {
+  WeightFormat two_bits;
+  WeightFormat four_bits;
+  WeightFormat eight_bits;
+};
+
 /// The same integers, laid out for products with bytes. The blocks are a multiple of 16 long.
 struct ByteBlockFormats {
   WeightFormat two_bits;
@@ -144,6 +158,7 @@ struct ByteBlockFormats {
 ISONNX_DECLARE_KERNEL_TABLE(Float32Format);
 ISONNX_DECLARE_KERNEL_TABLE(HalfFormats);
 ISONNX_DECLARE_KERNEL_TABLE(BlockFormats);
+ISONNX_DECLARE_KERNEL_TABLE(ScaledRunFormats);
 ISONNX_DECLARE_KERNEL_TABLE(ByteBlockFormats);
 
 }  // namespace isonnx::kernels

@@ -133,7 +133,7 @@ class WeightHolding {
   }
 
   Outcome operator()(Node& node, Lowering& lowering) {
-    if (reads_blocks(node, "BlockMatMul", lowering)) return share_blocks(node, lowering);
+    if (reads_blocks(node, "BlockMatMul", lowering)) return hold_blocks(node, lowering);
     const std::optional<Shape> shape =
         lowering.shape_if(node.input(1)) ? lowering.facts(node.input(1)).fixed_shape() : std::nullopt;
     ops::WeightView view;
@@ -154,8 +154,10 @@ class WeightHolding {
     const auto tied = std::partition(lookups_.begin(), lookups_.end(), std::not_fn(is_tied));
     if (tied == lookups_.end()) {
       if (origin->constant == node.input(1)) return no_match();
-      hand_over(node, 1, std::make_shared<ops::ConstantWeights>(stored, view, *levels), lowering);
-      return applied("as ", stored.type());
+      const auto weights = std::make_shared<ops::ConstantWeights>(stored, view, *levels);
+      const bool scales_sums = lowering.rewriter().is_relaxed() && weights->scale_sums();
+      hand_over(node, 1, weights, lowering);
+      return applied("as ", stored.type(), scales_sums ? ", with scaled sums" : "");
     }
     const auto table = std::make_shared<ops::ConstantWeights>(*tied->constant->constant(),
                                                               ops::WeightView{view.shape, !tied->is_transposed});
@@ -170,22 +172,26 @@ class WeightHolding {
   }
 
  private:
-  Outcome share_blocks(Node& product, Lowering& lowering) {
+  Outcome hold_blocks(Node& product, Lowering& lowering) {
     const ops::BlockMatrix matrix(product);
     const auto is_apart = [&](const Node* lookup) {
       return lookup->is_erased() || !have_the_same_blocks(*lookup, product);
     };
     const auto tied = std::partition(block_lookups_.begin(), block_lookups_.end(), is_apart);
-    if (tied == block_lookups_.end() || matrix.depth() == 0 || matrix.columns() == 0) return no_match();
+    const bool is_tied = tied != block_lookups_.end();
+    const bool is_relaxed = lowering.rewriter().is_relaxed();
+    if ((!is_tied && !is_relaxed) || matrix.depth() == 0 || matrix.columns() == 0) return no_match();
     const auto allocate = [](DataType type, const Shape& shape) { return Tensor::allocate(type, shape); };
     const auto weights = matrix.weights(*ops::constant_block_operands(product), allocate);
+    const bool scales_sums = is_relaxed && weights->scale_sums();
+    if (!is_tied && !scales_sums) return no_match();
     std::vector<Node*> readers(tied, block_lookups_.end());
     readers.push_back(&product);
     for (Node* reader : readers)
       for (std::size_t input = ops::BlockMatrix::codes; reader->input(input); ++input)
         hand_over(*reader, input, weights, lowering);
     block_lookups_.erase(tied, block_lookups_.end());
-    return applied("with the Gather that reads the same table");
+    return applied(is_tied ? "with the Gather that reads the same table" : "with scaled sums");
   }
 
   std::vector<Table> lookups_;

@@ -20,7 +20,8 @@ struct NarrowMatrix {
         elements(Tensor::allocate(type, {depth, columns})),
         scales(noise({depth / block + 1, columns}, 2)),
         zero_points(Tensor::allocate(type, scales.shape())),
-        values(noise({depth, columns})) {
+        values(noise({depth, columns})),
+        differences(values.clone()) {
     float* const value = values.mutable_data<float>();
     const auto code = [&](int64_t seed) {
       const int levels = 1 << bit_width(type);
@@ -41,7 +42,8 @@ struct NarrowMatrix {
         elements.mutable_data<std::uint8_t>()[i] = static_cast<std::uint8_t>(code(i % 397));
         const int zero_point = is_centered ? code(0) + (1 << (bit_width(type) - 1)) : code(at % 101);
         zero_points.mutable_data<std::uint8_t>()[at] = static_cast<std::uint8_t>(zero_point);
-        value[i] = static_cast<float>(code(i % 397) - zero_point) * scales.data<float>()[at];
+        differences.mutable_data<float>()[i] = static_cast<float>(code(i % 397) - zero_point);
+        value[i] = differences.data<float>()[i] * scales.data<float>()[at];
       }
     }
   }
@@ -58,13 +60,16 @@ struct NarrowMatrix {
     Tensor c = Tensor::zeros(DataType::float32, {a.shape()[0], shape.columns});
     for (int64_t i = 0; i < c.count(); ++i) {
       const float* row = a.data<float>() + i / shape.columns * depth;
-      const float* column = values.data<float>() + i % shape.columns;
-      for (int64_t first = 0; first < depth; first += 128) {
+      const float* column = (shape.scaled_run > 0 ? differences : values).data<float>() + i % shape.columns;
+      float total = 0;
+      for (int64_t first = 0; first < depth; first += shape.chain_length()) {
         float sum = 0;
-        for (int64_t k = first; k < std::min(depth, first + 128); ++k)
+        for (int64_t k = first; k < std::min(depth, first + shape.chain_length()); ++k)
           sum = std::fma(row[k], column[k * shape.columns], sum);
-        c.mutable_data<float>()[i] += sum;
+        const float scale = scales.data<float>()[first / shape.block * shape.columns + i % shape.columns];
+        total = shape.scaled_run > 0 ? std::fma(sum, scale, total) : total + sum;
       }
+      c.mutable_data<float>()[i] = total + 0.0F;
     }
     return c;
   }
@@ -74,12 +79,14 @@ struct NarrowMatrix {
   Tensor scales;
   Tensor zero_points;
   Tensor values;
+  // Each code less its zero point.
+  Tensor differences;
 };
 
-void check_products(const NarrowMatrix& matrix) {
+void check_products(const NarrowMatrix& matrix, float size = 1) {
   const kernels::WeightShape& shape = matrix.shape;
   for (const int64_t rows : {1, 7}) {
-    const Tensor a = noise({rows, shape.depth}, 3);
+    const Tensor a = run_op("Mul", {noise({rows, shape.depth}, 3), Tensor::scalar(size)});
     const Tensor expected = matrix.naive_product(a);
     for (const Isa isa : supported_isas()) {
       const kernels::Device device(isa);
@@ -106,6 +113,31 @@ TEST(PackedWeights, BlocksThatLineUpWithTheChunksEqualANaiveLoop) {
       check_products(NarrowMatrix(type, 131, 7 * 128 + 48, 32, is_centered));
       check_products(NarrowMatrix(type, 131, 7 * 128 + 37, 256, is_centered));
     }
+  }
+}
+
+TEST(PackedWeights, ScaledRunsEqualANaiveLoop) {
+  using enum DataType;
+  for (const DataType type : {int8, uint4, int2}) {
+    for (const bool is_centered : {false, true}) {
+      for (const int64_t block : {16, 48, 256, 999}) {
+        NarrowMatrix matrix(type, 131, 7 * 128 + 37, block, is_centered);
+        matrix.shape.scaled_run = std::min<int64_t>(block, 128);
+        check_products(matrix);
+        const PackedWeights packed(kernels::Device(supported_isas().back()), matrix.stored(), matrix.shape);
+        Tensor column = Tensor::allocate(float32, {matrix.shape.depth});
+        packed.copy_column(129, float32, column.mutable_bytes());
+        EXPECT_THAT(column, Is(run_op("Gather", {matrix.values, Tensor::scalar(int64_t{129})}, {{"axis", 1}})));
+      }
+    }
+  }
+}
+
+TEST(PackedWeights, ScaledRunsKeepTheirBitsAtTheEndsOfTheRange) {
+  for (const DataType type : {DataType::int8, DataType::int4}) {
+    NarrowMatrix matrix(type, 131, 800, 32, true);
+    matrix.shape.scaled_run = 32;
+    for (const float size : {0x1p-145F, 0x1p100F, 0x1p125F}) check_products(matrix, size);
   }
 }
 

@@ -7,9 +7,9 @@ namespace {
 constexpr int64_t depth = 136;
 constexpr int64_t columns = 730;
 
-std::vector<std::string> held_weights(const GraphBuilder& g) {
+std::vector<std::string> held_weights(const GraphBuilder& g, Level level = Level::exact) {
   std::vector<std::string> details;
-  const Session session(g.model());
+  const Session session(g.model(), {.level = level});
   for (const auto& rewrite : session.report().applied)
     if (rewrite.pass == "hold_weights") details.push_back(rewrite.reason);
   return details;
@@ -50,6 +50,49 @@ TEST(HoldWeights, KeepsQuantizedWeightsNarrow) {
     g.output(g.op("Gemm", {g.input<float>({2, depth}), weights}, {{"transB", each.is_transposed}}));
     EXPECT_THAT(steps_of(g, {noise({2, depth})}), ElementsAre("Gemm"));
     EXPECT_THAT(held_weights(g), ElementsAre(join_text("as ", each.type)));
+  }
+}
+
+// Checks that `relaxed` is near `exact`, and gives a row the same bits alone and everywhere. True if it differs.
+bool rounds_otherwise_at_relaxed(const GraphBuilder& g) {
+  const Tensor x = noise({9, depth});
+  const auto run = [&](const Tensor& rows, const SessionOptions& options) {
+    return Session(g.model(), options).run({{"x0", rows}})["y0"];
+  };
+  const auto first_row = [](const Tensor& rows) { return run_op("Gather", {rows, ints({0})}); };
+  const Tensor exact = run(x, {});
+  const Tensor relaxed = run(x, {.level = Level::relaxed});
+  EXPECT_THAT(relaxed, IsNear(exact, 1e-3));
+  for (const Isa isa : supported_isas()) {
+    EXPECT_THAT(run(x, {.level = Level::relaxed, .threads = 3, .isa = isa}), Is(relaxed));
+    EXPECT_THAT(run(first_row(x), {.level = Level::relaxed, .isa = isa}), Is(first_row(relaxed)));
+  }
+  return relaxed != exact;
+}
+
+TEST(HoldWeights, ScalesSumsAtRelaxedWhereTheBlocksSuitThat) {
+  for (const int64_t block : {32, 24}) {
+    GraphBuilder g(25);
+    Value* weights = g.op(
+        "DequantizeLinear",
+        {g.constant(codes(DataType::int4, {depth, columns}, 1)), g.constant(noise({depth / block + 1, columns}, 2))},
+        {{"axis", 0}, {"block_size", block}});
+    g.output(g.op("MatMul", {g.input<float>({"rows", depth}), weights}));
+    EXPECT_THAT(held_weights(g, Level::relaxed), ElementsAre(block == 32 ? "as int4, with scaled sums" : "as int4"));
+    EXPECT_EQ(rounds_otherwise_at_relaxed(g), block == 32);
+  }
+}
+
+TEST(HoldWeights, ScalesTheSumsOfMatMulNBitsAtRelaxedUnlessItTakesBytes) {
+  for (const int64_t accuracy : {0, 4}) {
+    GraphBuilder g;
+    g.import_domain("com.microsoft");
+    g.output(g.op("com.microsoft.MatMulNBits",
+                  {g.input<float>({"rows", depth}), g.constant(codes(DataType::uint8, {columns, 5, 16}, 1)),
+                   g.constant(noise({columns, 5}, 2))},
+                  {{"K", depth}, {"N", columns}, {"bits", 4}, {"block_size", 32}, {"accuracy_level", accuracy}}));
+    EXPECT_EQ(held_weights(g, Level::relaxed).size(), accuracy == 0 ? 1 : 0);
+    EXPECT_EQ(rounds_otherwise_at_relaxed(g), accuracy == 0);
   }
 }
 

@@ -17,6 +17,20 @@ kernels::StoredWeights ConstantWeights::stored() const {
   return source;
 }
 
+bool ConstantWeights::scale_sums() {
+  using kernels::product_chunk;
+  kernels::WeightShape& shape = view_.shape;
+  if (!levels_.scales || shape.takes_bytes || shape.code_book ||
+      !kernels::outgrow_the_cache(shape.depth * shape.columns))
+    return false;
+  if (shape.block >= shape.depth || shape.block % product_chunk == 0) {
+    shape.scaled_run = product_chunk;
+  } else if (shape.block % 16 == 0 && shape.block < product_chunk) {
+    shape.scaled_run = shape.block;
+  }
+  return shape.scaled_run > 0;
+}
+
 const kernels::PackedWeights& ConstantWeights::packed(const kernels::Device& device) {
   if (packed_) return packed_;
   const int64_t per_column = elements_.count() / (view_.shape.groups * view_.shape.columns);

@@ -21,6 +21,9 @@ class ConstantWeights {
       : elements_(std::move(elements)), view_(view), levels_(std::move(levels)) {}
 
   const kernels::WeightShape& shape() const { return view_.shape; }
+  /// Has their scales multiply the sums of runs of terms, if they are large and their blocks suit that. That rounds
+  /// otherwise.
+  bool scale_sums();
   /// Until they are packed: as the kernels take them.
   kernels::StoredWeights stored() const;
   /// The first call packs them.
