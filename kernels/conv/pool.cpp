@@ -89,6 +89,10 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
       if (next.taps != wide.taps || next.weight != wide.weight) break;
       if (next.first != wide.first + (end - begin) * pool.width.stride) break;
     }
+    // A window at the edge goes with its mirror image, if that is as wide.
+    const bool is_mirrored = end == begin + 1 && end < last && pool.width[last - 1].taps == wide.taps &&
+                             pool.width[last - 1].weight == wide.weight;
+    last -= is_mirrored;
     int64_t taps = 0;
     for (int64_t d = 0; d < deep.taps; ++d) {
       const int64_t top = (deep.first + d * pool.depth.dilation) * pool.height.input + high.first;
@@ -99,12 +103,14 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
     }
     const double weight = static_cast<double>(deep.weight) * static_cast<double>(high.weight);
     pool.run({.x = image + wide.first * channels,
-              .x_stride = std::min(pool.width.stride, pool.width.input) * channels,
+              .x_stride =
+                  (is_mirrored ? pool.width[last].first - wide.first : std::min(pool.width.stride, pool.width.input)) *
+                  channels,
               .offsets = offsets,
               .taps = taps,
               .y = y + begin * y_stride,
-              .y_stride = y_stride,
-              .rows = end - begin,
+              .y_stride = (is_mirrored ? last - begin : 1) * y_stride,
+              .rows = end - begin + is_mirrored,
               .columns = channels,
               .divisor = static_cast<float>(weight * static_cast<double>(wide.weight))});
   }
@@ -133,9 +139,11 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
   const auto transpose = device.kernels<TranspositionKernels>().transpose;
   const int64_t inputs = pool.inputs();
   const int64_t outputs = pool.outputs();
-  // A wide window's long chains need more vectors beside each other.
+  // A wide window's long chains need more vectors beside each other, but the lines that it reads should stay cached.
   const int64_t floats = pool.most_taps() > 16 ? 4 * cached_floats : cached_floats / 2;
-  const int64_t group = std::min(planes, 16 * std::clamp<int64_t>(floats / inputs, 1, 4));
+  const int64_t read = pool.depth.most_taps() * pool.height.most_taps() * pool.width.input;
+  const int64_t group =
+      std::min(planes, 16 * std::clamp<int64_t>(floats / inputs, 1, read > cached_floats / 18 ? 2 : 4));
   const auto padded = [](int64_t count) { return count > 8 ? divide_up(count, 16) * 16 : count; };
   const int64_t cost = group * inputs / 4 + pool.cycles(group * outputs);
   device.parallel_for(divide_up(planes, group), cost, [&](int64_t begin, int64_t end) {

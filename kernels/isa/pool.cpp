@@ -1,5 +1,6 @@
 #include "kernels/conv/pool.hpp"
 
+#include "kernels/simd/code_order.hpp"
 #include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/register_tile.hpp"
 #include "kernels/simd/row_reductions.hpp"
@@ -42,18 +43,30 @@ struct Strip {
   int64_t column;
 };
 
-// The vectors of a lone row, which stand in for rows. Those that would pass its end start early.
+// Some vectors of a few rows, one row's after the other's. Each stands in for a row. Those that would pass a row's end
+// start early, and spare ones repeat the last row's first.
+template <int count>
 struct Vectors {
+  ISONNX_INLINE Vectors(const PoolTile& tile, int64_t& row, int64_t& column) : tile(tile) {
+    ISONNX_UNROLLED for (int i = 0; i < count; ++i) {
+      rows[i] = lesser(row, tile.rows - 1);
+      columns[i] = row < tile.rows ? lesser(column, tile.columns - width) : 0;
+      column += width;
+      if (column >= tile.columns) ++row, column = 0;
+    }
+  }
+
   ISONNX_INLINE const float* input() const { return tile.x; }
-  ISONNX_INLINE int64_t offset(int r) const { return lesser(column + int64_t{r} * width, tile.columns - width); }
+  ISONNX_INLINE int64_t offset(int i) const { return rows[i] * tile.x_stride + columns[i]; }
   ISONNX_INLINE static Floats read(const float* source) { return load(source); }
   template <class Window>
-  ISONNX_INLINE void write(int r, const Window& window) const {
-    Strip<true>{tile, 0, offset(r)}.write(0, window);
+  ISONNX_INLINE void write(int i, const Window& window) const {
+    Strip<true>{tile, rows[i], columns[i]}.write(0, window);
   }
 
   const PoolTile& tile;
-  int64_t column;
+  int64_t rows[count];
+  int64_t columns[count];
 };
 
 // Pools several rows at once, so that their chains of dependent steps overlap.
@@ -62,16 +75,13 @@ ISONNX_INLINE void pool_any(const Rows& strip, std::integer_sequence<int, row...
   constexpr int rows = sizeof...(row);
   const PoolTile& tile = strip.tile;
   Window windows[] = {(static_cast<void>(row), Window())...};  // a loop of constructors would keep them in memory
+  const float* const starts[] = {settled(strip.input() + strip.offset(row))...};
   int64_t tap = tile.taps % 2;
-  if (tap == 1) {
-#pragma GCC unroll 8
-    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(strip.input() + tile.offsets[0] + strip.offset(r)));
-  }
+  if (tap == 1) (windows[row].add(strip.read(starts[row] + tile.offsets[0])), ...);
   for (; tap < tile.taps; tap += 2) {
-    const float* a = strip.input() + tile.offsets[tap];
-    const float* b = strip.input() + tile.offsets[tap + 1];
-#pragma GCC unroll 8
-    for (int r = 0; r < rows; ++r) windows[r].add(strip.read(a + strip.offset(r)), strip.read(b + strip.offset(r)));
+    const int64_t a = tile.offsets[tap];
+    const int64_t b = tile.offsets[tap + 1];
+    (windows[row].add(strip.read(starts[row] + a), strip.read(starts[row] + b)), ...);
   }
 #pragma GCC unroll 8
   for (int r = 0; r < rows; ++r) strip.write(r, windows[r]);
@@ -121,11 +131,12 @@ ISONNX_INLINE void for_each_strip(const PoolTile& tile, int64_t row, Visit visit
 template <class Window>
 constexpr int most_windows = sizeof(Window) == sizeof(Floats) ? 8 : 4;
 
-template <class Window, int vectors = most_windows<Window>>
-ISONNX_INLINE void pool_lone_row(const PoolTile& tile, int64_t column = 0) {
-  for (; tile.columns - column > vectors / 2 * int64_t{width}; column += int64_t{vectors} * width)
-    pool_any<Window>(Vectors{tile, column}, std::make_integer_sequence<int, vectors>());
-  if constexpr (vectors > 1) pool_lone_row<Window, vectors / 2>(tile, column);
+// Takes the last `left` vectors of the tile.
+template <class Window, int count = most_windows<Window>>
+ISONNX_INLINE void pool_vectors(const PoolTile& tile, int64_t left, int64_t row, int64_t column = 0) {
+  for (; left > count / 2; left -= count)
+    pool_any<Window>(Vectors<count>(tile, row, column), std::make_integer_sequence<int, count>());
+  if constexpr (count > 1) pool_vectors<Window, count / 2>(tile, left, row, column);
 }
 
 // Takes the rows from `row` on.
@@ -135,6 +146,9 @@ ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row = 0) {
     for_each_strip(tile, row, [](const auto& strip) ISONNX_LAMBDA {
       pool_any<Window>(strip, std::make_integer_sequence<int, rows>());
     });
+  // So few rows would wait on their chains.
+  if (rows == most_windows<Window> && tile.columns > width && (tile.taps > 16 || tile.rows == 1))
+    return pool_vectors<Window>(tile, (tile.rows - row) * ((tile.columns + width - 1) / width), row);
   if constexpr (rows > 1) pool_rows<Window, rows / 2>(tile, row);
 }
 
@@ -145,7 +159,6 @@ template <class Window>
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 1>(strip); });
   if (tile.lines_per_row == 2)
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 2>(strip); });
-  if (tile.rows == 1 && tile.columns >= width) return pool_lone_row<Window>(tile);
   pool_rows<Window>(tile);
 }
 

@@ -113,6 +113,8 @@ const std::vector<Problem> problems = {
     {{1, 70, 7, 8}, {3, 3}, {2, 2}, {1, 1}, {0, 0, 0, 0}, true},
     {{2, 17, 5, 5}, {5, 5}, {1, 1}, {1, 1}, {0, 0, 0, 0}},
     {{1, 77, 7, 9}, {5, 7}, {1, 1}, {1, 1}, {2, 3, 2, 3}},
+    {{2, 21, 14, 19}, {13, 11}, {2, 1}, {1, 1}, {6, 5, 6, 5}},
+    {{1, 9, 3, 3, 12}, {2, 3, 6}, {1, 2, 1}, {1, 1, 1}, {1, 1, 2, 0, 0, 3}, true},
     {{1, 3, 4, 4}, {6, 5}, {1, 1}, {1, 1}, {1, 0, 1, 1}},
     {{1, 2, 11, 50}, {2, 3}, {1, 3}, {3, 2}, {1, 2, 0, 2}, true},
     {{1, 1, 3, 4}, {2, 2}, {1, 1}, {4, 1}, {1, 3, 1, 2}},
@@ -224,7 +226,9 @@ TEST(Pool, TakesAnEmptyBatch) {
 TEST(Pool, RejectsBadArguments) {
   EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 4})}); }), HasSubstr("'kernel_shape' is missing"));
   EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 4})}, {{"kernel_shape", {2, 2}}}); }), HasSubstr("rank 4"));
-  EXPECT_THAT(error_of([] { run_op("AveragePool", {ints({1}, {1, 1, 1})}, {{"kernel_shape", {1}}}); }),
+  EXPECT_THAT(error_of([] {
+                run_op("AveragePool", {ints({1}, {1, 1, 1})}, {{"kernel_shape", {1}}});
+              }),
               HasSubstr("cannot be of type int64"));
 }
 
@@ -255,7 +259,9 @@ TEST(MaxUnpool, CountsItsIndicesInTheOutput) {
   EXPECT_THAT(run_op("MaxUnpool", {x, ints({1, 2}, {1, 2, 1})}, window), Is(floats({0, 5, 6, 0}, {1, 2, 2})));
   EXPECT_THAT(run_op("MaxUnpool", {x, ints({2, 4}, {1, 2, 1}), ints({1, 2, 3})}, window),
               Is(floats({0, 0, 5, 0, 6, 0}, {1, 2, 3})));
-  EXPECT_THAT(error_of([&] { run_op("MaxUnpool", {x, ints({1, 4}, {1, 2, 1})}, window); }),
+  EXPECT_THAT(error_of([&] {
+                run_op("MaxUnpool", {x, ints({1, 4}, {1, 2, 1})}, window);
+              }),
               HasSubstr("index 4 is out of range"));
 }
 
@@ -330,7 +336,9 @@ TEST(Pool, GivesNoOutputForAWindowThatOverhangsByOneStride) {
 }
 
 TEST(Pool, RefusesToOverhangAnEmptyAxis) {
-  EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 0})}, {{"kernel_shape", {1}}, {"strides", {2}}}); }),
+  EXPECT_THAT(error_of([] {
+                run_op("MaxPool", {ramp({1, 1, 0})}, {{"kernel_shape", {1}}, {"strides", {2}}});
+              }),
               HasSubstr("does not fit"));
 }
 
