@@ -32,7 +32,7 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
     left -= length;
     const float* ends[rows];
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) ends[r] = taps[r] + (product.shift + offset + length);
-    _Pragma("GCC unroll 4") for (int64_t k = -length; k != 0; ++k) {
+    const auto add_term = [&](int64_t k) ISONNX_LAMBDA {
       Floats weights[vectors];
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(v < panel_vectors ? b + v * width : rest);
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
@@ -45,6 +45,11 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
         const Floats a = ends[r][k];
         ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
       }
+    };
+    if constexpr (rows == 8) {  // unrolling would take registers that its rows need
+      for (int64_t k = -length; k != 0; ++k) add_term(k);
+    } else {
+      _Pragma("GCC unroll 4") for (int64_t k = -length; k != 0; ++k) add_term(k);
     }
   }
 }

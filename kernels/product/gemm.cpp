@@ -106,7 +106,6 @@ class FloatProduct {
     chunk.tap_stride = c.rows;
     chunk.tap_length = a_.tap_length;
     chunk.shift = panel.group * a_.tap_length;
-    chunk.b_stride = panel.stride;
     chunk.c = c.data;
     chunk.c_stride = c.row_stride;
     chunk.rows = c.rows;
@@ -120,8 +119,10 @@ class FloatProduct {
       const int64_t left = shape.depth - k;
       chunk.depth = std::min(left, length);
       chunk.epilogue = left <= length ? &registers : nullptr;
-      chunk.b = b_.needs_widening() ? widened : static_cast<const float*>(panel.data) + k * panel.stride;
-      if (panel.columns > panel.stride)
+      const Panel rows = b_.needs_widening() ? Panel{panel, widened} : b_.chunk_of(panel, k);
+      chunk.b = static_cast<const float*>(rows.data);
+      chunk.b_stride = rows.stride;
+      if (panel.columns > b_.format().panel_columns)
         chunk.b_rest =
             static_cast<const float*>(panel.data) + shape.depth * panel.stride + k * b_.format().vector_columns;
       for (int64_t i = 0; b_.needs_widening() && i * run < chunk.depth; ++i)

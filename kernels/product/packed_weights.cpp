@@ -175,7 +175,12 @@ PackedWeights PackedWeights::view(const Device& device, const StoredWeights& sou
   weights.view_stride_ = source.row_stride;
   if (weights.stored_per_group_ == shape.columns) return weights;
   weights.last_of_view_ = storage;
-  weights.pack(device, source, weights.panel_count() - 1, storage);
+  const int64_t first =
+      std::max<int64_t>(0, shape.depth - weights.format_.vector_columns) / product_chunk * product_chunk;
+  weights.first_packed_row_ = first;
+  weights.format_.pack(
+      {source.type, static_cast<const float*>(source.data) + first * source.row_stride, source.row_stride},
+      {shape.depth - first, shape.columns}, weights.chunk_of(weights.panel(weights.panel_count() - 1), first), storage);
   return weights;
 }
 
@@ -186,7 +191,6 @@ Panel PackedWeights::panel(int64_t index) const {
   const int64_t columns = std::min(format_.panel_columns, columns_per_group_ - column);
   const PanelPlace place = {group, first_column, columns, std::min(format_.panel_columns, stored_per_group_ - column)};
   if (!is_view()) return {place, data_ + (group * stored_per_group_ + column) * column_bytes_};
-  if (columns < place.stride) return {place, last_of_view_};
   return {{group, first_column, columns, view_stride_}, data_ + first_column * sizeof(float)};
 }
 

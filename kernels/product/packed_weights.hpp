@@ -30,7 +30,7 @@ class PackedWeights {
   static int64_t storage_bytes(const Device& device, const StoredWeights& source, const WeightShape& shape);
 
   /// Reads float32 weights of one group where they are. Their rows must be contiguous. A last panel that is not whole
-  /// vectors is packed into `storage`.
+  /// vectors is read a little past its rows' ends, so its last chunks are packed into `storage`.
   static PackedWeights view(const Device& device, const StoredWeights& source, const WeightShape& shape, void* storage);
 
   /// Whether it holds a matrix.
@@ -50,6 +50,16 @@ class PackedWeights {
     return (columns_per_group_ % format_.panel_columns == 0 ? columns() : columns_per_group_) / format_.panel_columns;
   }
   Panel panel(int64_t index) const;
+  /// Of float32 weights: the same from row `k` on, where a chunk starts. Only that chunk may be read.
+  Panel chunk_of(Panel panel, int64_t k) const {
+    if (k >= first_packed_row_ && panel.columns % format_.vector_columns != 0) {
+      panel.data = last_of_view_;
+      panel.stride = stored_per_group_ - panel.first_column;
+      k -= first_packed_row_;
+    }
+    panel.data = static_cast<const float*>(panel.data) + k * panel.stride;
+    return panel;
+  }
   bool is_view() const { return view_stride_ > 0; }
   /// What a panel takes for each column that it stores, and what a full one takes.
   int64_t column_bytes() const { return column_bytes_; }
@@ -83,6 +93,7 @@ class PackedWeights {
   int64_t panels_per_group_ = 0;
   int64_t column_bytes_ = 0;
   int64_t view_stride_ = 0;
+  int64_t first_packed_row_ = INT64_MAX;
   const void* last_of_view_ = nullptr;
   bool is_symmetric_ = true;
   const std::byte* data_ = nullptr;

@@ -105,6 +105,14 @@ TEST(MatMul, SumsLongRowsInChunks) {
   EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
 }
 
+TEST(MatMul, ReadsADeepNarrowOperandWhereItLies) {
+  for (const Shape& shape : {Shape{128 + 3, 2}, {2 * 128 + 15, 1}, {3 * 128, 11}, {128 + 16, 75}}) {
+    const Tensor a = noise({3, shape[0]});
+    const Tensor b = noise(shape, 2);
+    EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+  }
+}
+
 TEST(MatMul, MultipliesBatches) {
   const Tensor a = noise({2, 3, 30, 40});
   for (const Tensor& b : {noise({2, 3, 40, 32}, 2), noise({2, 3, 40, 70}, 2), noise({40, 9}, 2)})
