@@ -30,17 +30,19 @@ class WindowRows : public RowSource {
         output_lines_(window.output.count(0, last_)),
         kernel_lines_(window.kernel.count(0, last_)),
         joined_(joined_taps(window, channels, groups)),
+        is_padded_(window.pads_begin[last_] > 0 || window.pads_end[last_] > 0),
         zeros_(joined_ * channels) {
     rows = batch * window.output.count();
     taps = window.kernel.count() / joined_;
     tap_length = joined_ * channels / groups;
-    const bool is_padded = window.pads_begin[last_] > 0 || window.pads_end[last_] > 0;
-    spare_per_row = joined_ > 1 && is_padded ? taps * tap_length : 0;
+    spare_per_row = joined_ > 1 && is_padded_ ? taps * tap_length : 0;
     std::fill_n(zeros_.data(), joined_ * channels, 0.0F);
   }
 
   void locate(int64_t first_row, int64_t count, const float** starts, float* spare) const override {
     const int64_t width = window_.output[last_];
+    const int64_t stride = std::min(window_.strides[last_], window_.input[last_]);
+    const int64_t dilation = window_.dilations[last_];
     int64_t line = first_row / width;
     for (int64_t done = 0, x = first_row % width; done < count; done += width - x, x = 0, ++line) {
       const int64_t run = std::min(width - x, count - done);
@@ -52,6 +54,8 @@ class WindowRows : public RowSource {
         for (int64_t tap = 0; tap < window_.kernel[last_]; tap += joined_, target += count) {
           if (position < 0) {
             std::fill_n(target, run, zeros_.data());
+          } else if (!is_padded_) {
+            list_evenly(input_ + (pixel + x * stride + tap * dilation) * channels_, stride * channels_, run, target);
           } else {
             spare = locate_in_line(input_ + pixel * channels_, x, tap, {target, target + run}, spare);
           }
@@ -61,6 +65,12 @@ class WindowRows : public RowSource {
   }
 
  private:
+  static void list_evenly(const float* first, int64_t step, int64_t count, const float** starts) {
+    auto address = reinterpret_cast<std::uintptr_t>(first);  // as an integer, so that the loop takes vectors
+    _Pragma("GCC unroll 2") for (int64_t i = 0; i < count; ++i, address += step * sizeof(float)) starts[i] =
+        reinterpret_cast<const float*>(address);
+  }
+
   float* locate_in_line(const float* line, int64_t x, int64_t tap, std::span<const float*> starts, float* spare) const {
     const int64_t stride = window_.strides[last_];
     const int64_t size = window_.input[last_];
@@ -72,11 +82,9 @@ class WindowRows : public RowSource {
     };
     const int64_t first = outputs_before(0);
     const int64_t stop = std::max(first, outputs_before(size - joined_ + 1));
-    if (first < stop) {
-      const float* const inside = line + (left + first * stride) * channels_;
-      const int64_t step = std::min(stride, size) * channels_;
-      _Pragma("GCC unroll 4") for (int64_t i = 0; i < stop - first; ++i) starts[first + i] = inside + i * step;
-    }
+    if (first < stop)
+      list_evenly(line + (left + first * stride) * channels_, std::min(stride, size) * channels_, stop - first,
+                  &starts[first]);
     const auto locate_at_edge = [&](int64_t i) {
       const int64_t at = left + i * stride;
       if (at + joined_ <= 0 || at >= size) return static_cast<const float*>(zeros_.data());
@@ -99,6 +107,7 @@ class WindowRows : public RowSource {
   int64_t output_lines_;
   int64_t kernel_lines_;
   int64_t joined_;
+  bool is_padded_;
   Scratch<float> zeros_;
 };
 
