@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "kernels/product/sparse_kernels.hpp"
 #include "kernels/simd/code_order.hpp"
 #include "kernels/simd/panel_reading.hpp"
@@ -7,11 +9,10 @@ namespace simd {
 namespace {
 
 constexpr int panel_columns = panel_vectors * width;
-constexpr int piece_terms = width == 16 ? 32 : 64;
-constexpr int piece_panels = 12 / panel_vectors;
 
 ISONNX_INLINE std::uint64_t zeros_of(Floats x) { return lane_bits(is_equal(x, 0.0F)); }
 
+template <int piece_terms>
 void find_terms(const float* const* rows, int64_t count, int64_t shift, int64_t terms, std::uint64_t* masks) {
   const std::uint64_t all = ~std::uint64_t{0} >> (64 - terms);
   for (int64_t r = 0; r < count; ++r) {
@@ -120,13 +121,23 @@ void multiply(const SparsePiece& piece) {
   multiply_panels<panels>(piece);
 }
 
+// Each `fma` here loads its weights, which costs more on CPUs that have fewer loads to spare.
+SparseKernels sparse_kernels() {
+  constexpr int panels = 12 / panel_vectors;
+  if constexpr (isa != Isa::avx512) return {64, panels, isa == Isa::avx2 ? 100 : 50, find_terms<64>, multiply<panels>};
+#if defined(ISONNX_ISA_AVX512) && defined(_SC_LEVEL1_DCACHE_SIZE)
+  // Longer pieces carry their sums through memory half as often, but their weights take 32 KiB.
+  if (sysconf(_SC_LEVEL1_DCACHE_SIZE) >= 48 << 10) return {64, 2, 100, find_terms<64>, multiply<2>};
+#endif
+  return {32, panels, 80, find_terms<32>, multiply<panels>};
+}
+
 }  // namespace
 }  // namespace simd
 
 template <>
 const SparseKernels& kernel_table<SparseKernels, simd::isa>() {
-  static constexpr SparseKernels table = {simd::piece_terms, simd::piece_panels, simd::find_terms,
-                                          simd::multiply<simd::piece_panels>};
+  static const SparseKernels table = simd::sparse_kernels();
   return table;
 }
 

@@ -39,6 +39,8 @@ struct SparseKernels {
   /// The most terms and panels of a piece. Its weights fit the first-level cache.
   int64_t piece_terms;
   int64_t piece_panels;
+  /// The speed of an `fma` here, in percent of one of a dense product.
+  int64_t speed;
   /// Writes the mask of `terms` terms from `shift` on for each of `count` rows.
   void (*find_terms)(const float* const* rows, int64_t count, int64_t shift, int64_t terms, std::uint64_t* masks);
   void (*multiply)(const SparsePiece& piece);

@@ -36,11 +36,9 @@ struct RowCosts {
     const auto& kernels = device.kernels<SparseKernels>();
     const int64_t strips = strip_count(kernels, b);
     const int64_t vectors = b.whole_panels() * b.format().panel_columns / b.format().vector_columns;
-    dense = b.shape().depth * vectors * 11 / 10;
+    dense = b.shape().depth * vectors * 11 * kernels.speed / 1000;
     per_term = std::max(vectors, 4 * strips) + strips * (vectors < 8 * strips ? 2 : 1);
     per_piece = 50 * strips + 3 * vectors + 3 * kernels.piece_terms / b.format().vector_columns;
-    // Each `fma` here loads its weights. Those figures are AVX2's; other CPUs have fewer loads to spare.
-    if (device.isa() != Isa::avx2) dense = dense * (device.isa() == Isa::avx512 ? 8 : 5) / 10;
   }
 
   int64_t dense;
