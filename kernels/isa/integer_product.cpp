@@ -24,9 +24,9 @@ struct OnQuads {
   ISONNX_INLINE static Ints add(Ints sum, Ints a, Ints b) { return add_dot(sum, a, b); }
 };
 
-// Its products leave some of the CPU's units idle, and those requantize the tile before.
+// Its products leave some of the CPU's units idle, and those requantize the tile before. AVX2 lacks the registers.
 struct ByDot : OnQuads {
-  [[maybe_unused]] static constexpr bool requantizes = true;
+  [[maybe_unused]] static constexpr bool requantizes = isa == Isa::avx512;
 };
 
 // The left operand is the signed one.
@@ -351,7 +351,7 @@ const IntegerProductKernels& kernel_table<IntegerProductKernels, simd::isa>() {
       simd::width,
       simd::panel_vectors * simd::width,
       simd::fastest_multiply(),
-      simd::is_x86_vector && simd::has_dot(),
+      simd::ByDot::requantizes && simd::has_dot(),
       simd::multiply<simd::ByWidening>,
       simd::center,
       simd::multiply_pairs,
