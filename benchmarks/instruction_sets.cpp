@@ -38,15 +38,20 @@ struct Family {
   double operations = 1;
   isonnx::Level level = isonnx::Level::exact;
   bool has_zeros = false;
+  /// Whether bytes are dequantized before the operator, and its result is quantized if its input was.
+  bool is_qdq = false;
 };
 
 double fastest_seconds(const Family& family, isonnx::Isa isa) {
   GraphBuilder g;
   std::vector<Value*> operands = {g.input(family.type, {family.input.begin(), family.input.end()}, "x")};
+  const bool has_bytes = family.type == DataType::uint8;
   if (!family.weights.empty())
-    operands.push_back(
-        g.constant(pattern(family.type == DataType::uint8 ? DataType::int8 : family.type, family.weights)));
-  g.output(g.op(family.op_type, operands, family.attributes));
+    operands.push_back(g.constant(pattern(has_bytes || family.is_qdq ? DataType::int8 : family.type, family.weights)));
+  for (std::size_t i = has_bytes ? 0 : 1; family.is_qdq && i < operands.size(); ++i)
+    operands[i] = g.op("DequantizeLinear", {operands[i], g.scalar(0.01F)});
+  Value* const result = g.op(family.op_type, operands, family.attributes);
+  g.output(family.is_qdq && has_bytes ? g.op("QuantizeLinear", {result, g.scalar(0.1F)}) : result);
   const isonnx::Session session(g.model(), {.level = family.level, .threads = 1, .isa = isa});
   const isonnx::Inputs inputs = {{"x", pattern(family.type, family.input, family.has_zeros)}};
   double best = 1e9;
@@ -62,8 +67,10 @@ double fastest_seconds(const Family& family, isonnx::Isa isa) {
 
 std::vector<Family> families() {
   constexpr DataType f32 = DataType::float32;
+  constexpr isonnx::Level relaxed = isonnx::Level::relaxed;
   const isonnx::Attributes same = {{"auto_pad", "SAME_UPPER"}};
   const isonnx::Attributes depthwise = {{"auto_pad", "SAME_UPPER"}, {"group", 64}};
+  const isonnx::Attributes narrow = {{"auto_pad", "SAME_UPPER"}, {"group", 16}};
   const Shape image = {1, 64, 56, 56};
   const Shape rows = {256, 512};
   return {{"product", "MatMul", f32, {384, 384}, {384, 1536}, {}, 2 * 1536},
@@ -71,10 +78,13 @@ std::vector<Family> families() {
           {"product, float16", "MatMul", DataType::float16, {384, 384}, {384, 768}, {}, 2 * 768},
           {"product, float64", "MatMul", DataType::float64, {192, 256}, {256, 256}, {}, 2 * 256},
           {"product, 8-bit", "MatMulInteger", DataType::uint8, {384, 384}, {384, 768}, {}, 2 * 768},
+          {"product, one row by bytes", "MatMul", f32, {1, 512}, {512, 512}, {}, 2 * 512, relaxed, false, true},
+          {"product, QDQ", "MatMul", DataType::uint8, {384, 384}, {384, 768}, {}, 2 * 768, relaxed, false, true},
           {"convolution", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64},
           {"convolution, half zeros", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::exact, true},
-          {"convolution, Winograd", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, isonnx::Level::relaxed},
+          {"convolution, Winograd", "Conv", f32, image, {64, 64, 3, 3}, same, 2 * 9 * 64, relaxed},
           {"convolution, depthwise", "Conv", f32, image, {64, 1, 5, 5}, depthwise, 2 * 25},
+          {"convolution, narrow groups", "Conv", f32, image, {64, 4, 3, 3}, narrow, 2 * 9 * 4},
           {"convolution, 8-bit", "ConvInteger", DataType::uint8, image, {64, 64, 3, 3}, same, 2 * 9 * 64},
           {"convolution, 8-bit depthwise", "ConvInteger", DataType::uint8, image, {64, 1, 5, 5}, depthwise, 2 * 25},
           {"pool", "MaxPool", f32, image, {}, {{"kernel_shape", {3, 3}}}, 9},

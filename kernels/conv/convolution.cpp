@@ -177,8 +177,9 @@ WeightShape PackedFilters::matrix_shape(const Shape& shape, int64_t groups) {
 bool PackedFilters::is_depthwise(const Shape& shape, int64_t groups) {
   constexpr int64_t most_filters_per_channel = 4;
   if (shape[1] == 1) return shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
-  // A narrow group would fill only a part of a matrix's vector.
-  return (shape[1] == 2 || shape[1] == 4 || shape[1] == 8) && shape[0] / shape[1] == groups && shape[0] >= 16 &&
+  // A narrow group would fill only a part of a matrix's vector. This CPU's widest decides, whichever a session uses.
+  static const int64_t widest_group = supported_isas().back() == Isa::avx512 ? 8 : 4;
+  return (shape[1] == 2 || shape[1] == 4 || shape[1] == widest_group) && shape[0] / shape[1] == groups && shape[0] >= 16 &&
          shape.count(1, shape.size()) <= product_chunk;
 }
 

@@ -166,10 +166,14 @@ class IntegerWinograd {
 
 bool suits_integer_winograd(const Device& device, const StoredWeights& source, const WeightShape& shape) {
   if (device.isa() != Isa::avx2 && device.isa() != Isa::avx512) return false;
-  // The weights take eight times the memory, and larger ones would wait on it. VNNI has less time to spare for that.
-  const int64_t most_weights = device.kernels<IntegerProductKernels>().prefers_pairs ? 256 * 256 : 128 * 128;
+  // The weights take eight times the memory, and larger ones would wait on it. With VNNI, the products leave less time
+  // for that and for the transforms.
+  const bool has_vnni = !device.kernels<IntegerProductKernels>().prefers_pairs;
+  const int64_t fewest = has_vnni ? 64 : 16;
+  const int64_t most = has_vnni ? 128 : 256;
   const int64_t channels = shape.depth / shape.taps;
-  if (channels % 4 != 0 || channels < 16 || shape.columns < 16 || channels * shape.columns > most_weights) return false;
+  if (channels % 4 != 0 || std::min(channels, shape.columns) < fewest || channels * shape.columns > most * most)
+    return false;
   for (int64_t column = 0; column < shape.columns; ++column) {
     const ColumnDifferences filter(source, column);
     int32_t sum = 0;

@@ -89,9 +89,9 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
       if (next.taps != wide.taps || next.weight != wide.weight) break;
       if (next.first != wide.first + (end - begin) * pool.width.stride) break;
     }
-    // A window at the edge goes with its mirror image, if that is as wide.
-    const bool is_mirrored = end == begin + 1 && end < last && pool.width[last - 1].taps == wide.taps &&
-                             pool.width[last - 1].weight == wide.weight;
+    // A wide window at the edge goes with its mirror image, if that is as wide.
+    const bool is_mirrored = pool.most_taps() > 16 && end == begin + 1 && end < last &&
+                             pool.width[last - 1].taps == wide.taps && pool.width[last - 1].weight == wide.weight;
     last -= is_mirrored;
     int64_t taps = 0;
     for (int64_t d = 0; d < deep.taps; ++d) {

@@ -70,7 +70,7 @@ ISONNX_INLINE void add_groups(const DepthwiseRow& row, int64_t first, int64_t ch
     const float* const* pixels = row.pixels + y * row.pixel_stride + first * row.stride;
     for (int64_t tap = 0; tap < row.kernel_width; ++tap, pixels += row.dilation) {
       const auto add_members = [&](auto member_of) ISONNX_LAMBDA {
-        for (int member = 0; member < group; ++member, weights += row.channels) {
+        _Pragma("GCC unroll 2") for (int member = 0; member < group; ++member, weights += row.channels) {
           const Floats weight = access.read(weights, 0);
           ISONNX_UNROLLED for (int x = 0; x < tile; ++x) sums[x][0] = fma(member_of(x, member), weight, sums[x][0]);
         }

@@ -127,6 +127,9 @@ ISONNX_INLINE void for_each_strip(const PoolTile& tile, int64_t row, Visit visit
   if (width > 1 && column < tile.columns) visit(Strip<false>{tile, row, column});
 }
 
+// The chains of so few taps overlap from one window to the next.
+constexpr int64_t most_short_taps = 16;
+
 // As many as the registers hold.
 template <class Window>
 constexpr int most_windows = sizeof(Window) == sizeof(Floats) ? 8 : 4;
@@ -147,18 +150,22 @@ ISONNX_INLINE void pool_rows(const PoolTile& tile, int64_t row = 0) {
       pool_any<Window>(strip, std::make_integer_sequence<int, rows>());
     });
   // So few rows would wait on their chains.
-  if (rows == most_windows<Window> && tile.columns > width && (tile.taps > 16 || tile.rows == 1))
+  if (rows == most_windows<Window> && tile.columns > width && tile.taps > most_short_taps)
     return pool_vectors<Window>(tile, (tile.rows - row) * ((tile.columns + width - 1) / width), row);
   if constexpr (rows > 1) pool_rows<Window, rows / 2>(tile, row);
 }
 
 template <class Window>
 [[gnu::flatten]] void pool_tile(const PoolTile& given) {
-  const PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
+  PoolTile tile = given;  // no store can change a copy, so its fields stay in registers
   if (tile.lines_per_row == 1)
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 1>(strip); });
   if (tile.lines_per_row == 2)
     return for_each_strip(tile, 0, [](const auto& strip) { pool_three_by_three<Window, 2>(strip); });
+  if (tile.rows == 1 && tile.columns % width == 0 && !tile.row_divisors) {  // its vectors lie evenly, as rows do
+    tile.rows = tile.columns / width;
+    tile.x_stride = tile.y_stride = tile.columns = width;
+  }
   pool_rows<Window>(tile);
 }
 

@@ -1,4 +1,4 @@
-// A session uses this form only on x86's vectors, so here it is called by name.
+// A session uses this form only on x86, and with VNNI for few sizes, so here it is called by name.
 
 #include "kernels/conv/integer_winograd.hpp"
 
@@ -102,7 +102,7 @@ TEST(IntegerWinograd, TakesTheLargestSumsThatItCanHoldAndNoLarger) {
   for (const Isa isa : supported_isas()) {
     const kernels::Device device(isa);
     EXPECT_EQ(kernels::PackedWeights(device, largest.stored(), largest.shape()).shape().takes_winograd,
-              isa == Isa::avx2 || isa == Isa::avx512);
+              device.kernels<kernels::IntegerProductKernels>().prefers_pairs);
     EXPECT_FALSE(kernels::PackedWeights(device, larger.stored(), larger.shape()).shape().takes_winograd);
   }
 }
