@@ -265,14 +265,16 @@ class DynamicQuantizeLinear : public Operator {
     const auto size_of = [&](int64_t begin, int64_t end) { return std::min(end * piece, x.count()) - begin * piece; };
     const kernels::Scratch<float> ranges(2 * pieces);
     std::fill_n(ranges.data(), 2 * pieces, 0.0F);
-    context.parallel_for(pieces, piece / 8, [&](int64_t begin, int64_t end) {
+    // Both loops have one cost, so that they split alike, and each piece stays with the core that holds it.
+    constexpr int64_t cost = piece / 2;
+    context.parallel_for(pieces, cost, [&](int64_t begin, int64_t end) {
       table.widen_range(x.data<float>() + begin * piece, size_of(begin, end), &ranges[2 * begin]);
     });
     float range[2] = {};
     table.widen_range(ranges.data(), 2 * pieces, range);
     choose_parameters(context, range);
     const kernels::RunParameters parameters = parameters_of({}, context.output(1), &context.output(2), DataType::uint8);
-    context.parallel_for(pieces, piece / 2, [&](int64_t begin, int64_t end) {
+    context.parallel_for(pieces, cost, [&](int64_t begin, int64_t end) {
       table.quantize(x.data<float>() + begin * piece, size_of(begin, end), parameters, 0, 255, y + begin * piece);
     });
   }
