@@ -3,169 +3,15 @@
 #include <algorithm>
 
 #include "kernels/conv/depthwise.hpp"
+#include "kernels/conv/window_product.hpp"
 #include "kernels/memory/scratch.hpp"
 #include "kernels/product/unpacked_product.hpp"
 
 namespace isonnx::kernels {
 namespace {
 
-// Short taps are joined along the last axis, so that the kernel's inner loop runs longer.
-int64_t joined_taps(const Window& window, int64_t channels, int64_t groups) {
-  constexpr int64_t shortest_tap = 64;
-  return groups == 1 && channels < shortest_tap && window.dilations.back() == 1 ? window.kernel.back() : 1;
-}
-
 // Filters without channels take no memory however many taps they have, so nothing may be spent on each.
 int64_t tap_count(const Shape& weights) { return weights[1] == 0 ? 1 : weights.count(2, weights.size()); }
-
-// The windows of a channels-last input, as the rows of a matrix. A line is the pixels along the last spatial axis.
-class WindowRows : public RowSource {
- public:
-  WindowRows(const Window& window, int64_t batch, const float* input, int64_t channels, int64_t groups)
-      : window_(window),
-        last_(window.rank() - 1),
-        input_(input),
-        channels_(channels),
-        input_lines_(window.input.count(0, last_)),
-        output_lines_(window.output.count(0, last_)),
-        kernel_lines_(window.kernel.count(0, last_)),
-        joined_(joined_taps(window, channels, groups)),
-        is_padded_(window.pads_begin[last_] > 0 || window.pads_end[last_] > 0),
-        zeros_(joined_ * channels) {
-    rows = batch * window.output.count();
-    taps = window.kernel.count() / joined_;
-    tap_length = joined_ * channels / groups;
-    spare_per_row = joined_ > 1 && is_padded_ ? taps * tap_length : 0;
-    std::fill_n(zeros_.data(), joined_ * channels, 0.0F);
-  }
-
-  void locate(int64_t first_row, int64_t count, const float** starts, float* spare) const override {
-    const int64_t width = window_.output[last_];
-    const int64_t stride = std::min(window_.strides[last_], window_.input[last_]);
-    const int64_t dilation = window_.dilations[last_];
-    int64_t line = first_row / width;
-    for (int64_t done = 0, x = first_row % width; done < count; done += width - x, x = 0, ++line) {
-      const int64_t run = std::min(width - x, count - done);
-      const float** target = starts + done;
-      const int64_t image = line / output_lines_;
-      for (int64_t kernel_line = 0; kernel_line < kernel_lines_; ++kernel_line) {
-        const int64_t position = input_position(window_, last_, line - image * output_lines_, kernel_line);
-        const int64_t pixel = (image * input_lines_ + position) * window_.input[last_];
-        for (int64_t tap = 0; tap < window_.kernel[last_]; tap += joined_, target += count) {
-          if (position < 0) {
-            std::fill_n(target, run, zeros_.data());
-          } else if (!is_padded_) {
-            list_evenly(input_ + (pixel + x * stride + tap * dilation) * channels_, stride * channels_, run, target);
-          } else {
-            spare = locate_in_line(input_ + pixel * channels_, x, tap, {target, target + run}, spare);
-          }
-        }
-      }
-    }
-  }
-
- private:
-  static void list_evenly(const float* first, int64_t step, int64_t count, const float** starts) {
-    auto address = reinterpret_cast<std::uintptr_t>(first);  // as an integer, so that the loop takes vectors
-    _Pragma("GCC unroll 2") for (int64_t i = 0; i < count; ++i, address += step * sizeof(float)) starts[i] =
-        reinterpret_cast<const float*>(address);
-  }
-
-  float* locate_in_line(const float* line, int64_t x, int64_t tap, std::span<const float*> starts, float* spare) const {
-    const int64_t stride = window_.strides[last_];
-    const int64_t size = window_.input[last_];
-    const int64_t count = std::ssize(starts);
-    const int64_t left = x * stride - window_.pads_begin[last_] + tap * window_.dilations[last_];
-    const auto outputs_before = [&](int64_t pixel) {
-      const int64_t distance = std::max<int64_t>(0, pixel - left);
-      return std::min(count, stride == 1 ? distance : stride == 2 ? (distance + 1) / 2 : divide_up(distance, stride));
-    };
-    const int64_t first = outputs_before(0);
-    const int64_t stop = std::max(first, outputs_before(size - joined_ + 1));
-    if (first < stop)
-      list_evenly(line + (left + first * stride) * channels_, std::min(stride, size) * channels_, stop - first,
-                  &starts[first]);
-    const auto locate_at_edge = [&](int64_t i) {
-      const int64_t at = left + i * stride;
-      if (at + joined_ <= 0 || at >= size) return static_cast<const float*>(zeros_.data());
-      // Joined taps that cross the edge.
-      const int64_t from = at * channels_;
-      const int64_t end = std::min(tap_length, size * channels_ - from);
-      for (int64_t j = 0; j < tap_length; ++j) spare[j] = j >= -from && j < end ? line[from + j] : 0;
-      return static_cast<const float*>(std::exchange(spare, spare + tap_length));
-    };
-    for (int64_t i = 0; i < first; ++i) starts[i] = locate_at_edge(i);
-    for (int64_t i = stop; i < count; ++i) starts[i] = locate_at_edge(i);
-    return spare;
-  }
-
-  const Window& window_;
-  std::size_t last_;
-  const float* input_;
-  int64_t channels_;
-  int64_t input_lines_;
-  int64_t output_lines_;
-  int64_t kernel_lines_;
-  int64_t joined_;
-  bool is_padded_;
-  Scratch<float> zeros_;
-};
-
-// An input whose lines are copied with their padding, where that is less work than putting together all the joined taps
-// that cross an edge.
-class PaddedLines {
- public:
-  PaddedLines(const Device& device, const Window& whole, int64_t batch, const float* input, int64_t channels,
-              bool joins_taps)
-      : window(whole),
-        pixels(input),
-        is_copied_(joins_taps && gains(whole, batch, channels)),
-        copy_(is_copied_ ? batch * whole.input.count(0, whole.rank() - 1) * width_of(whole) * channels : 0) {
-    if (!is_copied_) return;
-    const int64_t size = whole.input.back() * channels;
-    const int64_t margin = whole.pads_begin.back() * channels;
-    const int64_t pitch = width_of(whole) * channels;
-    float* const copy = copy_.data();
-    device.parallel_for(batch * whole.input.count(0, whole.rank() - 1), 20 + pitch / 8,
-                        [=](int64_t begin, int64_t end) {
-                          for (int64_t line = begin; line < end; ++line) {
-                            std::fill_n(copy + line * pitch, margin, 0.0F);
-                            std::fill(std::copy_n(input + line * size, size, copy + line * pitch + margin),
-                                      copy + (line + 1) * pitch, 0.0F);
-                          }
-                        });
-    window.input.back() = width_of(whole);
-    window.pads_begin.back() = window.pads_end.back() = 0;
-    pixels = copy;
-  }
-
-  Window window;
-  const float* pixels;
-
- private:
-  static int64_t width_of(const Window& window) {
-    return window.pads_begin.back() + window.input.back() + window.pads_end.back();
-  }
-
-  static bool gains(const Window& window, int64_t batch, int64_t channels) {
-    constexpr int64_t cached_floats = 64 << 10;
-    const int64_t taps = window.kernel.back();
-    if (window.strides.count() > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps) return false;
-    if (batch * window.input.count() * channels > cached_floats || taps > window.input.back()) return false;
-    // In cycles for each line.
-    const int64_t edges = window.pads_begin.back() + window.pads_end.back();
-    return edges * window.kernel.count() / taps * (15 + taps * channels / 2) >
-           2 * (40 + width_of(window) * channels / 4);
-  }
-
-  bool is_copied_;
-  Scratch<float> copy_;
-};
-
-// Whether output pixel i reads input pixel i alone.
-bool is_pointwise(const Window& window) {
-  return window.kernel.count() == 1 && window.input == window.output && window.strides.count() == 1;
-}
 
 }  // namespace
 
@@ -179,8 +25,8 @@ bool PackedFilters::is_depthwise(const Shape& shape, int64_t groups) {
   if (shape[1] == 1) return shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
   // A narrow group would fill only a part of a matrix's vector. This CPU's widest decides, whichever a session uses.
   static const int64_t widest_group = supported_isas().back() == Isa::avx512 ? 8 : 4;
-  return (shape[1] == 2 || shape[1] == 4 || shape[1] == widest_group) && shape[0] / shape[1] == groups && shape[0] >= 16 &&
-         shape.count(1, shape.size()) <= product_chunk;
+  return (shape[1] == 2 || shape[1] == 4 || shape[1] == widest_group) && shape[0] / shape[1] == groups &&
+         shape[0] >= 16 && shape.count(1, shape.size()) <= product_chunk;
 }
 
 PackedFilters::PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target)
@@ -207,11 +53,7 @@ void PackedFilters::convolve(const Device& device, const Window& window, int64_t
   const int64_t channels = shape_.depth / shape_.taps * shape_.groups;
   if (depthwise_)
     return convolve_depthwise(device, window, batch, channels, input, depthwise_, output, output_stride, epilogue);
-  if (channels == 0 || is_pointwise(window))
-    return gemm(device, batch * window.output.count(), {input, channels}, matrix_, output, output_stride, epilogue);
-  const PaddedLines padded(device, window, batch, input, channels, joined_taps(window, channels, shape_.groups) > 1);
-  gemm(device, WindowRows(padded.window, batch, padded.pixels, channels, shape_.groups), matrix_, output, output_stride,
-       epilogue);
+  multiply_windows(device, window, batch, channels, input, matrix_, output, output_stride, epilogue);
 }
 
 void convolve_plain(const Device& device, const Window& window, int64_t batch, int64_t groups, const double* input,

@@ -6,7 +6,7 @@
 //   [block][column]   the zero points, a byte each, if there are any
 
 #include "kernels/product/weight_format.hpp"
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/byte_products.hpp"
 #include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/register_epilogue.hpp"
 

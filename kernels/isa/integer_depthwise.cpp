@@ -1,5 +1,5 @@
 #include "kernels/product/integer_kernels.hpp"
-#include "kernels/simd/bytes.hpp"
+#include "kernels/simd/byte_products.hpp"
 #include "kernels/simd/code_order.hpp"
 #include "kernels/simd/register_tile.hpp"
 

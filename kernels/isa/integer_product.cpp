@@ -1,6 +1,7 @@
 #include <cstddef>
 
 #include "kernels/product/integer_kernels.hpp"
+#include "kernels/simd/byte_products.hpp"
 #include "kernels/simd/byte_rounding.hpp"
 #include "kernels/simd/register_tile.hpp"
 
