@@ -59,8 +59,7 @@ ISONNX_INLINE Ints byte_at(Ints quads, int byte) {
 // Each backend defines these:
 //   load_bytes, store_bytes  `width` bytes, zero-extended to a lane each; the low byte of each lane
 //   greater_bytes            the unsigned maximum of each byte
-//   interleave_bytes         `width` bytes from each of three places, as the first three of each quad; the fourth is
-//   any
+//   interleave_bytes         `width` bytes from each of three places, as the first three bytes of each quad
 #if defined(ISONNX_ISA_AVX512)
 
 ISONNX_INLINE Ints load_bytes(const std::uint8_t* source) {
