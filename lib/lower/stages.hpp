@@ -42,7 +42,7 @@ Outcome run_in_integers(Node& node, Lowering& lowering);
 Lowering::Rewrite widen_halves(Lowering& lowering);
 
 /// A product packs large weights as the model stores them: narrow, quantized or transposed. A Gather from the same
-/// table reads the same panels.
+/// table reads the same panels. At `relaxed`, the scales of quantized ones multiply sums of terms.
 Lowering::Rewrite hold_weights(Lowering& lowering);
 
 /// Computes the weights that the passes have left to `hold_weights`, and that it has not taken.
