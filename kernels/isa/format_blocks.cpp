@@ -232,8 +232,8 @@ void pack(const StoredWeights& source, const WeightShape& shape, const PanelPlac
 }
 
 template <int bits>
-constexpr WeightFormat block_format = format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_runs<bits>,
-                                                                        widen_by_runs<bits>);
+constexpr WeightFormat block_format =
+    format_read_by<BlockReader<bits>>(pack<bits>, multiply_row_by_runs<bits>, widen_by_runs<bits>);
 
 }  // namespace
 }  // namespace simd

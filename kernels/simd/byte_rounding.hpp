@@ -47,7 +47,7 @@ class Rounder {
     };
     return IntBatch(vreinterpretq_s32_u8(vuzp1q_u8(as_bytes(shorts(a, b)), as_bytes(shorts(c, d)))));
 #else
-    const auto byte = [&](Floats x) { return (*this)(x)&0xff; };
+    const auto byte = [&](Floats x) { return (*this)(x) & 0xff; };
     return byte(a) | byte(b) << 8 | byte(c) << 16 | byte(d) << 24;
 #endif
   }

@@ -12,7 +12,7 @@ namespace {
 #if defined(ISONNX_ISA_SCALAR)
 
 ISONNX_INLINE Floats permute(Floats x, Ints /*lanes*/) { return x; }
-ISONNX_INLINE void transpose(Floats (&/*rows*/)[width]) {}
+ISONNX_INLINE void transpose(Floats (& /*rows*/)[width]) {}
 
 #else
 

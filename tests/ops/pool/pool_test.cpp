@@ -226,9 +226,7 @@ TEST(Pool, TakesAnEmptyBatch) {
 TEST(Pool, RejectsBadArguments) {
   EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 4})}); }), HasSubstr("'kernel_shape' is missing"));
   EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 4})}, {{"kernel_shape", {2, 2}}}); }), HasSubstr("rank 4"));
-  EXPECT_THAT(error_of([] {
-                run_op("AveragePool", {ints({1}, {1, 1, 1})}, {{"kernel_shape", {1}}});
-              }),
+  EXPECT_THAT(error_of([] { run_op("AveragePool", {ints({1}, {1, 1, 1})}, {{"kernel_shape", {1}}}); }),
               HasSubstr("cannot be of type int64"));
 }
 
@@ -259,9 +257,7 @@ TEST(MaxUnpool, CountsItsIndicesInTheOutput) {
   EXPECT_THAT(run_op("MaxUnpool", {x, ints({1, 2}, {1, 2, 1})}, window), Is(floats({0, 5, 6, 0}, {1, 2, 2})));
   EXPECT_THAT(run_op("MaxUnpool", {x, ints({2, 4}, {1, 2, 1}), ints({1, 2, 3})}, window),
               Is(floats({0, 0, 5, 0, 6, 0}, {1, 2, 3})));
-  EXPECT_THAT(error_of([&] {
-                run_op("MaxUnpool", {x, ints({1, 4}, {1, 2, 1})}, window);
-              }),
+  EXPECT_THAT(error_of([&] { run_op("MaxUnpool", {x, ints({1, 4}, {1, 2, 1})}, window); }),
               HasSubstr("index 4 is out of range"));
 }
 
@@ -336,9 +332,7 @@ TEST(Pool, GivesNoOutputForAWindowThatOverhangsByOneStride) {
 }
 
 TEST(Pool, RefusesToOverhangAnEmptyAxis) {
-  EXPECT_THAT(error_of([] {
-                run_op("MaxPool", {ramp({1, 1, 0})}, {{"kernel_shape", {1}}, {"strides", {2}}});
-              }),
+  EXPECT_THAT(error_of([] { run_op("MaxPool", {ramp({1, 1, 0})}, {{"kernel_shape", {1}}, {"strides", {2}}}); }),
               HasSubstr("does not fit"));
 }
 

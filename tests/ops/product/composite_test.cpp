@@ -137,9 +137,7 @@ TEST(ConvTranspose, RejectsOperandsThatDoNotFit) {
   const Tensor x = ramp({1, 2, 3});
   EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({3, 1, 2})}); }), HasSubstr("channels"));
   EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({2, 1, 2}), ramp({2})}); }), HasSubstr("shape [1]"));
-  EXPECT_THAT(error_of([&] {
-                run_op("ConvTranspose", {x, ramp({2, 1, 2})}, {{"pads", {3, 3}}});
-              }),
+  EXPECT_THAT(error_of([&] { run_op("ConvTranspose", {x, ramp({2, 1, 2})}, {{"pads", {3, 3}}}); }),
               HasSubstr("would have size -2"));
 }
 

@@ -94,9 +94,7 @@ TEST(MatMulInteger, StopsAtADeadlineBetweenSmallBatches) {
 
 TEST(MatMulInteger, RejectsZeroPointsOfAnotherLength) {
   const Tensor matrix = byte_noise(uint8, {3, 3}, 1);
-  EXPECT_THAT(error_of([&] {
-                run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)});
-              }),
+  EXPECT_THAT(error_of([&] { run_op("MatMulInteger", {matrix, matrix, {}, byte_noise(uint8, {2}, 1)}); }),
               HasSubstr("input 3 must have one element or"));
 }
 
