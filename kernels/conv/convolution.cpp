@@ -25,8 +25,8 @@ bool PackedFilters::is_depthwise(const Shape& shape, int64_t groups) {
   if (shape[1] == 1) return shape[0] >= groups && shape[0] / groups <= most_filters_per_channel;
   // A narrow group would fill only a part of a matrix's vector. This CPU's widest decides, whichever a session uses.
   static const int64_t widest_group = supported_isas().back() == Isa::avx512 ? 8 : 4;
-  return (shape[1] == 2 || shape[1] == 4 || shape[1] == widest_group) && shape[0] / shape[1] == groups &&
-         shape[0] >= 16 && shape.count(1, shape.size()) <= product_chunk;
+  return (shape[1] == 2 || shape[1] == 4 || shape[1] == widest_group) && shape[0] % shape[1] == 0 &&
+         shape[0] / shape[1] == groups && shape[0] >= 16 && shape.count(1, shape.size()) <= product_chunk;
 }
 
 PackedFilters::PackedFilters(const float* weights, const Shape& shape, int64_t groups, Tensor target)

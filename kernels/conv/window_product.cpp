@@ -145,7 +145,8 @@ class PaddedLines {
   static bool gains(const Window& window, int64_t batch, int64_t channels) {
     constexpr int64_t cached_floats = 64 << 10;
     const int64_t taps = window.kernel.back();
-    if (window.strides.count() > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps) return false;
+    if (std::ranges::max(window.strides) > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps)
+      return false;
     if (batch * window.input.count() * channels > cached_floats || taps > window.input.back()) return false;
     // In cycles for each line.
     const int64_t edges = window.pads_begin.back() + window.pads_end.back();

@@ -94,7 +94,7 @@ Patches::Patches(const Device& device, Allocate allocate, const Tensor& image, c
   }
   rows_ = positions_.count();
   // Lines that follow each other without a gap, as those of a 1x1 window do, are one.
-  while (window.kernel.count() == 1 && positions_.size() > 1 &&
+  while (shape.back() > 0 && window.kernel.count() == 1 && positions_.size() > 1 &&
          steps_[steps_.size() - 2] == positions_.back() * steps_.back()) {
     const size_t outer = positions_.size() - 2;
     positions_[outer] *= positions_.back();
