@@ -294,6 +294,21 @@ void multiply_by_chunks(const UnpackedProduct p, int64_t joined) {
   }
 }
 
+void multiply_tiny(const UnpackedProduct& product) {
+  const UnpackedProduct p = product;
+  const auto* const b = static_cast<const float*>(p.b);
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const float* const a = static_cast<const float*>(p.a) + row * p.a_strides.row_stride;
+    for (int64_t column = 0; column < p.columns; column += width) {
+      Floats sum = 0.0F;
+      for (int64_t k = 0; k < p.depth; ++k)
+        sum = fma(a[k * p.a_strides.column_stride],
+                  load_up_to(b + k * p.b_strides.row_stride + column, p.columns - column), sum);
+      store_up_to(static_cast<float*>(p.c) + row * p.c_stride + column, Floats(0.0F) + sum, p.columns - column);
+    }
+  }
+}
+
 void multiply(DataType type, const UnpackedProduct& product) {
   if (type == DataType::float64) return Multiplication<DoubleLanes>(product).run();
   if (type == DataType::int64 || type == DataType::uint64) return Multiplication<WordLanes>(product).run();
@@ -314,7 +329,7 @@ void multiply(DataType type, const UnpackedProduct& product) {
 
 template <>
 const UnpackedKernels& kernel_table<UnpackedKernels, simd::isa>() {
-  static constexpr UnpackedKernels table = {simd::multiply};
+  static constexpr UnpackedKernels table = {simd::multiply, simd::multiply_tiny};
   return table;
 }
 

@@ -102,11 +102,22 @@ PackedWeights BatchedProduct::right_operand(const Device& device, const float* r
 
 void BatchedProduct::run(const Device& device, const float* left, const float* right, float* result,
                          const Epilogue& epilogue) const {
+  // Such matrices take less time to multiply than to pack and tile.
+  constexpr int64_t largest_tiny_size = 8;
   for_batches(device, [&](int64_t begin, int64_t end) {
     if (is_thin()) {
       for (int64_t batch = begin; batch < end; ++batch) {
         const Offsets at = offsets(batch);
         run_thin(device, left + at.a, right + at.b, result + at.c, epilogue.from_row(batch * rows));
+      }
+      return;
+    }
+    if (std::max({rows, depth, columns}) <= largest_tiny_size && b.column_stride == 1) {
+      const auto multiply = device.kernels<UnpackedKernels>().multiply_tiny;
+      for (int64_t batch = begin; batch < end; ++batch) {
+        const Offsets at = offsets(batch);
+        multiply({left + at.a, a, right + at.b, b, result + at.c, c_row_stride, rows, depth, columns});
+        epilogue.from_row(batch * rows).apply(0, 0, {result + at.c, c_row_stride, rows, columns});
       }
       return;
     }

@@ -29,6 +29,8 @@ void multiply_unpacked(const Device& device, DataType type, const UnpackedProduc
 
 struct UnpackedKernels {
   void (*multiply)(DataType type, const UnpackedProduct& product);
+  /// With nothing to set up. For float32 of one chunk, without a scale, where the rows of B are contiguous.
+  void (*multiply_tiny)(const UnpackedProduct& product);
 };
 
 ISONNX_DECLARE_KERNEL_TABLE(UnpackedKernels);

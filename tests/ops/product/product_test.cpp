@@ -113,6 +113,14 @@ TEST(MatMul, ReadsADeepNarrowOperandWhereItLies) {
   }
 }
 
+TEST(MatMul, OfTinyMatricesEqualsTheNaiveLoop) {
+  for (int64_t size = 2; size <= 9; ++size) {
+    const Tensor a = noise({size, 10 - size});
+    const Tensor b = noise({10 - size, size}, 2);
+    EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+  }
+}
+
 TEST(MatMul, MultipliesBatches) {
   const Tensor a = noise({2, 3, 30, 40});
   for (const Tensor& b : {noise({2, 3, 40, 32}, 2), noise({2, 3, 40, 70}, 2), noise({40, 9}, 2)})
