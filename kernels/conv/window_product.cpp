@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/memory/scratch.hpp"
+#include "kernels/movement/padding.hpp"
 
 namespace isonnx::kernels {
 namespace {
@@ -106,57 +107,19 @@ class WindowRows : public RowSource {
   Scratch<float> zeros_;
 };
 
-// An input whose lines are copied with their padding, where that is less work than putting together all the joined taps
-// that cross an edge.
-class PaddedLines {
- public:
-  PaddedLines(const Device& device, const Window& whole, int64_t batch, const float* input, int64_t channels,
-              bool joins_taps)
-      : window(whole),
-        pixels(input),
-        is_copied_(joins_taps && gains(whole, batch, channels)),
-        copy_(is_copied_ ? batch * whole.input.count(0, whole.rank() - 1) * width_of(whole) * channels : 0) {
-    if (!is_copied_) return;
-    const int64_t size = whole.input.back() * channels;
-    const int64_t margin = whole.pads_begin.back() * channels;
-    const int64_t pitch = width_of(whole) * channels;
-    float* const copy = copy_.data();
-    device.parallel_for(batch * whole.input.count(0, whole.rank() - 1), 20 + pitch / 8,
-                        [=](int64_t begin, int64_t end) {
-                          for (int64_t line = begin; line < end; ++line) {
-                            std::fill_n(copy + line * pitch, margin, 0.0F);
-                            std::fill(std::copy_n(input + line * size, size, copy + line * pitch + margin),
-                                      copy + (line + 1) * pitch, 0.0F);
-                          }
-                        });
-    window.input.back() = width_of(whole);
-    window.pads_begin.back() = window.pads_end.back() = 0;
-    pixels = copy;
-  }
-
-  Window window;
-  const float* pixels;
-
- private:
-  static int64_t width_of(const Window& window) {
-    return window.pads_begin.back() + window.input.back() + window.pads_end.back();
-  }
-
-  static bool gains(const Window& window, int64_t batch, int64_t channels) {
-    constexpr int64_t cached_floats = 64 << 10;
-    const int64_t taps = window.kernel.back();
-    if (std::ranges::max(window.strides) > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps)
-      return false;
-    if (batch * window.input.count() * channels > cached_floats || taps > window.input.back()) return false;
-    // In cycles for each line.
-    const int64_t edges = window.pads_begin.back() + window.pads_end.back();
-    return edges * window.kernel.count() / taps * (15 + taps * channels / 2) >
-           2 * (40 + width_of(window) * channels / 4);
-  }
-
-  bool is_copied_;
-  Scratch<float> copy_;
-};
+// Whether copying the input's lines with their padding is less work than putting together all the joined taps that
+// cross an edge.
+bool gains_from_padded_lines(const Window& window, int64_t batch, int64_t channels) {
+  constexpr int64_t cached_floats = 64 << 10;
+  const int64_t taps = window.kernel.back();
+  if (std::ranges::max(window.strides) > 1 || window.pads_begin.back() >= taps || window.pads_end.back() >= taps)
+    return false;
+  if (batch * window.input.count() * channels > cached_floats || taps > window.input.back()) return false;
+  // In cycles for each line.
+  const int64_t edges = window.pads_begin.back() + window.pads_end.back();
+  return edges * window.kernel.count() / taps * (15 + taps * channels / 2) >
+         2 * (40 + (window.input.back() + edges) * channels / 4);
+}
 
 // Whether output pixel i reads input pixel i alone.
 bool is_pointwise(const Window& window) {
@@ -170,9 +133,20 @@ void multiply_windows(const Device& device, const Window& window, int64_t batch,
   const int64_t groups = matrix.shape().groups;
   if (channels == 0 || is_pointwise(window))
     return gemm(device, batch * window.output.count(), {input, channels}, matrix, output, output_stride, epilogue);
-  const PaddedLines padded(device, window, batch, input, channels, joined_taps(window, channels, groups) > 1);
-  gemm(device, WindowRows(padded.window, batch, padded.pixels, channels, groups), matrix, output, output_stride,
-       epilogue);
+  const auto multiply = [&](const Window& over, const float* pixels) {
+    gemm(device, WindowRows(over, batch, pixels, channels, groups), matrix, output, output_stride, epilogue);
+  };
+  if (joined_taps(window, channels, groups) == 1 || !gains_from_padded_lines(window, batch, channels))
+    return multiply(window, input);
+  Window padded = window;
+  const int64_t before = std::exchange(padded.pads_begin.back(), 0);
+  const int64_t after = std::exchange(padded.pads_end.back(), 0);
+  padded.input.back() += before + after;
+  const Scratch<float> copy(batch * padded.input.count() * channels);
+  pad(device, input, copy.data(), sizeof(float),
+      {batch * window.input.count(0, window.rank() - 1), window.input.back(), channels}, {0, before, 0, 0, after, 0},
+      PadMode::constant, nullptr);
+  multiply(padded, copy.data());
 }
 
 }  // namespace isonnx::kernels

@@ -6,6 +6,7 @@
 //   [block][column]   the zero points, a byte each, if there are any
 
 #include "kernels/product/weight_format.hpp"
+#include "kernels/simd/block_layout.hpp"
 #include "kernels/simd/byte_products.hpp"
 #include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/register_epilogue.hpp"
@@ -18,8 +19,6 @@ constexpr int panel_columns = 2 * width;
 constexpr int vector_bytes = 4 * width;
 // A block is a whole number of these runs of rows.
 constexpr int run_length = 16;
-
-ISONNX_INLINE int64_t block_count(const WeightShape& shape) { return (shape.depth + shape.block - 1) / shape.block; }
 
 template <int bits>
 struct Layout {
