@@ -30,6 +30,8 @@ class PackedFilters {
 
   /// Empty for depthwise filters, and for those kept in Winograd's form alone.
   const PackedWeights& matrix() const { return matrix_; }
+  /// [terms, filters] for depthwise filters; else empty.
+  const Tensor& depthwise() const { return depthwise_; }
   int64_t filters() const { return shape_.columns * shape_.groups; }
   /// The weights of one filter.
   int64_t depth() const { return shape_.depth; }

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "kernels/conv/window.hpp"
-#include "kernels/device.hpp"
+#include "kernels/conv/padded_bands.hpp"
 #include "kernels/formula/reduction.hpp"
 #include "kernels/memory/scratch.hpp"
 #include "kernels/movement/transposition.hpp"
@@ -18,18 +17,11 @@ constexpr int64_t cached_floats = 4096;
 // A row whose windows read more floats than this goes in pieces, between which a run can be stopped.
 constexpr int64_t most_reads = 1 << 24;
 
-// A spatial axis, with the reach of each of its windows. The window's own axes are the last of depth, height and
-// width; any before them have size 1.
-class PooledAxis {
+// A spatial axis, with the reach of each of its windows.
+class PooledAxis : public WindowAxis {
  public:
   PooledAxis(Pooling pooling, const Window& window, std::size_t from_last)
-      : input(pick(window.input, from_last, 1)),
-        output(pick(window.output, from_last, 1)),
-        kernel(pick(window.kernel, from_last, 1)),
-        stride(pick(window.strides, from_last, 1)),
-        dilation(pick(window.dilations, from_last, 1)),
-        pad(pick(window.pads_begin, from_last, 0)),
-        reaches_(output) {
+      : WindowAxis(window, from_last), reaches_(output) {
     for (int64_t o = 0; o < output; ++o)
       reaches_[o] =
           from_last < window.rank() ? reach_of(pooling, window, window.rank() - 1 - from_last, o) : Reach{.taps = 1};
@@ -38,16 +30,8 @@ class PooledAxis {
   const Reach& operator[](int64_t position) const { return reaches_[position]; }
   /// The most taps of one window that read the input.
   int64_t most_taps() const { return std::min(kernel, input); }
-  /// The padded positions that `outputs` windows in a row cover.
-  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
-
-  const int64_t input, output, kernel, stride, dilation, pad;
 
  private:
-  static int64_t pick(const Shape& values, std::size_t from_last, int64_t fallback) {
-    return from_last < values.size() ? values[values.size() - 1 - from_last] : fallback;
-  }
-
   Scratch<Reach> reaches_;
 };
 
@@ -172,18 +156,15 @@ void average_planes(const Device& device, const Pool& pool, int64_t planes, cons
   });
 }
 
-// Vectorizes along output rows. The input rows of a band of them are copied with their padding, each split into the
-// phases of the stride, so that every tap is a plain load. The padding before a phase is the end of the one before it.
+// Vectorizes along output rows.
 class BandedPool {
  public:
   /// Whether the padded copy is about the size of the input, and float32 holds each divisor's factors exactly.
   static bool suits(const Pool& pool) {
-    const auto is_modest = [](const PooledAxis& axis) {
-      return axis.span(axis.output) + axis.stride <= 2 * axis.input + 16 && axis.kernel <= 256;
-    };
+    const auto is_modest = [](const PooledAxis& axis) { return axis.is_modest() && axis.kernel <= 256; };
     if (!is_modest(pool.depth) || !is_modest(pool.height) || !is_modest(pool.width)) return false;
     const int64_t rows = pool.depth.most_taps() * pool.height.span(pool.height.output);
-    return rows * pitch_for(pool.width) * pool.width.stride <= 8 * pool.inputs() + 16 * cached_floats;
+    return rows * PaddedBands::row_size_for(pool.width) <= 8 * pool.inputs() + 16 * cached_floats;
   }
 
   /// Whether the output rows fill enough of their vectors. A 3 by 3 window has a faster kernel here, and needs less.
@@ -193,37 +174,31 @@ class BandedPool {
     return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 50 : 80) || pool.inputs() > cached_floats);
   }
 
-  explicit BandedPool(const Pool& pool)
+  BandedPool(const Device& device, const Pool& pool)
       : pool_(pool),
-        pitch_(pitch_for(pool.width)),
-        row_size_(pitch_ * pool.width.stride),
-        band_(std::min(pool.height.output, 4 * divide_up(cached_floats, 4 * row_size_ * pool.height.stride))),
-        slab_size_(pool.height.span(band_) * row_size_),
+        bands_(device, pool.height, pool.width, pool.padding, cached_floats),
         offsets_(pool.depth.most_taps() * pool.height.kernel * pool.width.kernel),
         row_divisors_(pool.height.output),
         column_divisors_(pool.width.output) {
     int64_t* offset = offsets_.data();
     for (int64_t d = 0; d < pool.depth.most_taps(); ++d)
       for (int64_t h = 0; h < pool.height.kernel; ++h)
-        for (int64_t w = 0; w < pool.width.kernel; ++w)
-          *offset++ = d * slab_size_ + h * pool.height.dilation * row_size_ +
-                      place_of(w * pool.width.dilation - pool.width.pad);
+        for (int64_t w = 0; w < pool.width.kernel; ++w) *offset++ = d * bands_.slab_size() + bands_.offset_of(h, w);
     for (int64_t o = 0; o < pool.height.output; ++o) row_divisors_[o] = static_cast<float>(pool.height[o].weight);
     for (int64_t o = 0; o < pool.width.output; ++o) column_divisors_[o] = static_cast<float>(pool.width[o].weight);
   }
 
   void run(const Device& device, int64_t planes, const float* x, float* y) const {
-    const int64_t bands = divide_up(pool_.height.output, band_);
-    const int64_t cost = slab_size_ / 8 + pool_.cycles(band_ * pool_.width.output);
+    const int64_t bands = bands_.count();
+    const int64_t cost = bands_.slab_size() / 8 + pool_.cycles(bands_.rows(0) * pool_.width.output);
     device.parallel_for(planes * pool_.depth.output * bands, cost, [&](int64_t begin, int64_t end) {
-      const int64_t rows = 1 + pool_.depth.most_taps() * slab_size_ / row_size_;
-      const Scratch<float> copy(rows * row_size_);
-      copy_rows(nullptr, rows, copy.data());
+      const Scratch<float> storage(bands_.storage_size(pool_.depth.most_taps()));
+      float* const slabs = bands_.clear(storage.data(), pool_.depth.most_taps());
       Pace pace(device);
       for (int64_t task = begin, slice = begin / bands, band = begin % bands; task < end; ++task) {
         const int64_t depth = pool_.depth.output;
-        pool_band(x + slice / depth * pool_.inputs(), pool_.depth[slice % depth], band * band_, &copy[row_size_],
-                  y + (slice * pool_.height.output + band * band_) * pool_.width.output, pace);
+        pool_band(x + slice / depth * pool_.inputs(), pool_.depth[slice % depth], band, slabs,
+                  y + (slice * pool_.height.output + bands_.top(band)) * pool_.width.output, pace);
         band = band + 1 == bands ? 0 : band + 1;
         slice += band == 0;
       }
@@ -231,36 +206,19 @@ class BandedPool {
   }
 
  private:
-  static int64_t pitch_for(const PooledAxis& width) {
-    const int64_t overhang = width.span(width.output) - width.pad - width.input;
-    const int64_t size = divide_up(width.input, width.stride) + divide_up(std::max(width.pad, overhang), width.stride);
-    return divide_up(size, 16) * 16;
-  }
-
-  // Where an input column lies in its row of the copy. Those of the left padding are negative.
-  int64_t place_of(int64_t column) const {
-    const int64_t stride = pool_.width.stride;
-    const int64_t phase = (column % stride + stride) % stride;
-    return phase * pitch_ + (column - phase) / stride;
-  }
-
   int lines_per_row(const Reach& deep) const {
     const PooledAxis& height = pool_.height;
     const bool is_three_by_three = deep.taps == 1 && height.kernel == 3 && pool_.width.kernel == 3;
     return is_three_by_three && height.dilation == 1 && height.stride <= 2 ? static_cast<int>(height.stride) : 0;
   }
 
-  void copy_rows(const float* x, int64_t rows, float* y) const {
-    if (rows > 0) pool_.kernels.copy_rows({x, rows, pool_.width.input, pool_.width.stride, pitch_, pool_.padding}, y);
-  }
-
-  void pool_band(const float* plane, const Reach& deep, int64_t top, float* slabs, float* y, Pace& pace) const {
-    const int64_t rows = std::min(band_, pool_.height.output - top);
+  void pool_band(const float* plane, const Reach& deep, int64_t band, float* slabs, float* y, Pace& pace) const {
+    const int64_t rows = bands_.rows(band);
     for (int64_t d = 0; d < deep.taps; ++d)
-      fill_slab(plane + (deep.first + d * pool_.depth.dilation) * pool_.height.input * pool_.width.input,
-                top * pool_.height.stride - pool_.height.pad, pool_.height.span(rows), slabs + d * slab_size_);
+      bands_.fill(plane + (deep.first + d * pool_.depth.dilation) * pool_.height.input * pool_.width.input, band,
+                  slabs + d * bands_.slab_size());
     const PoolTile tile = {.x = slabs,
-                           .x_stride = pool_.height.stride * row_size_,
+                           .x_stride = bands_.row_stride(),
                            .offsets = offsets_.data(),
                            .taps = deep.taps * pool_.height.kernel * pool_.width.kernel,
                            .y = y,
@@ -268,7 +226,7 @@ class BandedPool {
                            .rows = rows,
                            .columns = pool_.width.output,
                            .divisor = static_cast<float>(deep.weight),
-                           .row_divisors = &row_divisors_[top],
+                           .row_divisors = &row_divisors_[bands_.top(band)],
                            .column_divisors = column_divisors_.data(),
                            .lines_per_row = lines_per_row(deep)};
     rows* tile.columns > most_reads * 8 / (tile.taps + 1) ? run_in_pieces(tile, pace) : pool_.run(tile);
@@ -291,21 +249,8 @@ class BandedPool {
     }
   }
 
-  // The padding beside the rows is never overwritten. That above and below them is, if there are several bands.
-  void fill_slab(const float* slice, int64_t first_row, int64_t rows, float* slab) const {
-    const int64_t begin = std::clamp<int64_t>(-first_row, 0, rows);
-    const int64_t end = std::clamp(pool_.height.input - first_row, begin, rows);
-    if (begin < end) copy_rows(slice + (first_row + begin) * pool_.width.input, end - begin, slab + begin * row_size_);
-    if (band_ == pool_.height.output) return;
-    copy_rows(nullptr, begin, slab);
-    copy_rows(nullptr, rows - end, slab + end * row_size_);
-  }
-
   const Pool& pool_;
-  int64_t pitch_;
-  int64_t row_size_;
-  int64_t band_;
-  int64_t slab_size_;
+  PaddedBands bands_;
   Scratch<int64_t> offsets_;
   Scratch<float> row_divisors_;
   Scratch<float> column_divisors_;
@@ -336,7 +281,7 @@ void pool_channels_first(const Device& device, Pooling pooling, const Window& wi
   if (pooling == Pooling::max && is_global) return fold_lines(device, Fold::max, x, {planes, pool.inputs(), 1}, y);
   if (is_global) return average_planes(device, pool, planes, x, y);
   if (BandedPool::suits(pool) && (planes < 8 || BandedPool::beats_transposing(pool)))
-    return BandedPool(pool).run(device, planes, x, y);
+    return BandedPool(device, pool).run(device, planes, x, y);
   pool_transposed(device, pool, planes, x, y);
 }
 

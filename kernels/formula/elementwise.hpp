@@ -25,6 +25,7 @@ enum class Opcode : std::uint8_t {
   tanh,
   erf,
   sigmoid,
+  swish,  ///< a * sigmoid(a)
   // One operand. On float32, these are computed in float64 and rounded once.
   expm1,
   log1p,

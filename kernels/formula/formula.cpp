@@ -15,7 +15,7 @@ constexpr int64_t tile_size = 1024;
 int64_t cost_of(Opcode opcode) {
   if (opcode >= Opcode::sin && opcode <= Opcode::atan && opcode != Opcode::tan) return 40;
   if (works_in_double(opcode)) return opcode == Opcode::pow ? 80 : 200;
-  if (opcode >= Opcode::exp && opcode <= Opcode::sigmoid) return 12;
+  if (opcode >= Opcode::exp && opcode <= Opcode::swish) return 12;
   if (opcode == Opcode::exp_below) return 12;
   return opcode == Opcode::div || opcode == Opcode::sqrt ? 6 : 2;
 }
@@ -46,13 +46,18 @@ Term Formula::operand(int slot) { return append({.kind = Kind::operand, .slot = 
 Term Formula::constant(float value) { return append({.kind = Kind::constant, .value = value}); }
 
 Term Formula::apply(Opcode opcode, Term a, Term b, Term c) {
-  // Two primitives stand for a pair of steps, and have their bits.
+  // Some primitives stand for a pair of steps, and have their bits.
   const auto [left, right, unused] = step(a).arguments;
   const bool is_square = step(a).opcode == Opcode::mul && left == right;
   if (opcode == Opcode::row_sum && is_square) return apply(Opcode::row_square_sum, left);
   if (opcode == Opcode::row_length && is_square) return apply(opcode, left);  // so that the squares are never stored
   if (opcode == Opcode::exp && step(a).opcode == Opcode::sub && is_at_least_row_max(right, left))
     return apply(Opcode::exp_below, left, right);
+  const auto is_sigmoid_of = [&](Term gate, Term x) {
+    return step(gate).opcode == Opcode::sigmoid && step(gate).arguments[0] == x;
+  };
+  if (opcode == Opcode::mul && is_sigmoid_of(b, a)) return apply(Opcode::swish, a);
+  if (opcode == Opcode::mul && is_sigmoid_of(a, b)) return apply(Opcode::swish, b);
   return append({.opcode = opcode, .arguments = {a, b, c}});
 }
 

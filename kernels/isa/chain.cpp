@@ -89,6 +89,7 @@ ISONNX_INLINE void combine(Values& x, const ChainLink& link, const Place& group,
     case Opcode::tanh: return each(x, [](Floats a, int) ISONNX_LAMBDA { return tanh(a); });
     case Opcode::erf: return each(x, [](Floats a, int) ISONNX_LAMBDA { return erf(a); });
     case Opcode::sigmoid: return each(x, [](Floats a, int) ISONNX_LAMBDA { return sigmoid(a); });
+    case Opcode::swish: return each(x, [](Floats a, int) ISONNX_LAMBDA { return a * sigmoid(a); });
     case Opcode::as_bfloat16: return each(x, [](Floats a, int) ISONNX_LAMBDA { return Bfloat16::rounded(a); });
     case Opcode::neg: return each(x, [](Floats a, int) ISONNX_LAMBDA { return -a; });
     case Opcode::abs: return each(x, [](Floats a, int) ISONNX_LAMBDA { return abs(a); });

@@ -173,6 +173,7 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::tanh: return map_function(in, out, [](F x) { return tanh(x); });
     case Opcode::erf: return map_function(in, out, [](F x) { return erf(x); });
     case Opcode::sigmoid: return map_function(in, out, [](F x) { return sigmoid(x); });
+    case Opcode::swish: return map_function(in, out, [](F x) { return x * sigmoid(x); });
     case Opcode::sin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
     case Opcode::cos: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
     case Opcode::asin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_asin(x); });

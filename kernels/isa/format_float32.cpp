@@ -14,10 +14,14 @@ void pack_transposed(const float* source, int64_t column_stride, int64_t depth, 
     for (int64_t k = 0; k < depth; k += width) {
       Floats square[width];
       const auto count = static_cast<int>(lesser(width, depth - k));
-      ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
-        square[j] = column + j < columns ? load_first(source + (column + j) * column_stride + k, count) : 0.0F;
+      if (count == width && column + width <= columns) {
+        load_transposed(source + column * column_stride + k, column_stride, square);
+      } else {
+        ISONNX_UNROLLED for (int j = 0; j < width; ++j) {
+          square[j] = column + j < columns ? load_first(source + (column + j) * column_stride + k, count) : 0.0F;
+        }
+        transpose(square);
       }
-      transpose(square);
       ISONNX_UNROLLED for (int i = 0; i < width; ++i) {
         if (i < count) store(target + (k + i) * target_stride + column, square[i]);
       }

@@ -33,6 +33,7 @@ struct Levels {
   static constexpr float lift = is_centered && !can_look_up<bits> ? 1U << (32 - bits) : 1;
   ISONNX_INLINE static Floats lifted(const std::uint8_t* words, int place, Ints zero_points) {
     if constexpr (lift == 1) return of(words, place, zero_points);
+    if constexpr (bits == 8) return to_floats(load_top_bytes(words, place));
     const int below = place % Row::rows_per_byte * bits;
     const Ints top = load_quads(words + place / Row::rows_per_byte) << (32 - bits - below);
     return to_floats(below == 0 ? top : top & static_cast<std::int32_t>(~0U << (32 - bits)));
@@ -161,16 +162,20 @@ void widen_run(const Panel& panel, const WeightShape& shape, int64_t first, int6
   using Level = Levels<bits, is_centered>;
   const Row start = Row::of(panel, shape, first);
   const int64_t stride = panel.stride;
-  for (int v = 0; v * int64_t{width} < stride; ++v, target += width) {
-    const Ints zero_points = Level::zero_points(start, v);
-    const std::uint8_t* words = start.words + 4 * v * width;
-    int64_t k = 0;
-    for (; k + Row::rows_per_word <= count; k += Row::rows_per_word, words += 4 * stride) {
+  const std::uint8_t* words = start.words;
+  int64_t k = 0;
+  for (; k + Row::rows_per_word <= count; k += Row::rows_per_word) {
+    for (int v = 0; v * int64_t{width} < stride; ++v, words += 4 * width) {
+      const Ints zero_points = Level::zero_points(start, v);
       Floats levels[Row::rows_per_word];
       ISONNX_UNROLLED for (int r = 0; r < Row::rows_per_word; ++r) levels[r] = Level::of(words, r, zero_points);
-      ISONNX_UNROLLED for (int r = 0; r < Row::rows_per_word; ++r) store(target + (k + r) * stride, levels[r]);
+      ISONNX_UNROLLED for (int r = 0; r < Row::rows_per_word; ++r)
+          store(target + (k + r) * stride + v * width, levels[r]);
     }
-    for (int r = 0; k + r < count; ++r) store(target + (k + r) * stride, Level::of(words, r, zero_points));
+  }
+  for (int v = 0; v * int64_t{width} < stride; ++v, words += 4 * width, target += width) {
+    for (int r = 0; k + r < count; ++r)
+      store(target + (k + r) * stride, Level::of(words, r, Level::zero_points(start, v)));
     store(target + count * stride, load(start.scales + v * width));
   }
 }

@@ -136,7 +136,7 @@ template <int rows, int vectors, bool is_scaled>
   const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
   // A tile of one or two rows waits on its few sums, so those rows and a whole tile's make two tiles of three or four.
   const int64_t rest = (product.rows - row) % rows;
-  const bool evens_out = rows == 6 && vectors == 2 && (rest == 1 || rest == 2) && product.rows - row > rows;
+  const bool evens_out = rows == 6 && vectors > 1 && (rest == 1 || rest == 2) && product.rows - row > rows;
   for (const int64_t end = product.rows - (evens_out ? rows : 0); row + rows <= end; row += rows) {
     Floats sums[rows][vectors];
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {

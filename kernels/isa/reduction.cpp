@@ -8,7 +8,7 @@ namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-void fold_rows(Fold fold, const float* x, int64_t rows, int64_t length, float* y) {
+void fold_long_rows(Fold fold, const float* x, int64_t rows, int64_t length, float* y) {
   if (fold == Fold::sum) {
     row_sums(x, length, rows, length, y, 1);
   } else if (fold == Fold::max) {
@@ -80,6 +80,29 @@ void fold_columns(Fold fold, const float* x, int64_t length, int64_t stride, int
   extreme_of_columns(fold == Fold::min, x, length, stride, columns, y);
 }
 
+// Rows that would leave most of a vector empty go side by side, as the columns of a transposed tile.
+constexpr int64_t short_rows_at_once = 8 * width;
+
+ISONNX_INLINE bool are_short(int64_t rows, int64_t length) { return length > 0 && length < width && rows >= width; }
+
+template <class Visit>
+ISONNX_INLINE void for_columns_of_short_rows(const float* x, int64_t rows, int64_t length, Visit visit) {
+  alignas(64) float columns[short_rows_at_once * width];
+  const auto transpose = kernel_table<TranspositionKernels, isa>().transpose;
+  for (int64_t row = 0; row < rows; row += short_rows_at_once) {
+    const int64_t count = lesser(short_rows_at_once, rows - row);
+    transpose(x + row * length, length, columns, short_rows_at_once, length, count);
+    visit(columns, row, count);
+  }
+}
+
+void fold_rows(Fold fold, const float* x, int64_t rows, int64_t length, float* y) {
+  if (!are_short(rows, length)) return fold_long_rows(fold, x, rows, length, y);
+  for_columns_of_short_rows(x, rows, length, [&](const float* columns, int64_t row, int64_t count) {
+    fold_columns(fold, columns, length, short_rows_at_once, count, y + row);
+  });
+}
+
 // Where `value` first or last stands in a row whose winner it is. So a NaN in the row is that winner.
 ISONNX_INLINE int64_t locate(float value, const float* x, int64_t length, bool last) {
   const int64_t step = last ? -width : width;
@@ -149,20 +172,12 @@ void search_columns(Contest contest, const float* x, int64_t length, int64_t str
   for (; done < columns; done += width) search_strip<1>(contest, x + done, length, stride, columns - done, y + done);
 }
 
-// Rows that would leave most of a vector empty are searched side by side, as the columns of a transposed tile.
-void search_short_rows(Contest contest, const float* x, int64_t rows, int64_t length, int64_t* y) {
-  constexpr int64_t batch = 8 * width;
-  alignas(64) float columns[batch * width];
-  const auto transpose = kernel_table<TranspositionKernels, isa>().transpose;
-  for (int64_t row = 0; row < rows; row += batch) {
-    const int64_t count = lesser(batch, rows - row);
-    transpose(x + row * length, length, columns, batch, length, count);
-    search_columns(contest, columns, length, batch, count, y + row);
-  }
-}
-
 void search_rows(Contest contest, const float* x, int64_t rows, int64_t length, int64_t* y) {
-  if (length < width && rows >= width) return search_short_rows(contest, x, rows, length, y);
+  if (are_short(rows, length)) {
+    return for_columns_of_short_rows(x, rows, length, [&](const float* columns, int64_t row, int64_t count) {
+      search_columns(contest, columns, length, short_rows_at_once, count, y + row);
+    });
+  }
   const bool last = contest.last_wins_ties;
   for (int64_t row = 0; row < rows; ++row, x += length)
     y[row] = contest.smallest_wins ? search_row<true>(x, length, last) : search_row<false>(x, length, last);

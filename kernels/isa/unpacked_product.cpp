@@ -2,6 +2,7 @@
 
 #include "kernels/simd/code_order.hpp"
 #include "kernels/simd/doubles.hpp"
+#include "kernels/simd/register_epilogue.hpp"
 #include "kernels/simd/shuffles.hpp"
 
 namespace isonnx::kernels {
@@ -294,17 +295,51 @@ void multiply_by_chunks(const UnpackedProduct p, int64_t joined) {
   }
 }
 
+// Takes whole tiles from `row` on, and hands the rows that are left to a lower tile.
+template <int rows, int vectors>
+ISONNX_INLINE void multiply_tiny_tiles(const UnpackedProduct& p, int64_t row, int64_t column) {
+  const RowAccess<vectors> access = {static_cast<int>(lesser(width, p.columns - column - (vectors - 1) * width))};
+  for (; row + rows <= p.rows; row += rows) {
+    const float* a = static_cast<const float*>(p.a) + row * p.a_strides.row_stride;
+    const float* b = static_cast<const float*>(p.b) + column;
+    Floats sums[rows][vectors];
+    ISONNX_UNROLLED for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = 0.0F;
+    for (int64_t k = 0; k < p.depth; ++k, a += p.a_strides.column_stride, b += p.b_strides.row_stride) {
+      ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) {
+        const Floats terms = access.read(b, v);
+        ISONNX_UNROLLED for (int r = 0; r < rows; ++r) sums[r][v] =
+            fma(a[r * p.a_strides.row_stride], terms, sums[r][v]);
+      }
+    }
+    ISONNX_UNROLLED for (int i = 0; i < rows * vectors; ++i)
+        access.write(static_cast<float*>(p.c) + (row + i / vectors) * p.c_stride + column, i % vectors,
+                     Floats(0.0F) + sums[i / vectors][i % vectors]);
+  }
+  if constexpr (rows > 1) multiply_tiny_tiles<rows / 2, vectors>(p, row, column);
+}
+
 void multiply_tiny(const UnpackedProduct& product) {
   const UnpackedProduct p = product;
-  const auto* const b = static_cast<const float*>(p.b);
-  for (int64_t row = 0; row < p.rows; ++row) {
-    const float* const a = static_cast<const float*>(p.a) + row * p.a_strides.row_stride;
-    for (int64_t column = 0; column < p.columns; column += width) {
-      Floats sum = 0.0F;
-      for (int64_t k = 0; k < p.depth; ++k)
-        sum = fma(a[k * p.a_strides.column_stride],
-                  load_up_to(b + k * p.b_strides.row_stride + column, p.columns - column), sum);
-      store_up_to(static_cast<float*>(p.c) + row * p.c_stride + column, Floats(0.0F) + sum, p.columns - column);
+  int64_t column = 0;
+  for (; column + width < p.columns; column += 2 * width) multiply_tiny_tiles<4, 2>(p, 0, column);
+  if (column < p.columns) multiply_tiny_tiles<8, 1>(p, 0, column);
+}
+
+// Columns that nearly clash do not if only each sixteenth goes into a vector.
+void multiply_spread_columns(const UnpackedProduct& product) {
+  constexpr int64_t spread = 16;
+  constexpr int64_t count = 2 * width;
+  const int64_t stride = product.b_strides.column_stride;
+  UnpackedProduct part = product;
+  float results[count];
+  part.b_strides.column_stride *= spread;
+  part.c = results;
+  for (int64_t start = 0; start < product.columns; start += spread * count) {
+    for (int64_t first = start; first < lesser(start + spread, product.columns); ++first) {
+      part.b = static_cast<const float*>(product.b) + first * stride;
+      part.columns = lesser(count, (product.columns - first + spread - 1) / spread);
+      multiply_columns<false>(part, 1);
+      for (int64_t i = 0; i < part.columns; ++i) static_cast<float*>(product.c)[first + i * spread] = results[i];
     }
   }
 }
@@ -321,7 +356,15 @@ void multiply(DataType type, const UnpackedProduct& product) {
   if (clashes && 2 * product.depth == width * product_chunk && product.b_strides.column_stride == product.depth &&
       product.columns % 2 == 0)
     return multiply_by_chunks(product, 2);
-  multiply_columns<false>(product, 1);
+  constexpr int64_t block = 16 * width;
+  const bool nearly_clashes = !clashes && (product.b_strides.column_stride + 2) % clashing_stride <= 4;
+  UnpackedProduct part = product;
+  part.columns = nearly_clashes ? product.columns / block * block : 0;
+  multiply_spread_columns(part);
+  part.b = static_cast<const float*>(product.b) + part.columns * product.b_strides.column_stride;
+  part.c = static_cast<float*>(product.c) + part.columns;
+  part.columns = product.columns - part.columns;
+  multiply_columns<false>(part, 1);
 }
 
 }  // namespace

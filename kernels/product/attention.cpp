@@ -3,14 +3,26 @@
 #include "kernels/memory/scratch.hpp"
 
 namespace isonnx::kernels {
+namespace {
+
+// Short rows go in larger blocks, to repay the setting up of each. A few rows left over make no block of their own.
+int64_t rows_per_block(const BatchedProduct& scores, int64_t stride, int64_t threads) {
+  constexpr int64_t unit = 24;
+  constexpr int64_t cached_floats = 4 << 10;
+  const bool has_tasks_to_spare = threads == 1 || scores.batches() * scores.rows >= 16 * threads * unit;
+  const int64_t rows = has_tasks_to_spare && 2 * unit * stride <= cached_floats ? 2 * unit : unit;
+  return scores.rows < rows + unit / 2 ? scores.rows : rows;
+}
+
+}  // namespace
 
 void attend(const Device& device, const BatchedProduct& scores, const Epilogue& formula, const BatchedProduct& mixing,
             const float* queries, const float* keys, const float* values, float* result, const Epilogue& finish,
             float key_scale) {
   const Device serial(device.isa());
-  const int64_t block_rows = std::min<int64_t>(scores.rows, 24);
-  const int64_t blocks = divide_up(scores.rows, block_rows);
   const int64_t stride = divide_up(scores.columns, 16) * 16;
+  const int64_t block_rows = rows_per_block(scores, stride, device.threads());
+  const int64_t blocks = divide_up(scores.rows, block_rows);
   const int64_t cost = (block_rows + 4) * scores.columns * (scores.depth + mixing.columns + 64) / 32;
   const bool has_thin_scores = scores.rows == 1 && scores.is_thin(key_scale);
   const bool has_thin_mixing = scores.rows == 1 && mixing.is_thin();

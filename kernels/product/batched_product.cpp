@@ -103,7 +103,7 @@ PackedWeights BatchedProduct::right_operand(const Device& device, const float* r
 void BatchedProduct::run(const Device& device, const float* left, const float* right, float* result,
                          const Epilogue& epilogue) const {
   // Such matrices take less time to multiply than to pack and tile.
-  constexpr int64_t largest_tiny_size = 8;
+  constexpr int64_t largest_tiny_size = 32;
   for_batches(device, [&](int64_t begin, int64_t end) {
     if (is_thin()) {
       for (int64_t batch = begin; batch < end; ++batch) {

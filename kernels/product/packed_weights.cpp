@@ -195,7 +195,8 @@ Panel PackedWeights::panel(int64_t index) const {
 }
 
 void PackedWeights::copy_column(int64_t column, DataType type, std::byte* target) const {
-  const Panel from = panel(column / format_.panel_columns);
+  const Panel from =
+      panel(column / columns_per_group_ * panels_per_group_ + column % columns_per_group_ / format_.panel_columns);
   const auto copy = [&]<class Element>(const void* rows, int64_t count, Element* to) {
     const Element* element = static_cast<const Element*>(rows) + (column - from.first_column);
     for (int64_t k = 0; k < count; ++k) to[k] = element[k * from.stride];

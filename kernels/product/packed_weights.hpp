@@ -70,7 +70,7 @@ class PackedWeights {
   /// For quads: whether the zero points of the packed weights are all zero.
   bool is_symmetric() const { return is_symmetric_; }
 
-  /// Copies a column of weights of one group that stand for floats: as float32, or as the halves that they are.
+  /// Copies a column of weights that stand for floats: as float32, or as the halves that they are.
   void copy_column(int64_t column, DataType type, std::byte* target) const;
 
  private:

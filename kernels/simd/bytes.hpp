@@ -56,6 +56,18 @@ ISONNX_INLINE Ints byte_at(Ints quads, int byte) {
   return quads >> 8 * byte & 0xff;
 }
 
+/// The quads at `source`, with one byte of each at the top of its lane and zeros below. It may read three bytes more.
+ISONNX_INLINE Ints load_top_bytes(const std::uint8_t* source, int byte) {
+#if defined(ISONNX_ISA_AVX512)
+  // Here every load that is not aligned straddles two cache lines.
+  const auto index = [&](int quad) { return 0x808080 + ((4 * quad + byte) << 24); };
+  if (byte > 0)
+    return IntBatch(
+        _mm512_shuffle_epi8(load_quads(source).raw, _mm512_set4_epi32(index(3), index(2), index(1), index(0))));
+#endif
+  return load_quads(source + byte) << 24;
+}
+
 // Each backend defines these:
 //   load_bytes, store_bytes  `width` bytes, zero-extended to a lane each; the low byte of each lane
 //   greater_bytes            the unsigned maximum of each byte

@@ -19,10 +19,31 @@ ops::ChannelsLast takes_channels_last(const Node& node, Lowering& lowering) {
   return lowering.traits_of(node).channels_last({lowering.input_facts(node), {}});
 }
 
+// Whether an operator that gains from channels-last depends on `node`. It gives up, and says so, after a few nodes.
+bool has_company(const Node& node, Lowering& lowering) {
+  constexpr size_t most_nodes_searched = 64;
+  std::vector<const Node*> found = {&node};
+  for (size_t i = 0; i < found.size(); ++i) {
+    for (const Value* output : found[i]->outputs()) {
+      if (!output) continue;
+      for (const Use& use : output->uses()) {
+        if (std::ranges::count(found, use.node) > 0) continue;
+        if (found.size() == most_nodes_searched || use.node->is("Transpose") ||
+            takes_channels_last(*use.node, lowering) >= ops::ChannelsLast::preferred_in_company)
+          return true;
+        found.push_back(use.node);
+      }
+    }
+  }
+  return false;
+}
+
 Outcome lay_out_spatial(Node& node, ops::ChannelsLast wish, Lowering& lowering) {
   const size_t rank = lowering.shape_if(node.input(0))->size();
   const std::optional<TransposedValue> input = as_transposed(node.input(0), lowering);
-  if (wish != ops::ChannelsLast::preferred && (!input || input->perm != ops::to_channels_first(rank)))
+  const bool carries_on = input && input->perm == ops::to_channels_first(rank);
+  if (!carries_on && (wish == ops::ChannelsLast::possible ||
+                      (wish == ops::ChannelsLast::preferred_in_company && !has_company(node, lowering))))
     return no_match();
   const Shape perm = ops::to_channels_last(rank);
   lowering.rewriter().set_input(node, 0, transposed(node.input(0), perm, lowering));

@@ -109,7 +109,8 @@ TEST(Float64Primitives, EqualTheirNaiveLoopsAndWriteNothingPastTheEnd) {
     const auto opcode = static_cast<Opcode>(code);
     if (kernels::reduces_rows(opcode) || std::ranges::count(true_functions, opcode, &TrueFunction::opcode) > 0)
       continue;
-    if (opcode == Opcode::as_float16 || opcode == Opcode::as_bfloat16 || opcode == Opcode::exp_below)
+    if (opcode == Opcode::as_float16 || opcode == Opcode::as_bfloat16 || opcode == Opcode::exp_below ||
+        opcode == Opcode::swish)
       continue;  // for float32 alone
     std::vector<double> expected(a.size(), 7);
     for (std::size_t i = 0; i + 1 < a.size(); ++i) expected[i] = naive_primitive(opcode, a[i], b[i], c);

@@ -16,6 +16,35 @@ TEST(Lowering, FusesBatchNormResidualAndActivationIntoConv) {
   }
 }
 
+TEST(Lowering, LeavesThePlanesOfAShortConvThatStandsAlone) {
+  const auto steps = [](const Shape& image, const std::function<Value*(GraphBuilder&, Value*)>& follow) {
+    GraphBuilder g;
+    Value* x = g.input(DataType::float32, {image.begin(), image.end()});
+    g.output(follow(g, g.op("Relu", {conv(g, x, {32, 1, 3, 3}, 32)})));
+    return steps_of(g, {noise(image)});
+  };
+  const auto nothing = [](GraphBuilder&, Value* x) { return x; };
+  const auto another = [](GraphBuilder& g, Value* x) { return conv(g, x, {8, 32, 1, 1}); };
+  const auto pixels = [](GraphBuilder& g, Value* x) { return transpose(g, x, {0, 2, 3, 1}); };
+  EXPECT_THAT(steps({1, 32, 5, 30}, nothing), ElementsAre("Conv+Relu"));
+  EXPECT_THAT(steps({1, 32, 5, 7}, nothing), ElementsAre("Transpose", "Conv+Relu", "Transpose"));
+  EXPECT_THAT(steps({1, 32, 5, 30}, another), ElementsAre("Transpose", "Conv+Relu", "Conv", "Transpose"));
+  EXPECT_THAT(steps({1, 32, 5, 30}, pixels), ElementsAre("Transpose", "Conv+Relu"));
+}
+
+TEST(Lowering, KeepsTheBitsOfASwish) {
+  Tensor values = noise({3, 150});
+  std::ranges::copy(std::array{-0.0F, 0.0F, -infinity, infinity, not_a_number, -100.0F, -200.0F, 90.0F, 1e-40F},
+                    values.mutable_data<float>());
+  GraphBuilder g;
+  Value* x = g.input<float>({3, 150});
+  Value* y = g.op("Neg", {x});
+  g.output(g.op("Mul", {x, g.op("Sigmoid", {x})}));
+  g.output(g.op("Abs", {g.op("Mul", {g.op("Sigmoid", {y}), y})}));
+  const std::vector<Tensor> results = run_everywhere(g.model(), {values});
+  EXPECT_THAT(results[0], Is(run_op("Mul", {values, run_op("Sigmoid", {values})})));
+}
+
 TEST(Lowering, FusesSinAndPowAndKeepsThemChannelsLast) {
   GraphBuilder g;
   Value* x = conv(g, g.input<float>({"n", 3, "length"}), {20, 3, 3});

@@ -19,6 +19,8 @@ enum class ChannelsLast : std::uint8_t {
   impossible,
   /// It carries such a stretch of the graph on.
   possible,
+  /// It starts one if a later operator would, too.
+  preferred_in_company,
   /// It starts one.
   preferred,
 };

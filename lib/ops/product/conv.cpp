@@ -1,6 +1,8 @@
 #include "kernels/conv/convolution.hpp"
+#include "kernels/conv/planar.hpp"
 #include "lib/ops/base/arguments.hpp"
 #include "lib/ops/base/device_of.hpp"
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/base/ranges.hpp"
 #include "lib/ops/catalog.hpp"
 #include "lib/ops/math/tensor_math.hpp"
@@ -56,12 +58,17 @@ class Conv : public OperatorWithTraits {
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
     if (input.type() == DataType::float64) return compute_float64(context);
     if (is_thin_product(context.input(1).shape())) return multiply_planes(context);
+    if (suits_planes(input.shape().slice(2, input.rank()), context.input(1).shape())) return convolve_planes(context);
     through_channels_last(context, [&](const Tensor& image, Tensor& output) { convolve(context, image, output); });
   }
 
   ChannelsLast channels_last(const InferContext& context) const override {
     const std::optional<Shape> weights = context.input(1).fixed_shape();
-    return weights && is_thin_product(*weights) ? ChannelsLast::possible : ChannelsLast::preferred;
+    if (!weights) return ChannelsLast::preferred;
+    if (is_thin_product(*weights)) return ChannelsLast::possible;
+    if (!kernels::has_planar_form(*weights)) return ChannelsLast::preferred;
+    const std::optional<Shape> sizes = to_shape(Dims(context.shape(0).begin() + 2, context.shape(0).end()));
+    return !sizes || suits_planes(*sizes, *weights) ? ChannelsLast::preferred_in_company : ChannelsLast::preferred;
   }
   void compute_channels_last(ComputeContext& context) const override {
     if (context.output().count() > 0) convolve(context, context.input(0), context.output());
@@ -85,7 +92,11 @@ class Conv : public OperatorWithTraits {
   using PackedFilters = kernels::PackedFilters;
 
   kernels::Window window_over(const Shape& image, const Shape& weights) const {
-    return window_of(params_.window, image.slice(1, image.size() - 1), weights.slice(2, weights.size()));
+    return window_over_planes(image.slice(1, image.size() - 1), weights);
+  }
+
+  kernels::Window window_over_planes(const Shape& sizes, const Shape& weights) const {
+    return window_of(params_.window, sizes, weights.slice(2, weights.size()));
   }
 
   // So few pointwise filters take less time than turning their input channels-last would.
@@ -95,17 +106,42 @@ class Conv : public OperatorWithTraits {
            params_.groups == 1 && window.strides.count() == 1 && !window.is_padded();
   }
 
+  bool suits_planes(const Shape& sizes, const Shape& weights) const {
+    return params_.algorithms == ConvAlgorithms::direct &&
+           kernels::suits_planes(weights, params_.groups, window_over_planes(sizes, weights));
+  }
+
+  // [filter, term], of filters that are fed or make a matrix.
+  Tensor filter_rows(const ComputeContext& context) const {
+    const Shape& shape = context.input(1).shape();
+    const int64_t depth = shape.count(1, shape.size());
+    if (!filters_)
+      return transposed(context, context.input(1), to_channels_last(shape.size())).reshaped({shape[0], depth});
+    Tensor rows = context.allocate(DataType::float32, {shape[0], depth});
+    for (int64_t i = 0; i < shape[0]; ++i)
+      filters_.matrix().copy_column(i, DataType::float32, rows.mutable_bytes() + i * depth * sizeof(float));
+    return rows;
+  }
+
+  void convolve_planes(ComputeContext& context) const {
+    const Tensor& x = context.input(0);
+    const Tensor& w = context.input(1);
+    const Tensor terms =
+        filters_.depthwise() ? filters_.depthwise() : transposed(context, filter_rows(context), {1, 0});
+    kernels::convolve_planes(device_of(context), window_over_planes(x.shape().slice(2, x.rank()), w.shape()),
+                             x.shape()[0], params_.groups, w.shape(), x.data<float>(), terms.data<float>(),
+                             context.has_input(2) ? context.input(2).data<float>() : nullptr,
+                             context.output().mutable_data<float>());
+  }
+
   // The filters times each image's planes.
   void multiply_planes(ComputeContext& context) const {
     const Tensor& x = context.input(0);
     const int64_t filters = context.input(1).shape()[0];
     const int64_t channels = x.shape()[1];
-    Tensor weights = filters_ ? context.allocate(DataType::float32, {filters, channels})
-                              : context.input(1).reshaped({filters, channels});
-    for (int64_t i = 0; filters_ && i < filters; ++i)
-      filters_.matrix().copy_column(i, DataType::float32, weights.mutable_bytes() + i * channels * sizeof(float));
     const TensorMath f(context, DataType::float32);
-    Tensor y = multiplied(context, weights, x.reshaped({x.shape()[0], channels, x.shape().count(2, x.rank())}));
+    Tensor y =
+        multiplied(context, filter_rows(context), x.reshaped({x.shape()[0], channels, x.shape().count(2, x.rank())}));
     if (context.has_input(2)) y = f(Opcode::add, y, context.input(2).reshaped({filters, 1}));
     context.set_output(0, y.reshaped(context.output_shape()));
   }
@@ -131,12 +167,10 @@ class Conv : public OperatorWithTraits {
   void compute_float64(ComputeContext& context) const {
     const Tensor& input = context.input(0);
     const Tensor& weights = context.input(1);
-    const kernels::Window window =
-        window_of(params_.window, input.shape().slice(2, input.rank()), weights.shape().slice(2, weights.rank()));
-    kernels::convolve_plain(device_of(context), window, input.shape()[0], params_.groups, input.data<double>(),
-                            weights.data<double>(), weights.shape(),
-                            context.has_input(2) ? context.input(2).data<double>() : nullptr,
-                            context.output().mutable_data<double>());
+    kernels::convolve_plain(
+        device_of(context), window_over_planes(input.shape().slice(2, input.rank()), weights.shape()), input.shape()[0],
+        params_.groups, input.data<double>(), weights.data<double>(), weights.shape(),
+        context.has_input(2) ? context.input(2).data<double>() : nullptr, context.output().mutable_data<double>());
   }
 
   ConvParams params_;

@@ -1,6 +1,8 @@
+#include "kernels/conv/planar.hpp"
 #include "kernels/movement/strided_copy.hpp"
 #include "lib/ops/base/device_of.hpp"
 #include "lib/ops/base/dispatch.hpp"
+#include "lib/ops/base/permutation.hpp"
 #include "lib/ops/base/shape_checks.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
@@ -57,10 +59,17 @@ class ConvTranspose : public OperatorWithTraits {
 
   void compute(ComputeContext& context) const override {
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
+    const Tensor& planes = context.input(0);
+    if (packed_.plain && planes.count() > 0 && planes.shape().back() >= kernels::narrowest_plane)
+      return convolve_planes(context);
     through_channels_last(context, [&](const Tensor& x, Tensor& y) { convolve(context, x, y); });
   }
 
-  ChannelsLast channels_last(const InferContext& /*context*/) const override { return ChannelsLast::preferred; }
+  ChannelsLast channels_last(const InferContext& context) const override {
+    const Tensor* w = context.constant(1);
+    return w && spreads_planes(w->shape(), params_.groups) ? ChannelsLast::preferred_in_company
+                                                           : ChannelsLast::preferred;
+  }
   void compute_channels_last(ComputeContext& context) const override {
     if (context.output().count() > 0) convolve(context, context.input(0), context.output());
   }
@@ -126,7 +135,9 @@ class ConvTranspose : public OperatorWithTraits {
                          is_depthwise ? Shape{3, 0, 1, 2} : Shape{1, 0, 3, 2});
     if (is_depthwise) return {.depthwise = matrix};
     const int64_t columns = shape.count(2, 4);
-    return {{device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host}};
+    return {
+        .matrix = {device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host},
+        .plain = !host && spreads_planes(w.shape(), params_.groups) ? matrix.reshaped({shape[1], columns}) : Tensor()};
   }
 
   // An empty input sends nothing, however large its other axes and the kernel are.
@@ -154,12 +165,23 @@ class ConvTranspose : public OperatorWithTraits {
     spread<double>(context, window, weights, params_.groups, x, {y.mutable_data<double>(), channels, add_bias});
   }
 
+  void convolve_planes(ComputeContext& context) const {
+    const Tensor& x = context.input(0);
+    const Shape perm = to_channels_last(x.rank());
+    Tensor y = context.allocate(DataType::float32, permuted(context.output_shape(), perm));
+    spread_floats(context, resolve(permuted(x.shape(), perm), context.input(1).shape(), y.shape()), packed_, x,
+                  {y.mutable_data<float>(), y.shape().back()},
+                  context.has_input(2) ? context.input(2).data<float>() : nullptr, true);
+    set_transposed_output(context, y, y.shape(), inverse(perm));
+  }
+
   void spread_floats(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights,
-                     const Tensor& x, kernels::ImageTarget y, const kernels::Epilogue& epilogue) const {
+                     const Tensor& x, kernels::ImageTarget y, const kernels::Epilogue& epilogue,
+                     bool has_planes = false) const {
     const auto finish = [&](int64_t pixel, float* sums, int64_t count) {
       epilogue.apply(pixel, 0, {sums, y.stride, count, y.stride});
     };
-    spread<float>(context, window, weights, params_.groups, x, {y.pixels, y.stride, finish});
+    spread<float>(context, window, weights, params_.groups, x, {y.pixels, y.stride, finish}, has_planes);
   }
 
   ConvParams params_;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "kernels/conv/planar.hpp"
 #include "kernels/movement/cells.hpp"
 #include "kernels/movement/odometer.hpp"
 #include "kernels/widest.hpp"
@@ -33,7 +34,7 @@ template <class T>
 class Spreading {
  public:
   Spreading(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
-            const Tensor& x, const SpreadTarget<T>& y)
+            const Tensor& x, const SpreadTarget<T>& y, bool has_planes)
       : context_(context),
         window_(window),
         weights_(weights),
@@ -45,7 +46,8 @@ class Spreading {
         taps_(window.kernel.count()),
         products_per_pixel_(weights.depthwise ? 0 : Shape{taps_, channels_}.count()),
         slab_pixels_(window.input.count(1, window.rank())),
-        fills_lines_(groups == 1 && reaches_each_output_once(window)) {}
+        fills_lines_(groups == 1 && reaches_each_output_once(window)),
+        has_planes_(has_planes) {}
 
   void run() const {
     const int64_t slab_size = Shape{slab_pixels_, products_per_pixel_}.count();
@@ -87,11 +89,17 @@ class Spreading {
 
   void run_band(int64_t image, IndexRange band, T* products) const {
     const IndexRange slabs = {first_reaching(0, window_.kernel[0] - 1, band.begin), first_reaching(0, 0, band.end)};
-    const int64_t depth = x_.shape().back();
-    const T* x = x_.data<T>() + (image * window_.input[0] + slabs.begin) * slab_pixels_ * depth;
-    if (!weights_.depthwise)
-      weights_.matrix.multiply(device_of(context_), (slabs.end - slabs.begin) * slab_pixels_, Block<const T>{x, depth},
-                               nullptr, Block<T>{products, products_per_pixel_});
+    const int64_t depth = x_.shape()[has_planes_ ? 1 : x_.rank() - 1];
+    const int64_t pixels = (slabs.end - slabs.begin) * slab_pixels_;
+    const T* x = x_.data<T>() + image * window_.input.count() * depth;
+    x += slabs.begin * slab_pixels_ * (has_planes_ ? 1 : depth);
+    if (has_planes_) {
+      if constexpr (std::is_same_v<T, float>)
+        kernels::multiply_pixels(device_of(context_), x, window_.input.count(), pixels, weights_.plain, products);
+    } else if (!weights_.depthwise) {
+      weights_.matrix.multiply(device_of(context_), pixels, Block<const T>{x, depth}, nullptr,
+                               Block<T>{products, products_per_pixel_});
+    }
 
     const Shape lines = window_.output.slice(0, last_);
     const int64_t lines_per_slab = window_.output.count(1, last_);
@@ -228,7 +236,7 @@ class Spreading {
 
   template <int count>
   static void add_columns(Block<T> target, Block<const T> source, int64_t rows) {
-    for (int64_t row = 0; row < rows; ++row) {
+    _Pragma("GCC unroll 4") for (int64_t row = 0; row < rows; ++row) {
       T terms[count];  // read before any store, so that they make one vector
       std::memcpy(terms, source.from(row, 0).data, sizeof terms);
       _Pragma("GCC unroll 4") for (int i = 0; i < count; ++i) target.from(row, 0).data[i] += terms[i];
@@ -248,19 +256,20 @@ class Spreading {
   // The input pixels that share a position on the first axis.
   int64_t slab_pixels_;
   bool fills_lines_;
+  bool has_planes_;
 };
 
 }  // namespace
 
 template <class T>
 void spread(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
-            const Tensor& x, const SpreadTarget<T>& y) {
-  Spreading<T>(context, window, weights, groups, x, y).run();
+            const Tensor& x, const SpreadTarget<T>& y, bool has_planes) {
+  Spreading<T>(context, window, weights, groups, x, y, has_planes).run();
 }
 
 template void spread(const ComputeContext&, const kernels::Window&, const SpreadWeights&, int64_t, const Tensor&,
-                     const SpreadTarget<float>&);
+                     const SpreadTarget<float>&, bool);
 template void spread(const ComputeContext&, const kernels::Window&, const SpreadWeights&, int64_t, const Tensor&,
-                     const SpreadTarget<double>&);
+                     const SpreadTarget<double>&, bool);
 
 }  // namespace isonnx::ops

@@ -12,9 +12,18 @@ struct SpreadWeights {
   Weights matrix{};
   /// [tap, channel]
   Tensor depthwise{};
+  /// Beside a float32 matrix that `spreads_planes`: the same, unpacked.
+  Tensor plain{};
 
   explicit operator bool() const { return matrix || depthwise; }
 };
+
+/// Whether weights of [channels, filters of a group, kernel sizes...] make so few products of each pixel that those
+/// take less time to turn channels-last than the input does.
+inline bool spreads_planes(const Shape& weights, int64_t groups) {
+  return groups == 1 && weights.size() > 2 && weights.count() > 0 && weights.count() <= 64 << 10 &&
+         weights.count(1, weights.size()) <= weights[0];
+}
 
 /// A channels-last output that is not empty.
 template <class T>
@@ -25,10 +34,10 @@ struct SpreadTarget {
   FunctionRef<void(int64_t pixel, T* sums, int64_t count)> finish;
 };
 
-/// Tap t of position i of the channels-last `x`, which is not empty, reaches `i * stride - pad + t * dilation`. `T` is
-/// float or double.
+/// Tap t of position i of `x`, which is not empty, reaches `i * stride - pad + t * dilation`. `T` is float or double.
+/// `x` is channels-last, unless it `has_planes`. That takes plain weights, and `narrowest_plane` pixels along each row.
 template <class T>
 void spread(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,
-            const Tensor& x, const SpreadTarget<T>& y);
+            const Tensor& x, const SpreadTarget<T>& y, bool has_planes = false);
 
 }  // namespace isonnx::ops

@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "kernels/conv/planar.hpp"
+#include "kernels/conv/window.hpp"
 #include "tests/support/support.hpp"
 
 namespace isonnx::test {
@@ -75,13 +77,23 @@ Attributes attributes_of(const ConvCase& c) {
   return {{"strides", c.strides}, {"pads", c.pads}, {"dilations", c.dilations}, {"group", c.input[1] / c.weights[1]}};
 }
 
+// A Conv that stands alone may keep its planes. Between these Transposes it is always channels-last.
+Tensor conv_channels_last(const ConvCase& c, const std::vector<Tensor>& in) {
+  GraphBuilder g;
+  const Tensor image = transposed(in[0], {0, 2, 3, 1});
+  Value* x = g.input(DataType::float32, {image.shape().begin(), image.shape().end()});
+  Value* planes = g.op("Transpose", {x}, {{"perm", {0, 3, 1, 2}}});
+  g.output(g.op("Conv", {planes, g.constant(in[1]), g.constant(in[2])}, attributes_of(c)));
+  return run_everywhere(g.model(), {image})[0];
+}
+
 Tensor as_float64(const Tensor& x) {
   return Tensor::of(std::vector<double>(x.values<float>().begin(), x.values<float>().end()), x.shape());
 }
 
 TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
   for (int64_t rows = 1; rows <= 15; ++rows) {
-    for (const int64_t columns : {1, 16, 23, 48, 64, 81}) {
+    for (const int64_t columns : {1, 7, 16, 23, 48, 64, 81}) {
       const Tensor a = noise({rows, 5});
       const Tensor b = noise({5, columns}, 2);
       EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
@@ -114,9 +126,17 @@ TEST(MatMul, ReadsADeepNarrowOperandWhereItLies) {
 }
 
 TEST(MatMul, OfTinyMatricesEqualsTheNaiveLoop) {
-  for (int64_t size = 2; size <= 9; ++size) {
-    const Tensor a = noise({size, 10 - size});
-    const Tensor b = noise({10 - size, size}, 2);
+  for (int64_t size = 2; size <= 33; ++size) {
+    const Tensor a = noise({size, 34 - size});
+    const Tensor b = noise({34 - size, size}, 2);
+    EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
+  }
+}
+
+TEST(MatMul, OfOneColumnEqualsTheNaiveLoopWhereTheRowsNearlyClashInTheCache) {
+  for (const Shape& shape : {Shape{256 + 512 + 21, 1023}, {259, 1026}}) {
+    const Tensor a = noise(shape);
+    const Tensor b = noise({shape[1], 1}, 2);
     EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
   }
 }
@@ -210,9 +230,39 @@ TEST(Conv, EqualsTheNaiveLoop) {
   for (const ConvCase& c : cases) {
     SCOPED_TRACE(join_text(c.input, " by ", c.weights));
     std::vector<Tensor> in = {noise(c.input), noise(c.weights, 2), noise({c.weights[0]}, 3)};
-    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<float>(c, in[0], in[1], in[2])));
+    const Tensor expected = naive_conv<float>(c, in[0], in[1], in[2]);
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(expected));
+    EXPECT_THAT(conv_channels_last(c, in), Is(expected));
     for (Tensor& tensor : in) tensor = as_float64(tensor);
     EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(naive_conv<double>(c, in[0], in[1], in[2])));
+  }
+}
+
+TEST(Conv, OfPlanesEqualsTheNaiveLoop) {
+  const std::vector<ConvCase> cases = {
+      {{2, 3, 9, 16}, {3, 1, 3, 3}, {1, 1}, {1, 1, 1, 1}},
+      {{1, 5, 70, 131}, {5, 1, 3, 3}, {2, 2}, {1, 0, 1, 1}},
+      {{1, 3, 61, 130}, {3, 1, 7, 7}, {1, 1}, {3, 3, 3, 3}},
+      {{2, 2, 8, 45}, {6, 1, 4, 2}, {1, 2}, {0, 5, 2, 0}, {1, 3}},
+      {{1, 2, 5, 33}, {2, 1, 5, 5}, {1, 1}, {0, 2, 1, 2}},
+      {{1, 2, 15, 31}, {2, 1, 13, 13}, {1, 1}, {6, 6, 6, 6}},
+      {{1, 4, 12, 32}, {4, 1, 4, 3}, {1, 1}, {3, 4, 3, 4}, {2, 4}},
+      {{3, 1, 18, 30}, {11, 1, 5, 5}, {1, 1}, {2, 2, 2, 2}},
+      {{1, 3, 41, 63}, {7, 3, 7, 7}, {2, 2}, {3, 3, 3, 3}},
+      {{1, 6, 7, 47}, {10, 3, 2, 3}, {3, 1}, {1, 1, 0, 1}},
+      {{1, 1, 1, 700}, {9, 1, 1, 10}, {1, 5}, {0, 7, 0, 3}},
+  };
+  for (const ConvCase& c : cases) {
+    SCOPED_TRACE(join_text(c.input, " by ", c.weights));
+    std::vector<Tensor> in = {noise(c.input), noise(c.weights, 2), noise({c.weights[0]}, 3)};
+    const Tensor expected = naive_conv<float>(c, in[0], in[1], in[2]);
+    const kernels::Window window = {c.input.slice(2, 4), expected.shape().slice(2, 4), c.weights.slice(2, 4), c.strides,
+                                    c.dilations,         c.pads.slice(0, 2),           c.pads.slice(2, 4)};
+    ASSERT_TRUE(kernels::suits_planes(c.weights, c.input[1] / c.weights[1], window));
+    EXPECT_THAT(run_op("Conv", in, attributes_of(c)), Is(expected));
+    in[1].mutable_data<float>()[0] = infinity;
+    EXPECT_THAT(run_op("Conv", {in[0], in[1]}, attributes_of(c)),
+                Is(naive_conv<float>(c, in[0], in[1], Tensor::zeros(DataType::float32, in[2].shape()))));
   }
 }
 

@@ -6,9 +6,9 @@ namespace isonnx::test {
 namespace {
 
 // [outer, length, inner]: rows and columns, around the sizes of a vector, a block, a strip and a thread's piece.
-const std::vector<Shape> awkward_shapes = {{3, 1, 1},    {5, 7, 1},    {9, 16, 1},    {40, 49, 1},  {3, 1024, 1},
-                                           {2, 1025, 1}, {2, 5000, 1}, {1, 70001, 1}, {2, 2, 3},    {2, 15, 17},
-                                           {1, 49, 530}, {2, 67, 80},  {1, 5200, 5},  {2, 1030, 19}};
+const std::vector<Shape> awkward_shapes = {
+    {3, 1, 1}, {5, 7, 1},   {9, 16, 1},   {40, 49, 1}, {3, 1024, 1}, {2, 1025, 1},  {2, 5000, 1}, {1, 70001, 1},
+    {2, 2, 3}, {2, 15, 17}, {1, 49, 530}, {2, 67, 80}, {1, 5200, 5}, {2, 1030, 19}, {150, 3, 1},  {131, 13, 1}};
 
 Tensor over_middle(std::string_view op_type, const Tensor& x) { return run_op(op_type, {x}, {{"axes", {1}}}, 12); }
 
