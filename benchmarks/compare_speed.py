@@ -106,15 +106,8 @@ class Comparison:
         if engine != "isonnx":
             peer = (sys.executable, "-m", "zoo.peer_engine", engine)
             return [*peer, model.file, model.data, threads]
-        flags = (
-            "--inputs",
-            model.data,
-            "--threads",
-            threads,
-            "--level",
-            "relaxed" if self.arguments.relaxed else level(model),
-        )
-        return [self.isonnx.path, "bench", model.file, *flags, "--runs", 3, "--paced", "--json"]
+        chosen = "relaxed" if self.arguments.relaxed else level(model)
+        return self.isonnx.paced_bench(model, threads, chosen)
 
     def figure(self, model: Model, threads: int, engine: str, field: str) -> float | None:
         return self.totals[model, threads, engine].get(field)

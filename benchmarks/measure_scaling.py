@@ -1,47 +1,60 @@
 """Measures what more threads gain on each model, beside what the machine allows.
 
-A run on several threads is as slow as the most disturbed of its cores, so a shared host hides
-the gain. Each round therefore times every step, and each step's best time is kept.
+A shared host may at any moment give two virtual cores one real one, or lend a part of one to
+another guest. So one thread, several threads, and as many one-thread processes side by side take
+short turns, and each figure is the median of the ratios between neighbouring turns.
 """
 
 import argparse
+import contextlib
 import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import NamedTuple
 
 from compare_speed import DEFAULT_MODELS, level, number, positive_integer, title
 from zoo import cache, catalog, command, machine, process, table
 from zoo.catalog import Model
+from zoo.paced import Paced
 
-Profile = dict[str, Any]
-HEADER = ["Model", "1 thread, ms", "Best steps", "Whole runs", "Separate processes"]
-
-
-def best_of_each_step(profiles: list[Profile]) -> float:
-    """In milliseconds."""
-    times = zip(*([step["us"] for step in each["steps"]] for each in profiles), strict=True)
-    return float(sum(map(min, times)) / 1e3)
+HEADER = ["Model", "1 thread, ms", "Threads", "Processes", "Threads, for each busy core"]
+TURN_SECONDS = 0.05
 
 
-def measure(isonnx: command.Isonnx, model: Model, threads: int, rounds: int) -> list[str]:
-    def profile(count: int) -> Profile:
-        flags = {"inputs": model.data, "level": level(model), "threads": count, "runs": 10}
-        return isonnx.report("bench", model.file, "--profile", **flags)
+class Round(NamedTuple):
+    """Runs in a millisecond."""
 
-    alone, shared, whole, separate = [], [], [], []
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(rounds):
-            alone.append(profile(1))
-            shared.append(profile(threads))
-            time = alone[-1]["median_ms"]
-            whole.append(time / shared[-1]["median_ms"])
-            separate.append(
-                sum(time / each["median_ms"] for each in pool.map(profile, [1] * threads))
-            )
-    best = best_of_each_step(alone)
-    gains = best / best_of_each_step(shared), statistics.median(whole), statistics.median(separate)
-    return [title(model), number(best), *(f"{gain:.2f}" for gain in gains)]
+    alone: float
+    threads: float
+    processes: float
+
+
+def take_turns(isonnx: command.Isonnx, model: Model, threads: int, rounds: int) -> list[Round]:
+    def speed(paced: Paced) -> float:
+        return 1 / paced.turn(TURN_SECONDS)["median_ms"]
+
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(threads))
+        shared, *singles = (
+            stack.enter_context(Paced(isonnx.paced_bench(model, count, level(model))))
+            for count in (threads, *[1] * threads)
+        )
+        for paced in (shared, *singles):
+            speed(paced)  # waits for it to load
+        return [
+            Round(speed(singles[i % threads]), speed(shared), sum(pool.map(speed, singles)))
+            for i in range(rounds)
+        ]
+
+
+def row(model: Model, threads: int, rounds: list[Round]) -> list[str]:
+    gains = (
+        [each.threads / each.alone for each in rounds],
+        [each.processes / each.alone for each in rounds],
+        [threads * each.threads / each.processes for each in rounds],
+    )
+    time = number(1 / statistics.median(each.alone for each in rounds))
+    return [title(model), time, *(f"{statistics.median(gain):.2f}" for gain in gains)]
 
 
 def main() -> None:
@@ -49,19 +62,20 @@ def main() -> None:
     catalog.add_filter(parser, default=", ".join(DEFAULT_MODELS))
     command.add_option(parser)
     parser.add_argument("--threads", type=positive_integer, default=2, help="default: 2")
-    parser.add_argument("--rounds", type=positive_integer, default=15, help="default: 15")
+    parser.add_argument("--rounds", type=positive_integer, default=80, help="default: 80")
     arguments = parser.parse_args()
     arguments.isonnx.require(parser)
     models = catalog.selected(arguments, [catalog.BY_NAME[name] for name in DEFAULT_MODELS])
+    threads = arguments.threads
     try:
         rows = [
-            measure(arguments.isonnx, model, arguments.threads, arguments.rounds)
+            row(model, threads, take_turns(arguments.isonnx, model, threads, arguments.rounds))
             for model in cache.fetched(models)
         ]
     except process.CommandError as error:
         sys.exit(f"isonnx failed: {error}")
-    print(f"{machine.cpu_name()}. Speed on {arguments.threads} threads over that on one.")
-    print("The last column is the work of as many one-thread processes, side by side.\n")
+    print(f"{machine.cpu_name()}. The speed of {threads} threads, and of {threads} processes,")
+    print("over that of one thread. The last column takes one of those processes for the one.\n")
     print(table.markdown(HEADER, rows))
 
 

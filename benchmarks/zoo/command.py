@@ -29,6 +29,11 @@ class Isonnx:
     def report(self, *words: object, **flags: object) -> dict[str, Any]:
         return dict(json.loads(self.call(*words, "--json", **flags).output))
 
+    def paced_bench(self, model: Model, threads: int, level: str) -> list[object]:
+        """The command line for a `Paced`."""
+        flags = "--inputs", model.data, "--threads", threads, "--level", level
+        return [self.path, "bench", model.file, *flags, "--runs", 3, "--paced", "--json"]
+
     def run(
         self, model: Model, inputs: Tensors | None = None, file: Path | None = None, **flags: object
     ) -> Tensors:

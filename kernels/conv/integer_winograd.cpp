@@ -59,13 +59,15 @@ class IntegerWinograd {
         tile_rows_(divide_up(a.window.output[0], tile)),
         tile_columns_(divide_up(a.window.output[1], tile)),
         tiles_(a.image.shape()[0] * tile_rows_ * tile_columns_),
-        block_(divide_up(divide_up(tiles_, divide_up(tiles_, most_tiles)), 4) * 4),
+        units_(divide_up(tiles_, unit)),
+        blocks_(std::min(units_, divide_up(tiles_, most_tiles * device.threads()) * device.threads())),
+        block_(divide_up(units_, blocks_) * unit),
         padding_(channels_) {
     std::fill_n(padding_.data(), channels_, a.zero_points ? *a.zero_points->data<uint8_t>() : 0);
     for (int64_t i = 0; i < most_tiles; ++i) offsets_[i] = 2 * i * channels_;
   }
 
-  int64_t task_count() const { return divide_up(tiles_, block_) * b_.panel_count(); }
+  int64_t task_count() const { return blocks_ * b_.panel_count(); }
   int64_t task_cost() const { return block_ * b_.column_bytes() / 2; }
 
   void run(Tasks& tasks) const {
@@ -74,8 +76,9 @@ class IntegerWinograd {
     const Scratch<int32_t> products(points * product_stride());
     const Scratch<int32_t> sums((tile * tile * block_ + 1) * stride);
     for (int64_t transformed = -1; tasks.remain(); ++tasks.begin) {
-      const int64_t first = tasks.begin / b_.panel_count() * block_;
-      const int64_t count = std::min(block_, tiles_ - first);
+      const int64_t block = tasks.begin / b_.panel_count();
+      const int64_t first = block * units_ / blocks_ * unit;
+      const int64_t count = std::min(tiles_, (block + 1) * units_ / blocks_ * unit) - first;
       const Panel panel = b_.panel(tasks.begin % b_.panel_count());
       if (std::exchange(transformed, first) != first)
         for (int64_t i = 0; i < count; ++i) transform_input(first + i, inputs.data() + i * channels_ / 2);
@@ -91,6 +94,8 @@ class IntegerWinograd {
   static constexpr int64_t points = Transforms::points;
   // The points of so many stay in the second-level cache.
   static constexpr int64_t most_tiles = 20;
+  // The product takes so many at a time.
+  static constexpr int64_t unit = 4;
 
   // From one point to the next. A further cache line spreads them over the cache's sets.
   int64_t input_stride() const { return block_ * channels_ / 2 + 16; }
@@ -156,6 +161,9 @@ class IntegerWinograd {
   int64_t tile_rows_;
   int64_t tile_columns_;
   int64_t tiles_;
+  int64_t units_;
+  int64_t blocks_;
+  // The most tiles of one.
   int64_t block_;
   /// A pixel of zero points.
   Scratch<uint8_t> padding_;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <exception>
 #include <isonnx/error.hpp>
+#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -14,7 +15,8 @@
 namespace isonnx::kernels {
 namespace {
 
-constexpr std::size_t cache_line = 64;
+// CPUs fetch cache lines in pairs.
+constexpr std::size_t line_pair = 128;
 constexpr auto idle_limit = std::chrono::microseconds(500);
 
 // Waits a moment. Returns true every so often, after letting another thread have the core.
@@ -29,33 +31,44 @@ bool back_off(unsigned& spins) {
 
 }  // namespace
 
-struct Crew::State {
-  struct alignas(cache_line) Seat {
+// A cache line takes up to a quarter of a microsecond from one core to another. So all that passes between the caller
+// and a worker lies in one, their seat.
+struct alignas(line_pair) Crew::State {
+  enum class Phase : std::uint8_t { idle, offered, working };
+
+  struct alignas(line_pair) Seat {
+    // Takes a share of what is left, so that pieces start large and end small.
+    bool take_piece(Tasks& tasks) {
+      for (std::int64_t begin = next.load(std::memory_order_relaxed); begin < end;) {
+        const std::int64_t stop = std::min(end, begin + std::max(grain, (end - begin) / 2));
+        if (!next.compare_exchange_weak(begin, stop, std::memory_order_relaxed)) continue;
+        tasks.begin = begin;
+        tasks.end = stop;
+        return true;
+      }
+      return false;
+    }
+
+    // The worker takes up an offer, or the caller withdraws it.
+    bool answer_offer(Phase answer) {
+      Phase offered = Phase::offered;
+      return phase.load(std::memory_order_relaxed) == offered &&
+             phase.compare_exchange_strong(offered, answer, std::memory_order_acquire);
+    }
+
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
+    std::int64_t grain = 1;
+    const ThreadBody* body = nullptr;
+    /// The seats that have a share of this loop.
+    std::uint32_t shares = 0;
+    std::atomic<Phase> phase = Phase::idle;
     std::atomic<bool> is_taken = false;
     /// Held from when a worker is called for until it comes, which may be after the crew has gone.
     std::shared_ptr<State> keep_alive;
   };
 
-  // `gate` holds the loop's number, whether workers may still join it, and how many are inside.
-  static constexpr std::uint64_t open = std::uint64_t{1} << 20;
-  static constexpr std::uint64_t inside_mask = open - 1;
-  static constexpr std::uint64_t next_loop = open << 1;
-
   explicit State(int threads) : seats(static_cast<std::size_t>(threads)) {}
-
-  // Takes a share of what is left, so that pieces start large and end small.
-  bool take_piece(Seat& seat, Tasks& tasks) const {
-    for (std::int64_t begin = seat.next.load(std::memory_order_relaxed); begin < seat.end;) {
-      const std::int64_t end = std::min(seat.end, begin + std::max(grain, (seat.end - begin) / 2));
-      if (!seat.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      tasks.begin = begin;
-      tasks.end = end;
-      return true;
-    }
-    return false;
-  }
 
   void attempt(FunctionRef<void()> action) {
     try {
@@ -66,18 +79,21 @@ struct Crew::State {
   }
 
   void work(std::size_t home) {
+    const std::size_t shares = seats[home].shares;
+    const ThreadBody& body = *seats[home].body;
     std::size_t drained = 0;
     const auto take_more = [&](Tasks& tasks) {
-      while (drained < seats.size() && !take_piece(seats[(home + drained) % seats.size()], tasks)) ++drained;
-      return drained < seats.size();
+      while (drained < shares && !seats[(home + drained) % shares].take_piece(tasks)) ++drained;
+      return drained < shares;
     };
     Tasks tasks = {take_more};
-    if (tasks.remain()) attempt([&] { (*body)(tasks); });
+    if (tasks.remain()) attempt([&] { body(tasks); });
   }
 
   // A checkpoint may run a signal's handler, which may fork. The child would wait for its parent's workers for ever.
-  void wait_for_workers(const FunctionRef<void()>* checkpoint) {
-    for (unsigned spins = 0; process == fork_count() && (gate.load(std::memory_order_acquire) & inside_mask);)
+  void wait_for_worker(Seat& seat, const FunctionRef<void()>* checkpoint) {
+    if (seat.answer_offer(Phase::idle)) return;
+    for (unsigned spins = 0; process == fork_count() && seat.phase.load(std::memory_order_acquire) != Phase::idle;)
       if (back_off(spins) && checkpoint && !has_failed.load(std::memory_order_relaxed)) attempt(*checkpoint);
   }
 
@@ -92,16 +108,13 @@ struct Crew::State {
   void serve(std::size_t home) {
     using Clock = std::chrono::steady_clock;
     const DefaultFloatEnvironment environment;
-    std::uint64_t last_loop = 0;
+    Seat& seat = seats[home];
     Clock::time_point idle_since;
     unsigned spins = 0;
     while (!is_dismissed.load(std::memory_order_relaxed)) {
-      std::uint64_t seen = gate.load(std::memory_order_relaxed);
-      if ((seen & open) && seen / next_loop != last_loop) {
-        if (!gate.compare_exchange_weak(seen, seen + 1, std::memory_order_acquire)) continue;
+      if (seat.answer_offer(Phase::working)) {
         work(home);
-        gate.fetch_sub(1, std::memory_order_release);
-        last_loop = seen / next_loop;
+        seat.phase.store(Phase::idle, std::memory_order_release);
         idle_since = {};
         spins = 0;
       } else if (back_off(spins)) {
@@ -109,12 +122,9 @@ struct Crew::State {
         if (Clock::now() - idle_since > idle_limit) break;
       }
     }
-    seats[home].is_taken.store(false, std::memory_order_release);
+    seat.is_taken.store(false, std::memory_order_release);
   }
 
-  alignas(cache_line) std::atomic<std::uint64_t> gate = 0;
-  const ThreadBody* body = nullptr;
-  std::int64_t grain = 1;
   std::atomic<bool> is_dismissed = false;
   std::atomic<bool> has_failed = false;
   std::vector<Seat> seats;
@@ -127,25 +137,25 @@ Crew::Crew(ThreadPool& pool) : pool_(pool), state_(std::make_shared<State>(pool.
 void Crew::run(std::int64_t count, std::int64_t grain, ThreadBody body, const FunctionRef<void()>* checkpoint) {
   if (state_->process != fork_count()) state_ = std::make_shared<State>(pool_.threads());
   State& state = *state_;
-  state.is_dismissed.store(false, std::memory_order_relaxed);
-  const std::int64_t threads = std::min<std::int64_t>(pool_.threads(), (count + grain - 1) / grain);
-  for (std::int64_t home = 0; home < pool_.threads(); ++home) {
-    State::Seat& seat = state.seats[static_cast<std::size_t>(home)];
-    const auto boundary = [&](std::int64_t t) { return count / threads * t + std::min(t, count % threads); };
-    seat.next.store(boundary(std::min(home, threads)), std::memory_order_relaxed);
-    seat.end = boundary(std::min(home + 1, threads));
-    if (home == 0 || home >= threads || seat.is_taken.load(std::memory_order_acquire)) continue;
+  if (state.is_dismissed.load(std::memory_order_relaxed)) state.is_dismissed.store(false, std::memory_order_relaxed);
+  const std::int64_t shares = std::min<std::int64_t>(pool_.threads(), (count + grain - 1) / grain);
+  const auto boundary = [&](std::int64_t t) { return count / shares * t + std::min(t, count % shares); };
+  const std::span seats(state.seats.data(), static_cast<std::size_t>(shares));
+  for (std::int64_t home = 0; State::Seat & seat : seats) {
+    seat.next.store(boundary(home), std::memory_order_relaxed);
+    seat.end = boundary(++home);
+    seat.grain = grain;
+    seat.body = &body;
+    seat.shares = static_cast<std::uint32_t>(shares);
+    if (&seat == seats.data() || seat.is_taken.load(std::memory_order_acquire)) continue;
     seat.keep_alive = state_;
     seat.is_taken.store(true, std::memory_order_release);
     pool_.enqueue(State::take_seat, &seat);
   }
-  state.body = &body;
-  state.grain = grain;
   is_busy_ = true;
-  state.gate.fetch_add(State::next_loop | State::open, std::memory_order_release);
+  for (State::Seat& seat : seats.subspan(1)) seat.phase.store(State::Phase::offered, std::memory_order_release);
   state.work(0);
-  state.gate.fetch_and(~State::open, std::memory_order_relaxed);
-  state.wait_for_workers(checkpoint);
+  for (State::Seat& seat : seats.subspan(1)) state.wait_for_worker(seat, checkpoint);
   is_busy_ = false;
   if (state.process != fork_count()) fail(ErrorCode::cancelled, "the process forked inside the run");
   if (!state.has_failed.load(std::memory_order_relaxed)) return;

@@ -1,6 +1,7 @@
 #include "lib/ops/product/spreading.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <vector>
 
@@ -61,18 +62,25 @@ class Spreading {
     const int64_t bands = kernels::divide_up(window_.output[0], band_length);
     const int64_t jobs = x_.shape()[0] * bands;
     const int64_t threads = device_of(context_).threads();
-    const int64_t shares = jobs % threads == 0 || jobs > 4 * threads ? threads : 1;
+    // A few bands keep more threads busy if each is shared out by itself.
+    const bool shares_bands = jobs % threads == 0 || jobs > 4 * threads;
     const int64_t most_slabs = std::min(window_.input[0], slabs + std::min(overlap, window_.input[0]) + 1);
-    Tensor buffers = context_.allocate(x_.type(), {shares, most_slabs, slab_size});
-    context_.parallel_for(
-        shares, x_.shape()[0] * window_.output.count() * channels_ / shares * 2, [&](int64_t first, int64_t end) {
-          T* products = buffers.mutable_data<T>() + first * most_slabs * slab_size;
-          for (int64_t job = jobs * first / shares; job < jobs * end / shares; ++job) {
-            context_.host().check_cancelled();
-            const int64_t start = job % bands * band_length;
-            run_band(job / bands, {start, std::min(start + band_length, window_.output[0])}, products);
-          }
-        });
+    Tensor buffers = context_.allocate(x_.type(), {shares_bands ? threads : 1, most_slabs, slab_size});
+    std::atomic<int64_t> taken = 0;
+    const auto run_bands = [&](kernels::Tasks& tasks) {
+      T* const products =
+          buffers.mutable_data<T>() + taken.fetch_add(1, std::memory_order_relaxed) * most_slabs * slab_size;
+      for (; tasks.remain(); ++tasks.begin) {
+        context_.host().check_cancelled();
+        const int64_t start = tasks.begin % bands * band_length;
+        run_band(tasks.begin / bands, {start, std::min(start + band_length, window_.output[0])}, products);
+      }
+    };
+    if (shares_bands)
+      return device_of(context_).share_out(jobs, 2 * window_.output.count() * channels_ / bands, run_bands);
+    const auto no_more = [](kernels::Tasks& /*tasks*/) { return false; };
+    kernels::Tasks all = {no_more, 0, jobs};
+    run_bands(all);
   }
 
  private:
