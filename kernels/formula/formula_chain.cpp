@@ -97,6 +97,7 @@ void FormulaChain::run(const ChainKernels& kernels, const Formula& formula, cons
         links[i].slot = formula.step({index}).slot;
       } else {
         links[i].operands[o] = values[index];
+        if (target.rows == 1 && values[index].repeats) links[i].operands[o].row_stride = 0;
         is_dense &= values[index].row_stride == (values[index].repeats ? 0 : target.columns);
       }
     }

@@ -107,15 +107,42 @@ template <int arity = 1, class Function>
     map<arity>(rest, {tile.data + whole, tile.row_stride, tile.rows, tile.columns - whole}, function);
 }
 
+using wide::Doubles;
+using DoubleFunction = Doubles (*)(Doubles);
+
 // For functions in double, one vector of which fills the registers.
-template <class Function>
-[[gnu::noinline]] void map_singly(const TileOperand operand, const Tile tile, Function function) {
+[[gnu::noinline]] void map_singly(const TileOperand operand, const Tile tile, DoubleFunction function) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     const float* const source = operand.data + row * operand.row_stride;
     float* const target = tile.data + row * tile.row_stride;
-    for (int64_t i = 0; i < tile.columns; i += width)
-      store_up_to(target + i, function(operand.repeats ? *source : load_up_to(source + i, tile.columns - i)),
-                  tile.columns - i);
+    for (int64_t i = 0; i < tile.columns; i += width) {
+      const Floats x = operand.repeats ? *source : load_up_to(source + i, tile.columns - i);
+      store_up_to(target + i, wide::narrow(function(wide::widen(x))), tile.columns - i);
+    }
+  }
+}
+
+// The same where an estimate mostly does. The long steps of two vectors overlap only if no branch stands between them.
+template <wide::Guess (*guess)(Floats)>
+[[gnu::noinline, gnu::flatten]] void map_guessing(const TileOperand operand, const Tile tile, DoubleFunction function) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const float* const source = operand.data + row * operand.row_stride;
+    float* const target = tile.data + row * tile.row_stride;
+    const auto finish = [&](int64_t i, const wide::Guess& guessed, int64_t count) {
+      if (wide::all(guessed.is_sure)) return store_up_to(target + i, guessed.value, count);
+      map_singly({operand.repeats ? source : source + i, 0, operand.repeats}, {target + i, 0, 1, count}, function);
+    };
+    int64_t i = 0;
+    for (; !operand.repeats && i + 2 * width <= tile.columns; i += 2 * width) {
+      const wide::Guess low = guess(load(source + i));
+      const wide::Guess high = guess(load(source + i + width));
+      finish(i, low, width);
+      finish(i + width, high, width);
+    }
+    for (; i < tile.columns; i += width) {
+      const int64_t count = lesser(width, tile.columns - i);
+      finish(i, guess(operand.repeats ? *source : load_up_to(source + i, count)), count);
+    }
   }
 }
 
@@ -125,9 +152,6 @@ template <bool squares>
 }
 
 ISONNX_INLINE Floats truth(Mask condition) { return select(condition, 1.0F, 0.0F); }
-
-using wide::Doubles;
-using DoubleFunction = Doubles (*)(Doubles);
 
 // The functions of one operand that are too long to gain from being inlined into a loop.
 DoubleFunction function_of(Opcode opcode) {
@@ -174,11 +198,11 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::erf: return map_function(in, out, [](F x) { return erf(x); });
     case Opcode::sigmoid: return map_function(in, out, [](F x) { return sigmoid(x); });
     case Opcode::swish: return map_function(in, out, [](F x) { return x * sigmoid(x); });
-    case Opcode::sin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_sin(x); });
-    case Opcode::cos: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_cos(x); });
-    case Opcode::asin: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_asin(x); });
-    case Opcode::acos: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_acos(x); });
-    case Opcode::atan: return map_singly(*in, out, [](F x) ISONNX_LAMBDA { return wide::rounded_atan(x); });
+    case Opcode::sin: return map_guessing<wide::guess_sin>(*in, out, wide::sin);
+    case Opcode::cos: return map_guessing<wide::guess_cos>(*in, out, wide::cos);
+    case Opcode::asin: return map_guessing<wide::guess_asin>(*in, out, wide::asin);
+    case Opcode::acos: return map_guessing<wide::guess_acos>(*in, out, wide::acos);
+    case Opcode::atan: return map_guessing<wide::guess_atan>(*in, out, wide::atan);
     case Opcode::pow: return map<2>(in, out, [](F x, F y) { return wide::rounded_pow(x, y); });
     case Opcode::row_sum: return sum_rows<false>(*in, out);
     case Opcode::row_square_sum: return sum_rows<true>(*in, out);
@@ -198,9 +222,7 @@ void apply(Opcode opcode, const TileOperand* in, const Tile& out) {
     case Opcode::fma: return map<3>(in, out, [](F a, F b, F c) { return fma(a, b, c); });
     case Opcode::select: return map<3>(in, out, [](F a, F b, F c) { return select(is_equal(a, 0.0F), c, b); });
     case Opcode::clamp: return map<3>(in, out, [](F x, F low, F high) { return minimum(maximum(x, low), high); });
-    default:
-      return map_singly(*in, out,
-                        [function = function_of(opcode)](F x) { return wide::narrow(function(wide::widen(x))); });
+    default: return map_singly(*in, out, function_of(opcode));
   }
 }
 

@@ -10,7 +10,7 @@ namespace {
 // A tile of one vector loads more than it multiplies. With narrow panels that would be a large share of some products.
 constexpr bool joins_last_vector = panel_vectors == 2;
 
-constexpr int tile_height(int vectors) { return vectors > panel_vectors ? 4 : vectors == panel_vectors ? 6 : 8; }
+constexpr int tile_height(int vectors) { return vectors > panel_vectors ? 4 : vectors > 1 ? 6 : 8; }
 
 // Walks through the upcoming bytes in small steps, one for each term. A step of a wide panel may span two cache lines,
 // so that a product of few rows still fetches most of its next chunk.

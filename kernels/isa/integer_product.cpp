@@ -132,8 +132,12 @@ ISONNX_INLINE void multiply_tile(const Left& left, int64_t first_row, const Inte
     int64_t k = left.offset(segment);
     const int64_t end = k + left.segment_size;
     do {
-      __builtin_prefetch(upcoming, 0, 2);
-      upcoming += step;
+      if constexpr (rows == 1) {  // it goes through the weights too fast to fetch a whole panel ahead
+        __builtin_prefetch(weights + 2048, 0, 3);
+      } else {
+        __builtin_prefetch(upcoming, 0, 2);
+        upcoming += step;
+      }
       typename Way::Operand right[vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v, weights += 4 * width) right[v] = Way::right(load_quads(weights));

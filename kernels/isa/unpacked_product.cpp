@@ -174,24 +174,29 @@ ISONNX_INLINE Floats add_square(const float* a, int64_t a_step, const float* b, 
   return sum;
 }
 
-// Adds `count` terms, whole vectors of them, to two chains side by side, which hides the latency of `fma`. The second
-// chain's terms lie `a_gap` and `b_gap` further on.
-template <bool is_scaled>
-ISONNX_INLINE void add_two_chains(const float* a, int64_t step, int64_t a_gap, const float* b, int64_t stride,
-                                  int64_t b_gap, int64_t count, float scale, std::uintptr_t& ahead, Floats (&sums)[2]) {
+// Adds `count` terms, whole vectors of them, to chains side by side, which hides the latency of `fma`. Each chain's
+// terms lie `a_gap` and `b_gap` further on than those of the one before.
+template <bool is_scaled, int chains>
+ISONNX_INLINE void add_chains(const float* a, int64_t step, int64_t a_gap, const float* b, int64_t stride,
+                              int64_t b_gap, int64_t count, float scale, std::uintptr_t& ahead,
+                              Floats (&sums)[chains]) {
   for (const float* const end = b + count; b < end;) {
     if (width > 8 && ahead != 0) {
       ISONNX_UNROLLED for (int line = 0; line < width * width / 8; ++line, ahead += 64)
           __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
     }
     ISONNX_UNROLLED for (int part = 0; part < width; part += narrow_transposition) {
-      Floats terms[2][narrow_transposition];
-      load_narrow_transposed(b + part, stride, terms[0]);
-      load_narrow_transposed(settled(b + b_gap) + part, stride, terms[1]);
-      ISONNX_UNROLLED for (int i = 0; i < 2 * narrow_transposition; ++i) {
-        const Floats term = terms[i % 2][i / 2];
-        sums[i % 2] =
-            in_order(fma(a[(part + i / 2 + i % 2 * a_gap) * step], is_scaled ? term * scale : term, sums[i % 2]));
+      constexpr int together = chains == 2 ? 2 : 1;
+      ISONNX_UNROLLED for (int first = 0; first < chains; first += together) {
+        Floats terms[together][narrow_transposition];
+        ISONNX_UNROLLED for (int c = 0; c < together; ++c)
+            load_narrow_transposed((first + c == 0 ? b : settled(b + (first + c) * b_gap)) + part, stride, terms[c]);
+        ISONNX_UNROLLED for (int i = 0; i < together * narrow_transposition; ++i) {
+          const int c = first + i % together;
+          const Floats term = terms[i % together][i / together];
+          sums[c] =
+              in_order(fma(a[(part + i / together + c * a_gap) * step], is_scaled ? term * scale : term, sums[c]));
+        }
       }
     }
     a += width * step;
@@ -208,35 +213,37 @@ ISONNX_INLINE bool needs_fetching(const UnpackedProduct& p) {
   return p.depth < 2 * product_chunk || p.depth * p.columns > 2 << 20;
 }
 
-// One row times columns that are contiguous. Two vectors of columns go side by side; or two chunks, where so many
+// One row times columns that are contiguous. A few vectors of columns go side by side; or two chunks, where so many
 // columns would be too many streams from memory, or would clash.
-template <bool is_scaled>
+template <bool is_scaled, int side = 2>
 ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
   const auto* const a = static_cast<const float*>(p.a);
   const int64_t stride = p.b_strides.column_stride;
   std::uintptr_t ahead = 0;
   const int64_t paired_depth =
       width > 8 || (stride + 4) % clashing_stride <= 8 ? p.depth / (2 * product_chunk) * (2 * product_chunk) : 0;
-  for (int64_t column = 0; column < p.columns; column += 2 * width) {
+  for (int64_t column = 0; column < p.columns; column += side * width) {
     const float* const b = static_cast<const float*>(p.b) + column * stride;
     const int64_t left = p.columns - column;
-    Floats totals[2] = {0.0F, 0.0F};
-    if (needs_fetching(p)) ahead = reinterpret_cast<std::uintptr_t>(b) + 2 * width * stride * sizeof(float);
-    for (int v = 0; v < lesser(2, left / width); ++v) {
+    Floats totals[side];
+    ISONNX_UNROLLED for (Floats& total : totals) total = 0.0F;
+    if (needs_fetching(p)) ahead = reinterpret_cast<std::uintptr_t>(b) + side * width * stride * sizeof(float);
+    for (int v = 0; v < lesser(side, left / width); ++v) {
       for (int64_t first = 0; first < paired_depth; first += 2 * product_chunk) {
         Floats sums[2] = {0.0F, 0.0F};
-        add_two_chains<is_scaled>(a + first * step, step, product_chunk, b + v * width * stride + first, stride,
-                                  product_chunk, product_chunk, p.scale, ahead, sums);
+        add_chains<is_scaled>(a + first * step, step, product_chunk, b + v * width * stride + first, stride,
+                              product_chunk, product_chunk, p.scale, ahead, sums);
         totals[v] = totals[v] + sums[0] + sums[1];
       }
     }
-    for (int64_t first = left >= 2 * width ? paired_depth : 0; first < p.depth; first += product_chunk) {
+    for (int64_t first = left >= side * width ? paired_depth : 0; first < p.depth; first += product_chunk) {
       const int64_t end = lesser(p.depth, first + product_chunk);
-      const int64_t paired_end = left >= 2 * width ? end / width * width : first;
-      Floats sums[2] = {0.0F, 0.0F};
-      add_two_chains<is_scaled>(a + first * step, step, 0, b + first, stride, width * stride, paired_end - first,
-                                p.scale, ahead, sums);
-      for (int v = 0; v < 2 && v * width < left; ++v) {
+      const int64_t paired_end = left >= side * width ? end / width * width : first;
+      Floats sums[side];
+      ISONNX_UNROLLED for (Floats& sum : sums) sum = 0.0F;
+      add_chains<is_scaled>(a + first * step, step, 0, b + first, stride, width * stride, paired_end - first, p.scale,
+                            ahead, sums);
+      for (int v = 0; v < side && v * width < left; ++v) {
         const int64_t lanes = left - v * width;
         if (lanes >= width && first < paired_depth) continue;
         for (int64_t k = paired_end; k < end; k += width)
@@ -245,7 +252,7 @@ ISONNX_INLINE void multiply_columns(const UnpackedProduct p, int64_t step) {
         totals[v] = totals[v] + sums[v];
       }
     }
-    for (int v = 0; v < 2 && v * width < left; ++v)
+    for (int v = 0; v < side && v * width < left; ++v)
       store_up_to(static_cast<float*>(p.c) + column + v * width, totals[v], left - v * width);
   }
 }
@@ -356,11 +363,14 @@ void multiply(DataType type, const UnpackedProduct& product) {
   if (clashes && 2 * product.depth == width * product_chunk && product.b_strides.column_stride == product.depth &&
       product.columns % 2 == 0)
     return multiply_by_chunks(product, 2);
-  constexpr int64_t block = 16 * width;
+  // Narrow vectors are transposed so fast that two chains would keep them waiting.
+  constexpr int side = isa == Isa::avx2 ? 3 : 2;
   const bool nearly_clashes = !clashes && (product.b_strides.column_stride + 2) % clashing_stride <= 4;
+  const bool half_clashes = (product.b_strides.column_stride + 4) % (clashing_stride / 2) <= 8;
+  const int64_t block = (nearly_clashes ? 16 : side) * width;
   UnpackedProduct part = product;
-  part.columns = nearly_clashes ? product.columns / block * block : 0;
-  multiply_spread_columns(part);
+  part.columns = nearly_clashes || (side > 2 && !half_clashes) ? product.columns / block * block : 0;
+  nearly_clashes ? multiply_spread_columns(part) : multiply_columns<false, side>(part, 1);
   part.b = static_cast<const float*>(product.b) + part.columns * product.b_strides.column_stride;
   part.c = static_cast<float*>(product.c) + part.columns;
   part.columns = product.columns - part.columns;

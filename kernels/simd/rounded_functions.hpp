@@ -13,17 +13,18 @@ namespace wide {
 
 ISONNX_INLINE bool all(Mask condition) { return lane_bits(~condition) == 0; }
 
-/// For estimates within 2^-38 of their functions: whether none is that near the midpoint of two normal floats. Those
+/// For estimates within 2^-38 of their functions: which are not that near the midpoint of two normal floats. Those
 /// lie where the 29 bits that a float lacks are a one and zeros.
-ISONNX_INLINE bool round_surely(Doubles estimates) {
+ISONNX_INLINE Mask round_surely(Doubles estimates) {
   constexpr std::int32_t reach = 1 << (53 - 38);
-  return all(from_bits((low_words(estimates) + (reach - (1 << 28))) & ((1 << 29) - 2 * reach)) > 0.0F);
+  return from_bits((low_words(estimates) + (reach - (1 << 28))) & ((1 << 29) - 2 * reach)) > 0.0F;
 }
 
-template <Doubles (*function)(Doubles)>
-[[gnu::noinline]] Floats in_double(Floats x) {
-  return narrow(function(widen(x)));
-}
+/// A rounded estimate, and the lanes in which it is the function's value.
+struct Guess {
+  Floats value;
+  Mask is_sure;
+};
 
 /// (-1)^n sin(x - (n + offset) pi), where `shifted` is `rounder + n`, and that angle is within a quarter turn.
 ISONNX_INLINE Doubles estimate_wave(Floats x, Doubles shifted, double offset) {
@@ -37,19 +38,19 @@ ISONNX_INLINE Doubles estimate_wave(Floats x, Doubles shifted, double offset) {
 
 inline constexpr double one_over_pi = 0.3183098861837907;
 
-ISONNX_INLINE bool are_small(Floats angles) { return all(simd::abs(angles) < static_cast<float>(small_angle)); }
+ISONNX_INLINE Mask are_small(Floats angles) { return simd::abs(angles) < static_cast<float>(small_angle); }
 
-ISONNX_INLINE Floats rounded_sin(Floats x) {
+ISONNX_INLINE Guess guess_sin(Floats x) {
   const Doubles wave = estimate_wave(x, fma(widen(x), one_over_pi, rounder), -0.0);
-  return are_small(x) && round_surely(wave) ? narrow(wave) : in_double<sin>(x);
+  return {narrow(wave), are_small(x) & round_surely(wave)};
 }
 
-ISONNX_INLINE Floats rounded_cos(Floats x) {
+ISONNX_INLINE Guess guess_cos(Floats x) {
   const Doubles wave = estimate_wave(x, fma(widen(x), one_over_pi, 0.5) + rounder, -0.5);
-  return are_small(x) && round_surely(wave) ? narrow(wave) : in_double<cos>(x);
+  return {narrow(wave), are_small(x) & round_surely(wave)};
 }
 
-ISONNX_INLINE Floats rounded_atan(Floats x) {
+ISONNX_INLINE Guess guess_atan(Floats x) {
   const Floats a = simd::abs(x);
   const Doubles t = widen(lesser_or_second(1.0F, a)) / widen(greater_or_second(1.0F, a));
   const Doubles z = t * t;
@@ -59,10 +60,10 @@ ISONNX_INLINE Floats rounded_atan(Floats x) {
           z, {0.9999999999983465, 1.588788002262806, 0.7418259382523891, 0.10100244827110183, 0.0018579923363717943}) /
       polynomial(z, {1.0, 1.9221213352170927, 1.1825330640674148, 0.25361280932118, 0.013368149265451545});
   const Doubles angle = fma(widen(simd::select(a > 1.0F, 1.0F, 0.0F)), half_pi().high, -flat);
-  return round_surely(angle) ? copy_sign(narrow(angle), x) : in_double<atan>(x);
+  return {copy_sign(narrow(angle), x), round_surely(angle)};
 }
 
-ISONNX_INLINE Floats rounded_asin(Floats x) {
+ISONNX_INLINE Guess guess_asin(Floats x) {
   const Doubles a = abs(widen(x));
   const Truths is_steep = a > 0.5;
   const Doubles z = select(is_steep, fma(a, -0.5, 0.5), a * a);
@@ -72,10 +73,10 @@ ISONNX_INLINE Floats rounded_asin(Floats x) {
                                      0.030430107950407938, 0.02183870142818846, 0.02076216533315549,
                                      0.0017160257173659428, 0.03315770711896544});
   const Doubles angle = select(is_steep, half_pi().high - arc, arc);
-  return round_surely(angle) ? copy_sign(narrow(angle), x) : in_double<asin>(x);
+  return {copy_sign(narrow(angle), x), round_surely(angle)};
 }
 
-ISONNX_INLINE Floats rounded_acos(Floats x) {
+ISONNX_INLINE Guess guess_acos(Floats x) {
   const Doubles a = abs(widen(x));
   const Doubles z = a * a;
   const Doubles even =
@@ -83,9 +84,10 @@ ISONNX_INLINE Floats rounded_acos(Floats x) {
                      0.009511156384670571, 0.0023896960136591846, 8.706013834992026e-05});
   const Doubles odd = polynomial(z, {-0.21460183600859092, -0.05079200330236683, -0.02430197874937901,
                                      -0.013740923800833147, -0.005515185686723267, -0.0006643009131460942});
-  const Doubles acute = sqrt(1.0 - a) * fma(odd, a, even);
-  const Doubles angle = select(has_top_bit(to_bits(widen(x))), half_pi().high * 2.0 - acute, acute);
-  return round_surely(angle) ? narrow(angle) : in_double<acos>(x);
+  const Words sign = to_bits(a) ^ to_bits(widen(x));
+  const Doubles angle = fma(from_bits(to_bits(sqrt(1.0 - a)) ^ sign), fma(odd, a, even),
+                            select(has_top_bit(sign), half_pi().high * 2.0, 0.0));
+  return {narrow(angle), round_surely(angle)};
 }
 
 ISONNX_INLINE Floats rounded_pow(Floats x, Floats y) {
