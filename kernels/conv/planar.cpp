@@ -48,9 +48,9 @@ bool suits_planes(const Shape& weights, int64_t groups, const Window& window) {
   const bool shares_loads = weights[0] / groups >= filter_block || can_stack_rows(weights, height);
   const double inputs_per_output = static_cast<double>(groups * weights[1] * height.input * width.input) /
                                    static_cast<double>(weights[0]) / static_cast<double>(height.output * width.output);
-  const double unpacking = groups < weights[0] ? 40 / static_cast<double>(height.output * width.output) : 0;
+  const double unpacking = groups < weights[0] ? 100 / static_cast<double>(height.output * width.output) : 0;
   return depth * ((shares_loads ? 0.65 : 1.3) / fill_of(width.output) + unpacking) <
-         depth * 0.8 / fill_of(weights[0]) + 8 * (1 + inputs_per_output);
+         depth * (groups == 1 ? 0.6 : 0.8) / fill_of(weights[0]) + 8 * (1 + inputs_per_output);
 }
 
 void convolve_planes(const Device& device, const Window& window, int64_t batch, int64_t groups, const Shape& weights,

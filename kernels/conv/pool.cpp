@@ -39,6 +39,7 @@ struct Pool {
   Pool(const Device& device, Pooling pooling, const Window& window)
       : kernels(device.kernels<PoolKernels>()),
         run(pooling == Pooling::max ? kernels.max : kernels.mean),
+        sums(pooling != Pooling::max),
         padding(pooling == Pooling::max ? -std::numeric_limits<float>::infinity() : 0.0F),
         depth(pooling, window, 2),
         height(pooling, window, 1),
@@ -52,11 +53,17 @@ struct Pool {
 
   const PoolKernels& kernels;
   void (*run)(const PoolTile&);
+  bool sums;
   float padding;
   PooledAxis depth;
   PooledAxis height;
   PooledAxis width;
 };
+
+float divisor_of(const Reach& deep, const Reach& high, const Reach& wide) {
+  return static_cast<float>(static_cast<double>(deep.weight) * static_cast<double>(high.weight) *
+                            static_cast<double>(wide.weight));
+}
 
 // Computes the output pixels from `first` up to `last` in one row of a channels-last image. Neighbours whose windows
 // are alike make one tile.
@@ -85,7 +92,6 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
         _Pragma("GCC unroll 4") for (int64_t w = 0; w < wide.taps; ++w) offsets[taps + w] = start + w * step;
       }
     }
-    const double weight = static_cast<double>(deep.weight) * static_cast<double>(high.weight);
     pool.run({.x = image + wide.first * channels,
               .x_stride =
                   (is_mirrored ? pool.width[last].first - wide.first : std::min(pool.width.stride, pool.width.input)) *
@@ -96,15 +102,51 @@ void pool_pixels(const Pool& pool, const float* image, int64_t channels, int64_t
               .y_stride = (is_mirrored ? last - begin : 1) * y_stride,
               .rows = end - begin + is_mirrored,
               .columns = channels,
-              .divisor = static_cast<float>(weight * static_cast<double>(wide.weight))});
+              .divisor = divisor_of(deep, high, wide)});
+  }
+}
+
+// Whether the sums of neighbouring rows share so many lines that they are better made together.
+bool gains_from_stacks(const Pool& pool) {
+  const PooledAxis& height = pool.height;
+  return pool.sums && pool.depth.input == 1 && pool.depth.output == 1 && pool.depth[0].taps == 1 &&
+         height.most_taps() >= 7 && pool.width.most_taps() >= 5 && height.stride == 1 && height.dilation == 1 &&
+         height.output >= WindowStack::starts && height.pad < height.output && height[0].taps > 0 &&
+         height[height.output - 1].taps > 0;
+}
+
+// The same as `pool_pixels` for a stack of rows. The first also has those whose windows start in the padding. `y` is
+// the image's first pixel.
+void pool_stack(const Pool& pool, const float* image, int64_t channels, int64_t number, int64_t first, int64_t last,
+                float* y, int64_t y_stride) {
+  const int64_t first_line = number * WindowStack::starts;
+  const int64_t top = number == 0 ? 0 : first_line + pool.height.pad;
+  const int64_t rows = std::min(first_line + pool.height.pad + WindowStack::starts, pool.height.output) - top;
+  const Scratch<WindowStack::Mean> means(rows);
+  for (int64_t column = first; column < last; ++column) {
+    const Reach& wide = pool.width[column];
+    for (int64_t i = 0; i < rows; ++i) {
+      const Reach& high = pool.height[top + i];
+      means[i] = {high.first - first_line, high.first - first_line + high.taps, divisor_of(pool.depth[0], high, wide),
+                  y + ((top + i) * pool.width.output + column) * y_stride};
+    }
+    pool.kernels.mean_of_stack({.x = image + (first_line * pool.width.input + wide.first) * channels,
+                                .line_stride = pool.width.input * channels,
+                                .taps = wide.taps,
+                                .tap_stride = std::min(pool.width.dilation, pool.width.input) * channels,
+                                .channels = channels,
+                                .means = means.data(),
+                                .count = rows});
   }
 }
 
 void pool_images(const Device& device, const Pool& pool, int64_t batch, int64_t channels, const float* x, float* y,
                  int64_t y_stride) {
-  const int64_t rows = pool.depth.output * pool.height.output;
+  const int64_t height = gains_from_stacks(pool) ? WindowStack::starts : 1;
+  const int64_t rows =
+      height > 1 ? divide_up(pool.height.output - pool.height.pad, height) : pool.depth.output * pool.height.output;
   const int64_t width = pool.width.output;
-  const int64_t lanes = std::max<int64_t>(channels, 8);
+  const int64_t lanes = std::max<int64_t>(channels, 8) * height;
   const int64_t piece = std::max<int64_t>(1, std::min(width, most_reads / lanes / (pool.most_taps() + 1)));
   const int64_t pieces = divide_up(width, piece);
   device.parallel_for(batch * rows * pieces, pool.cycles(piece * lanes), [&](int64_t begin, int64_t end) {
@@ -112,8 +154,15 @@ void pool_images(const Device& device, const Pool& pool, int64_t batch, int64_t 
     for (int64_t task = begin; task < end; ++task) {
       const int64_t row = task / pieces;
       const int64_t first = task % pieces * piece;
-      pool_pixels(pool, x + row / rows * pool.inputs() * channels, channels, row % rows, first,
-                  std::min(first + piece, width), offsets.data(), y + row * width * y_stride, y_stride);
+      const int64_t last = std::min(first + piece, width);
+      const float* const image = x + row / rows * pool.inputs() * channels;
+      if (height > 1) {
+        pool_stack(pool, image, channels, row % rows, first, last, y + row / rows * pool.outputs() * y_stride,
+                   y_stride);
+      } else {
+        pool_pixels(pool, image, channels, row % rows, first, last, offsets.data(), y + row * width * y_stride,
+                    y_stride);
+      }
     }
   });
 }
@@ -148,8 +197,7 @@ void pool_transposed(const Device& device, const Pool& pool, int64_t planes, con
 void average_planes(const Device& device, const Pool& pool, int64_t planes, const float* x, float* y) {
   constexpr int64_t group = 16;
   const int64_t size = pool.inputs();
-  const double weight = static_cast<double>(pool.depth[0].weight) * static_cast<double>(pool.height[0].weight);
-  const auto divisor = static_cast<float>(weight * static_cast<double>(pool.width[0].weight));
+  const float divisor = divisor_of(pool.depth[0], pool.height[0], pool.width[0]);
   device.parallel_for(divide_up(planes, group), 4 * size + 40, [&](int64_t begin, int64_t end) {
     const int64_t first = begin * group;
     pool.kernels.mean_of_planes(x + first * size, std::min(planes, end * group) - first, size, divisor, y + first);
@@ -171,6 +219,8 @@ class BandedPool {
   static bool beats_transposing(const Pool& pool) {
     const int64_t percent = 100 * pool.width.output / (16 * divide_up(pool.width.output, 16));
     const bool is_three_by_three = pool.height.kernel == 3 && pool.width.kernel == 3;
+    // A wide sum would spend too much on the padding, and on loads that straddle cache lines.
+    if (gains_from_stacks(pool) && pool.inputs() <= cached_floats) return false;
     return pool.width.stride <= 2 && (percent >= (is_three_by_three ? 50 : 80) || pool.inputs() > cached_floats);
   }
 

@@ -46,6 +46,30 @@ struct PoolTile {
   int lines_per_row = 0;
 };
 
+/// The windows of output pixels that lie above each other in a channels-last image. They share most of their lines.
+struct WindowStack {
+  /// The windows start on at most so many lines.
+  static constexpr int starts = 4;
+
+  /// It sums the lines from `first` up to `stop`, at least one.
+  struct Mean {
+    int64_t first;
+    int64_t stop;
+    float divisor;
+    float* y;
+  };
+
+  /// The first tap of line 0.
+  const float* x = nullptr;
+  int64_t line_stride = 0;
+  int64_t taps = 0;
+  int64_t tap_stride = 0;
+  int64_t channels = 0;
+  /// In the order of their stops.
+  const Mean* means = nullptr;
+  int64_t count = 0;
+};
+
 /// Input rows on their way into a padded copy, where column c lies at `c % phases * pitch + c / phases` of its row.
 struct PhasedRows {
   /// Null to write rows of padding.
@@ -62,6 +86,7 @@ struct PhasedRows {
 struct PoolKernels {
   void (*max)(const PoolTile& tile);
   void (*mean)(const PoolTile& tile);
+  void (*mean_of_stack)(const WindowStack& stack);
   void (*copy_rows)(const PhasedRows& rows, float* y);
   /// Sums each of `planes` runs of `size` floats in order, from +0, and divides by `divisor`.
   void (*mean_of_planes)(const float* x, int64_t planes, int64_t size, float divisor, float* y);

@@ -29,14 +29,18 @@ struct Levels {
     return extend(load_quads(words), place * bits);
   }
 
-  /// The same times `lift`, in fewer steps: a level stays at the top of its lane. Scales follow the last word.
+  /// The same times `lift`, in fewer steps: a level stays at the top of its lane. It reads up to three bytes after
+  /// the vector, where scales follow the last word, and as many before it unless it `is_first`.
   static constexpr float lift = is_centered && !can_look_up<bits> ? 1U << (32 - bits) : 1;
-  ISONNX_INLINE static Floats lifted(const std::uint8_t* words, int place, Ints zero_points) {
+  ISONNX_INLINE static Floats lifted(const std::uint8_t* words, int place, Ints zero_points, bool is_first) {
     if constexpr (lift == 1) return of(words, place, zero_points);
-    if constexpr (bits == 8) return to_floats(load_top_bytes(words, place));
+    constexpr auto top_code = static_cast<std::int32_t>(~0U << (32 - bits));
+    const int byte = place / Row::rows_per_byte;
     const int below = place % Row::rows_per_byte * bits;
-    const Ints top = load_quads(words + place / Row::rows_per_byte) << (32 - bits - below);
-    return to_floats(below == 0 ? top : top & static_cast<std::int32_t>(~0U << (32 - bits)));
+    if constexpr (bits == 8) return to_floats(load_top_bytes(words, byte));
+    if (below + bits == 8 && !is_first) return to_floats(load_quads(words + byte - 3) & top_code);
+    const Ints top = load_quads(words + byte) << (32 - bits - below);
+    return to_floats(below == 0 ? top : top & top_code);
   }
 };
 
@@ -78,7 +82,7 @@ class RowProduct {
           if (r * 16 < panel_columns) __builtin_prefetch(words + 2048 + 64 * r, 0, 3);
           const Floats x = row[c * run_ + k + r];
           ISONNX_UNROLLED for (int v = 0; v < panel_vectors; ++v) sums[c][v] =
-              in_order(fma(x, Level::lifted(words + 4 * v * width, r, zero_points[c][v]), sums[c][v]));
+              in_order(fma(x, Level::lifted(words + 4 * v * width, r, zero_points[c][v], c + v == 0), sums[c][v]));
         }
       }
       ISONNX_UNROLLED for (int c = 0; c < runs; ++c) {

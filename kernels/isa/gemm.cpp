@@ -106,7 +106,7 @@ template <int vectors, int depth = most_shallow_terms>
   if constexpr (depth > 1)
     if (given.depth < depth) return multiply_shallow<vectors, depth - 1>(given);
   const PanelProduct product = given;  // a copy, which no store can change
-  const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
+  const RowAccess<vectors> exact = {static_cast<int>(product.columns) - (vectors - 1) * width};
   const RegisterEpilogue epilogue = *product.epilogue;
   Floats weights[depth][vectors];
   ISONNX_UNROLLED for (int i = 0; i < depth * vectors; ++i) {
@@ -114,8 +114,8 @@ template <int vectors, int depth = most_shallow_terms>
     const int v = i % vectors;
     weights[k][v] = load(v < panel_vectors ? product.b + k * product.b_stride + v * width : product.b_rest + k * width);
   }
-  const auto run = [&](bool has_epilogue) ISONNX_LAMBDA {
-    for (int64_t row = 0; row < product.rows; ++row) {
+  const auto run = [&](bool has_epilogue, RowAccess<vectors> access, int64_t row, int64_t end) ISONNX_LAMBDA {
+    for (; row < end; ++row) {
       const float* const a = product.taps[row] + product.shift;
       Floats sums[1][vectors];
       ISONNX_UNROLLED for (Floats& sum : sums[0]) sum = 0.0F;
@@ -127,7 +127,13 @@ template <int vectors, int depth = most_shallow_terms>
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) access.write(product.c + row * product.c_stride, v, sums[0][v]);
     }
   };
-  epilogue.bias || epilogue.scale || epilogue.gate || epilogue.addend || epilogue.clamps ? run(true) : run(false);
+  if (epilogue.bias || epilogue.scale || epilogue.gate || epilogue.addend || epilogue.clamps)
+    return run(true, exact, 0, product.rows);
+  // Without masks, part of a vector takes several stores. So whole ones spill into the rows that are written next.
+  const bool spills = isa != Isa::avx512 && vectors == 1 && product.c_stride == product.columns;
+  const int64_t spilling = spills ? greater(0, product.rows - width) : 0;
+  run(false, {width}, 0, spilling);
+  run(false, exact, spilling, product.rows);
 }
 
 // Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.

@@ -2,7 +2,7 @@
 
 #include "kernels/simd/code_order.hpp"
 #include "kernels/simd/lane_picks.hpp"
-#include "kernels/simd/register_tile.hpp"
+#include "kernels/simd/register_epilogue.hpp"
 #include "kernels/simd/row_reductions.hpp"
 #include "kernels/simd/shuffles.hpp"
 #include "kernels/simd/vector.hpp"
@@ -169,6 +169,51 @@ template <class Window>
   pool_rows<Window>(tile);
 }
 
+// Every load is added to a sum for each start, which drops what came before its line. Windows with one start are
+// stages of one sum. Half of the additions are written as `fma`, for which some CPUs have units of their own.
+template <int vectors>
+ISONNX_INLINE void mean_of_stacked_vectors(const WindowStack& stack, int64_t channel, RowAccess<vectors> access) {
+  constexpr int starts = WindowStack::starts;
+  Floats sums[starts][vectors];
+  ISONNX_UNROLLED for (int i = 0; i < starts * vectors; ++i) sums[i / vectors][i % vectors] = 0.0F;
+  const Floats one = in_order(Floats(1.0F));
+  const auto add = [&](const float* x, int parity) ISONNX_LAMBDA {
+    ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) {
+      const Floats value = access.read(x, v);
+      ISONNX_UNROLLED for (int i = 0; i < starts; ++i) sums[i][v] =
+          width > 1 && i % 2 == parity ? fma(value, one, sums[i][v]) : sums[i][v] + value;
+    }
+  };
+  const WindowStack::Mean* mean = stack.means;
+  const WindowStack::Mean* const end = mean + stack.count;
+  for (int64_t line = 0; mean != end; ++line) {
+    ISONNX_UNROLLED for (int i = 1; i < starts; ++i) {
+      if (line == i) ISONNX_UNROLLED for (Floats& sum : sums[i]) sum = 0.0F;
+    }
+    const float* x = stack.x + line * stack.line_stride + channel;
+    for (int64_t tap = 1; tap < stack.taps; tap += 2, x += 2 * stack.tap_stride) {
+      add(x, 0);
+      add(x + stack.tap_stride, 1);
+    }
+    if (stack.taps % 2 == 1) add(x, 0);
+    for (; mean != end && mean->stop == line + 1; ++mean) {
+      ISONNX_UNROLLED for (int i = 0; i < starts * vectors; ++i) {
+        if (mean->first == i / vectors)
+          access.write(mean->y + channel, i % vectors, sums[i / vectors][i % vectors] / Floats(mean->divisor));
+      }
+    }
+  }
+}
+
+void mean_of_stack(const WindowStack& given) {
+  const WindowStack stack = given;
+  int64_t channel = 0;
+  for (; channel + 2 * width <= stack.channels; channel += 2 * width)
+    mean_of_stacked_vectors<2>(stack, channel, {width});
+  for (; channel < stack.channels; channel += width)
+    mean_of_stacked_vectors<1>(stack, channel, {static_cast<int>(lesser(width, stack.channels - channel))});
+}
+
 // Every store is of a whole, aligned vector.
 template <int phases>
 ISONNX_INLINE void copy_whole_vectors(const PhasedRows& rows, float* y) {
@@ -230,7 +275,7 @@ ISONNX_INLINE void copy_whole_vectors(const PhasedRows& rows, float* y) {
 template <>
 const PoolKernels& kernel_table<PoolKernels, simd::isa>() {
   static constexpr PoolKernels table = {simd::pool_tile<simd::RunningMax>, simd::pool_tile<simd::RunningSum>,
-                                        simd::copy_rows, simd::mean_of_planes};
+                                        simd::mean_of_stack, simd::copy_rows, simd::mean_of_planes};
   return table;
 }
 

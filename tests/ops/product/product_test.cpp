@@ -94,8 +94,8 @@ Tensor as_float64(const Tensor& x) {
 TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
   for (int64_t rows = 1; rows <= 15; ++rows) {
     for (const int64_t columns : {1, 7, 16, 23, 48, 64, 81}) {
-      const Tensor a = noise({rows, 5});
-      const Tensor b = noise({5, columns}, 2);
+      const Tensor a = noise({rows, 35});
+      const Tensor b = noise({35, columns}, 2);
       EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
     }
   }
@@ -103,8 +103,8 @@ TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
 
 TEST(MatMul, OfFewTermsEqualsTheNaiveLoop) {
   for (int64_t depth = 1; depth <= 4; ++depth) {
-    for (const int64_t columns : {3, 23, 56, 81}) {
-      const Tensor a = noise({14, depth});
+    for (const int64_t columns : {2, 3, 23, 56, 81}) {
+      const Tensor a = noise({38, depth});
       const Tensor b = noise({depth, columns}, 2);
       EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
     }
