@@ -7,8 +7,8 @@ namespace isonnx::kernels {
 namespace simd {
 namespace {
 
-// A tile of one vector loads more than it multiplies. With narrow panels that would be a large share of some products.
-constexpr bool joins_last_vector = panel_vectors == 2;
+// A tile of one vector loads more than it multiplies.
+constexpr bool joins_last_vector = isa == Isa::avx2 || isa == Isa::avx512;
 
 constexpr int tile_height(int vectors) { return vectors > panel_vectors ? 4 : vectors > 1 ? 6 : 8; }
 
@@ -36,7 +36,7 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
       Floats weights[vectors];
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) weights[v] = load(v < panel_vectors ? b + v * width : rest);
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-      if constexpr (vectors == 4)
+      if constexpr (vectors >= 4)
         __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + ahead.step / 2), 0, 2);
       ahead.address += ahead.step;
       b += b_stride;
@@ -187,7 +187,7 @@ void multiply_panel(const PanelProduct& product) {
   if (product.upcoming_size > 0) {
     const int64_t steps = greater(1, (product.rows + rows - 1) / rows * product.depth);
     ahead = {reinterpret_cast<std::uintptr_t>(product.upcoming),
-             static_cast<std::uintptr_t>(lesser(vectors == 4 ? 128 : 64, (product.upcoming_size + steps - 1) / steps))};
+             static_cast<std::uintptr_t>(lesser(vectors >= 4 ? 128 : 64, (product.upcoming_size + steps - 1) / steps))};
   }
   if constexpr (vectors <= panel_vectors)
     if (product.scaled_run > 0) return multiply_tiles<rows, vectors, true>(product, 0, ahead);

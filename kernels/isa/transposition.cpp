@@ -78,12 +78,14 @@ ISONNX_INLINE void regroup_quads(Vector (&x)[4]) {
   if (interleaves) transpose_quads(x);
 }
 
-// A tile would be mostly empty with so few channels. Returns the number of pixels done, which fill whole vectors.
+// A tile would be mostly empty with so few channels. Returns false if the pixels fill no vector. The last one starts
+// early.
 template <int channels, bool interleaves>
-int64_t regroup(const float* source, float* target, int64_t plane_stride, int64_t pixels) {
+bool regroup(const float* source, float* target, int64_t plane_stride, int64_t pixels) {
   static constexpr Routes<channels, interleaves> routes;
-  int64_t pixel = 0;
-  for (; pixel + width <= pixels; pixel += width) {
+  if (pixels < width) return false;
+  for (int64_t start = 0; start < pixels; start += width) {
+    const int64_t pixel = lesser(start, pixels - width);
     Floats in[channels];
 #pragma GCC unroll 4
     for (int i = 0; i < channels; ++i)
@@ -104,30 +106,25 @@ int64_t regroup(const float* source, float* target, int64_t plane_stride, int64_
       store(target + (interleaves ? pixel * channels + i * width : i * plane_stride + pixel), out);
     }
   }
-  return pixel;
+  return true;
 }
 
 template <bool interleaves>
-int64_t regroup_few(const float* source, float* target, int64_t plane_stride, int64_t pixels, int64_t channels) {
+bool regroup_few(const float* source, float* target, int64_t plane_stride, int64_t pixels, int64_t channels) {
   switch (channels) {
     case 2: return regroup<2, interleaves>(source, target, plane_stride, pixels);
     case 3: return regroup<3, interleaves>(source, target, plane_stride, pixels);
     case 4: return regroup<4, interleaves>(source, target, plane_stride, pixels);
-    default: return 0;
+    default: return false;
   }
 }
 
 void transpose_block(const float* source, int64_t source_stride, float* target, int64_t target_stride, int64_t rows,
                      int64_t columns) {
-  int64_t row = 0;
-  int64_t column = 0;
-  if (columns < width && target_stride == columns) {
-    row = regroup_few<true>(source, target, source_stride, rows, columns);
-  } else if (rows < width && source_stride == rows) {
-    column = regroup_few<false>(source, target, target_stride, columns, rows);
-  }
-  transpose_tiles(source + column * source_stride + row, source_stride, target + row * target_stride + column,
-                  target_stride, rows - row, columns - column);
+  if (columns < width && target_stride == columns && regroup_few<true>(source, target, source_stride, rows, columns))
+    return;
+  if (rows < width && source_stride == rows && regroup_few<false>(source, target, target_stride, columns, rows)) return;
+  transpose_tiles(source, source_stride, target, target_stride, rows, columns);
 }
 
 }  // namespace

@@ -105,11 +105,18 @@ class BlockedCopy {
     const int64_t most = crosses || is_stack ? cells / std::min<int64_t>(rows_.size, 32) : cells;
     block_columns_ = cut(columns_.size, clash ? std::min(most, block_multiple) : most);
     block_rows_ = cut(rows_.size, cells / block_columns_);
+    block_layers_ = layers_.size;
+    // Small transpositions share a block too, so that it is not found anew for each.
+    if (transposes_ && !outer_.empty() && 8 * rows_.size * columns_.size <= cells) {
+      layers_ = outer_.take(static_cast<std::size_t>(std::ranges::max_element(outer_.sizes) - outer_.sizes.begin()));
+      block_layers_ = std::min(layers_.size, cells / rows_.size / columns_.size);
+    }
   }
 
   void run(const std::byte* source, std::byte* target) {
-    if (outer_.empty() && block_rows_ == rows_.size && block_columns_ == columns_.size)
-      return copy_block(source, target, rows_, columns_);
+    if (outer_.empty() && block_layers_ == layers_.size && block_rows_ == rows_.size && block_columns_ == columns_.size)
+      return copy_block(source, target, layers_, rows_, columns_);
+    outer_.push(blocks_of(layers_, block_layers_));
     const std::size_t row_axis = outer_.sizes.size();
     outer_.push(blocks_of(rows_, block_rows_));
     outer_.push(blocks_of(columns_, block_columns_));
@@ -117,14 +124,15 @@ class BlockedCopy {
       Odometer block(outer_.sizes, begin);
       for (int64_t i = begin; i < end; ++i, block.advance()) {
         copy_block(source + block.offset(outer_.source_strides), target + block.offset(outer_.target_strides),
-                   part_of(rows_, block_rows_, block[row_axis]),
+                   part_of(layers_, block_layers_, block[row_axis - 1]), part_of(rows_, block_rows_, block[row_axis]),
                    part_of(columns_, block_columns_, block[row_axis + 1]));
       }
     };
     const int64_t blocks = outer_.sizes.count();
     // A few long runs keep more threads busy if each is shared out by itself.
     if (cell_ > 16 * block_bytes && blocks < 4 * device_.threads()) return copy_blocks(0, blocks);
-    device_.parallel_for(blocks, 20 + layers_.size * block_rows_ * block_columns_ * cycles_to_move(cell_), copy_blocks);
+    device_.parallel_for(blocks, 20 + block_layers_ * block_rows_ * block_columns_ * cycles_to_move(cell_),
+                         copy_blocks);
   }
 
  private:
@@ -139,31 +147,37 @@ class BlockedCopy {
     return {std::min(block, axis.size - index * block), axis.source_stride, axis.target_stride};
   }
 
-  void copy_block(const std::byte* source, std::byte* target, const Axis& rows, const Axis& columns) const {
-    if (cell_ > block_bytes && layers_.size == 1) {  // the block is one cell
-      copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
-    } else if (transposes_ && cell_ != 4) {
-      transpose_cells(device_.isa(), cell_, source, columns.source_stride / cell_, target, rows.target_stride / cell_,
-                      rows.size, columns.size);
-    } else if (transposes_) {
-      device_.kernels<TranspositionKernels>().transpose(reinterpret_cast<const float*>(source),
-                                                        columns.source_stride / 4, reinterpret_cast<float*>(target),
-                                                        rows.target_stride / 4, rows.size, columns.size);
-    } else {
-      with_cell(cell_, [&](auto cell) {
-        for (int64_t i = 0; i < layers_.size; ++i)
-          copy_cells(cell, source + i * layers_.source_stride, target + i * layers_.target_stride, rows, columns);
-      });
+  void copy_block(const std::byte* source, std::byte* target, const Axis& layers, const Axis& rows,
+                  const Axis& columns) const {
+    if (cell_ > block_bytes && layers.size == 1)  // the block is one cell
+      return copy_bytes(device_, source, target, static_cast<std::size_t>(cell_));
+    if (transposes_) {
+      for (int64_t i = 0; i < layers.size; ++i)
+        transpose_block(source + i * layers.source_stride, target + i * layers.target_stride, rows, columns);
+      return;
     }
+    with_cell(cell_, [&](auto cell) {
+      for (int64_t i = 0; i < layers.size; ++i)
+        copy_cells(cell, source + i * layers.source_stride, target + i * layers.target_stride, rows, columns);
+    });
+  }
+
+  void transpose_block(const std::byte* source, std::byte* target, const Axis& rows, const Axis& columns) const {
+    if (cell_ != 4)
+      return transpose_cells(device_.isa(), cell_, source, columns.source_stride / cell_, target,
+                             rows.target_stride / cell_, rows.size, columns.size);
+    device_.kernels<TranspositionKernels>().transpose(reinterpret_cast<const float*>(source), columns.source_stride / 4,
+                                                      reinterpret_cast<float*>(target), rows.target_stride / 4,
+                                                      rows.size, columns.size);
   }
 
   const Device& device_;
   Axes outer_;
   int64_t cell_;
-  /// Each block spans all of these.
   Axis layers_;
   Axis rows_;
   Axis columns_;
+  int64_t block_layers_;
   int64_t block_rows_;
   int64_t block_columns_;
   bool transposes_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "kernels/movement/odometer.hpp"
 #include "kernels/threads/pace.hpp"
@@ -157,21 +158,27 @@ Taps make_taps(const ComputeContext& context, const Sampling& sampling, const Re
   return taps;
 }
 
-// Some lines along the axis, which share the reading of their taps: rows of the last axis, or the channels of pixels.
+// Some lines along the axis, which share the reading of their taps: the channels of a row of pixels, or several rows of
+// the last axis. `rows` has their numbers.
 template <int lines, bool are_channels, class T>
-void blend_elements(const T* source, const Taps& taps, const ResizedAxis& axis, T* __restrict target) {
+void blend_elements(const T* source, const int64_t* rows, const Taps& taps, const ResizedAxis& axis,
+                    T* __restrict target) {
   constexpr int step = are_channels ? lines : 1;
   const auto* index = taps.indices.data<int64_t>();
   const T* weight = taps.weights.data<T>();
-  const int64_t input_gap = are_channels ? 1 : axis.input;
-  const int64_t output_gap = are_channels ? 1 : axis.output;
-  for (int64_t i = 0; i < axis.output; ++i, index += taps.count, weight += taps.count, target += step) {
-    const auto term = [&](int line, int64_t tap) { return weight[tap] * source[line * input_gap + index[tap] * step]; };
+  const T* sources[lines];
+  T* targets[lines];
+  _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) {
+    sources[r] = source + (are_channels ? rows[0] * axis.input * lines + r : rows[r] * axis.input);
+    targets[r] = target + (are_channels ? rows[0] * axis.output * lines + r : rows[r] * axis.output);
+  }
+  for (int64_t i = 0; i < axis.output; ++i, index += taps.count, weight += taps.count) {
+    const auto term = [&](int line, int64_t tap) { return weight[tap] * sources[line][index[tap] * step]; };
     T sums[lines];
     _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) sums[r] = term(r, 0) + term(r, 1);
     for (int64_t tap = 2; tap < taps.count; ++tap)
       _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) sums[r] += term(r, tap);
-    _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) target[r * output_gap] = sums[r];
+    _Pragma("GCC unroll 4") for (int r = 0; r < lines; ++r) targets[r][i * step] = sums[r];
   }
 }
 
@@ -193,31 +200,37 @@ void blend_rows(const T* source, const Taps& taps, int64_t position, int64_t len
   }
 }
 
+// Which elements along an axis any tap reads.
+std::vector<bool> elements_read(const Taps& taps, const ResizedAxis& axis) {
+  std::vector<bool> is_read(static_cast<size_t>(axis.input));
+  for (const int64_t index : taps.indices.values<int64_t>()) is_read[static_cast<size_t>(index)] = true;
+  return is_read;
+}
+
+// Unless `is_read` is empty, it tells for the axis before this one which rows are wanted. Others may stay unwritten.
 template <class T>
-void interpolate_axis(const ComputeContext& context, const Sampling& sampling, const ResizedAxis& axis, const Tensor& x,
-                      Tensor& y) {
-  const Taps taps = make_taps<T>(context, sampling, axis);
+void interpolate_axis(const ComputeContext& context, const Taps& taps, const ResizedAxis& axis,
+                      const std::vector<bool>& is_read, const Tensor& x, Tensor& y) {
   const int64_t outer = x.shape().count(0, axis.place);
   const int64_t inner = x.shape().count(axis.place + 1, x.rank());
   const T* source = x.data<T>();
   T* target = y.mutable_data<T>();
-  if (inner == 1) {
-    context.parallel_for(outer, axis.output * taps.count, [&](int64_t begin, int64_t end) {
-      int64_t row = begin;
-      for (; row + 4 <= end; row += 4)
-        blend_elements<4, false>(source + row * axis.input, taps, axis, target + row * axis.output);
-      for (; row < end; ++row)
-        blend_elements<1, false>(source + row * axis.input, taps, axis, target + row * axis.output);
-    });
-    return;
-  }
   if (inner <= 4) {
-    const auto blend = inner == 2   ? blend_elements<2, true, T>
+    const auto blend = inner == 1   ? blend_elements<4, false, T>
+                       : inner == 2 ? blend_elements<2, true, T>
                        : inner == 3 ? blend_elements<3, true, T>
                                     : blend_elements<4, true, T>;
     context.parallel_for(outer, axis.output * taps.count * inner, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row)
-        blend(source + row * axis.input * inner, taps, axis, target + row * axis.output * inner);
+      int64_t rows[4];
+      int count = 0;
+      for (int64_t row = begin; row < end; ++row) {
+        if (!is_read.empty() && !is_read[static_cast<size_t>(row) % is_read.size()]) continue;
+        rows[count++] = row;
+        if (inner == 1 && count < 4) continue;
+        blend(source, rows, taps, axis, target);
+        count = 0;
+      }
+      for (int i = 0; i < count; ++i) blend_elements<1, false>(source, rows + i, taps, axis, target);
     });
     return;
   }
@@ -236,7 +249,14 @@ void interpolate(const ComputeContext& context, const Sampling& sampling, std::s
     Shape shape = x.shape();
     shape[axis->place] = axis->output;
     Tensor next = &*axis == &axes.front() ? y : context.allocate(x.type(), shape);
-    dispatch(FloatTypes(), x.type(), [&]<class T>() { interpolate_axis<T>(context, sampling, *axis, x, next); });
+    dispatch(FloatTypes(), x.type(), [&]<class T>() {
+      const auto before = std::next(axis);
+      const bool skips_rows =
+          before != axes.rend() && before->place + 1 == axis->place && before->output < before->input / 2;
+      interpolate_axis<T>(
+          context, make_taps<T>(context, sampling, *axis), *axis,
+          skips_rows ? elements_read(make_taps<T>(context, sampling, *before), *before) : std::vector<bool>(), x, next);
+    });
     x = std::move(next);
   }
 }

@@ -6,6 +6,7 @@
 #include "lib/ops/base/shape_checks.hpp"
 #include "lib/ops/base/traits.hpp"
 #include "lib/ops/catalog.hpp"
+#include "lib/ops/math/tensor_math.hpp"
 #include "lib/ops/product/product.hpp"
 #include "lib/ops/product/spreading.hpp"
 #include "lib/ops/tensor/views.hpp"
@@ -60,15 +61,20 @@ class ConvTranspose : public OperatorWithTraits {
   void compute(ComputeContext& context) const override {
     if (context.output_shape().count() == 0) return static_cast<void>(context.output());
     const Tensor& planes = context.input(0);
-    if (packed_.plain && planes.count() > 0 && planes.shape().back() >= kernels::narrowest_plane)
-      return convolve_planes(context);
+    if (packed_.plain && planes.count() > 0) {
+      const Shape perm = to_channels_last(planes.rank());
+      const Shape& w = context.input(1).shape();
+      const kernels::Window window = resolve(permuted(planes.shape(), perm), w, permuted(context.output_shape(), perm));
+      if (reaches_each_output_once(window)) return tile_planes(context);
+      if (has_few_products(w) && planes.shape().back() >= kernels::narrowest_plane)
+        return spread_planes(context, window);
+    }
     through_channels_last(context, [&](const Tensor& x, Tensor& y) { convolve(context, x, y); });
   }
 
   ChannelsLast channels_last(const InferContext& context) const override {
     const Tensor* w = context.constant(1);
-    return w && spreads_planes(w->shape(), params_.groups) ? ChannelsLast::preferred_in_company
-                                                           : ChannelsLast::preferred;
+    return w && suits_planes(w->shape()) ? ChannelsLast::preferred_in_company : ChannelsLast::preferred;
   }
   void compute_channels_last(ComputeContext& context) const override {
     if (context.output().count() > 0) convolve(context, context.input(0), context.output());
@@ -91,6 +97,16 @@ class ConvTranspose : public OperatorWithTraits {
   }
 
  private:
+  // The products of a pixel then take less time to turn channels-last than the pixel itself.
+  static bool has_few_products(const Shape& w) { return w.count(1, w.size()) <= w[0]; }
+
+  // Whether a channels-first input may be best left as it is.
+  bool suits_planes(const Shape& w) const {
+    constexpr int64_t most_weights = 64 << 10;
+    return params_.groups == 1 && w.size() > 2 && w.size() <= 4 && w.count() > 0 && w.count() <= most_weights &&
+           (has_few_products(w) || params_.window.strides == w.slice(2, w.size()));
+  }
+
   // The output's size along an axis before any of it is cut off as padding.
   Dim full_size(size_t axis, const Dim& input, const Dim& kernel) const {
     return (input - 1) * params_.window.stride(axis) + (kernel - 1) * params_.window.dilation(axis) + 1 +
@@ -135,9 +151,8 @@ class ConvTranspose : public OperatorWithTraits {
                          is_depthwise ? Shape{3, 0, 1, 2} : Shape{1, 0, 3, 2});
     if (is_depthwise) return {.depthwise = matrix};
     const int64_t columns = shape.count(2, 4);
-    return {
-        .matrix = {device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host},
-        .plain = !host && spreads_planes(w.shape(), params_.groups) ? matrix.reshaped({shape[1], columns}) : Tensor()};
+    return {.matrix = {device, matrix, {{shape[1], columns, params_.groups}, params_.groups * columns}, host},
+            .plain = !host && suits_planes(w.shape()) ? matrix.reshaped({shape[1], columns}) : Tensor()};
   }
 
   // An empty input sends nothing, however large its other axes and the kernel are.
@@ -165,14 +180,35 @@ class ConvTranspose : public OperatorWithTraits {
     spread<double>(context, window, weights, params_.groups, x, {y.mutable_data<double>(), channels, add_bias});
   }
 
-  void convolve_planes(ComputeContext& context) const {
+  void spread_planes(ComputeContext& context, const kernels::Window& window) const {
     const Tensor& x = context.input(0);
     const Shape perm = to_channels_last(x.rank());
     Tensor y = context.allocate(DataType::float32, permuted(context.output_shape(), perm));
-    spread_floats(context, resolve(permuted(x.shape(), perm), context.input(1).shape(), y.shape()), packed_, x,
-                  {y.mutable_data<float>(), y.shape().back()},
+    spread_floats(context, window, packed_, x, {y.mutable_data<float>(), y.shape().back()},
                   context.has_input(2) ? context.input(2).data<float>() : nullptr, true);
     set_transposed_output(context, y, y.shape(), inverse(perm));
+  }
+
+  // Each tap of each filter makes a plane, and those are interleaved.
+  void tile_planes(ComputeContext& context) const {
+    const Tensor& x = context.input(0);
+    const Shape& w = context.input(1).shape();
+    const auto axes = static_cast<int64_t>(w.size()) - 2;
+    const int64_t pixels = x.shape().count(2, x.rank());
+    Tensor planes =
+        multiplied(context, transposed(context, packed_.plain, {1, 0}), x.reshaped({x.shape()[0], w[0], pixels}));
+    if (context.has_input(2)) {
+      planes = TensorMath(context, DataType::float32)(Opcode::add,
+                                                      planes.reshaped({planes.count() / w[1] / pixels, w[1], pixels}),
+                                                      context.input(2).reshaped({w[1], 1}));
+    }
+    Shape shape = {x.shape()[0]};  // [batch, taps..., filter, pixels...]
+    shape.append(w.slice(2, w.size()));
+    shape.push_back(w[1]);
+    shape.append(x.shape().slice(2, x.rank()));
+    Shape perm = {0, axes + 1};
+    for (int64_t axis = 0; axis < axes; ++axis) perm.append(Shape{axes + 2 + axis, 1 + axis});
+    set_transposed_output(context, planes, shape, perm);
   }
 
   void spread_floats(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights,

@@ -19,15 +19,6 @@ struct IndexRange {
   int64_t end;
 };
 
-bool reaches_each_output_once(const kernels::Window& window) {
-  for (size_t axis = 0; axis < window.rank(); ++axis) {
-    if (window.kernel[axis] != window.strides[axis] || window.dilations[axis] != 1 || window.pads_begin[axis] != 0 ||
-        window.output[axis] != window.input[axis] * window.strides[axis])
-      return false;
-  }
-  return true;
-}
-
 // A single product gives what each input pixel sends through each tap, as [group, tap, channel]. The output is made in
 // bands along the first spatial axis, so that those products are summed while they are in cache. Where each group has
 // one channel and one filter, there is no such product: each term is made as it is added.
@@ -268,6 +259,15 @@ class Spreading {
 };
 
 }  // namespace
+
+bool reaches_each_output_once(const kernels::Window& window) {
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    if (window.kernel[axis] != window.strides[axis] || window.dilations[axis] != 1 || window.pads_begin[axis] != 0 ||
+        window.output[axis] != window.input[axis] * window.strides[axis])
+      return false;
+  }
+  return true;
+}
 
 template <class T>
 void spread(const ComputeContext& context, const kernels::Window& window, const SpreadWeights& weights, int64_t groups,

@@ -12,18 +12,14 @@ struct SpreadWeights {
   Weights matrix{};
   /// [tap, channel]
   Tensor depthwise{};
-  /// Beside a float32 matrix that `spreads_planes`: the same, unpacked.
+  /// Beside a float32 matrix that may meet channels-first planes: the same, unpacked.
   Tensor plain{};
 
   explicit operator bool() const { return matrix || depthwise; }
 };
 
-/// Whether weights of [channels, filters of a group, kernel sizes...] make so few products of each pixel that those
-/// take less time to turn channels-last than the input does.
-inline bool spreads_planes(const Shape& weights, int64_t groups) {
-  return groups == 1 && weights.size() > 2 && weights.count() > 0 && weights.count() <= 64 << 10 &&
-         weights.count(1, weights.size()) <= weights[0];
-}
+/// Whether the taps of the input pixels tile the output.
+bool reaches_each_output_once(const kernels::Window& window);
 
 /// A channels-last output that is not empty.
 template <class T>

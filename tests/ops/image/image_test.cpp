@@ -55,6 +55,17 @@ TEST(Resize, LinearBlendsTheLastAxisFirst) {
   EXPECT_THAT(scaled(x, {2, 2}, {{"mode", "linear"}}), Is(expected));
 }
 
+TEST(Resize, ShrinksBothAxesAsItDoesOneAfterTheOther) {
+  for (const char* mode : {"linear", "cubic"}) {
+    for (const int64_t channels : {1, 3}) {
+      const Tensor x = noise({2, 61, 40, channels});
+      const Attributes attributes = {{"mode", mode}};
+      EXPECT_THAT(sized(x, {2, 9, 13, channels}, attributes),
+                  Is(sized(sized(x, {2, 61, 13, channels}, attributes), {2, 9, 13, channels}, attributes)));
+    }
+  }
+}
+
 TEST(Resize, AntialiasWidensTheFilterWhenShrinking) {
   EXPECT_THAT(sized(floats({0, 0, 8, 0}), {2}, {{"mode", "linear"}, {"antialias", 1}}), Is(floats({1, 3})));
 }

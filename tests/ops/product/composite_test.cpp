@@ -80,7 +80,9 @@ TEST(ConvTranspose, AddsTheProductsOfItsTapsInOrder) {
                           {.x = {1, 3, 3, 6}, .w = {3, 1, 9, 16}, .stride = 7, .pad = 4},
                           {.x = {2, 24, 150, 17}, .w = {24, 1, 4, 4}, .stride = 2, .pad = 1},
                           {.x = {1, 150, 1, 395}, .w = {150, 3, 1, 5}, .stride = 3, .dilation = 2},
-                          {.x = {1, 9, 3, 16}, .w = {9, 2, 2, 2}, .stride = 2},
+                          {.x = {1, 9, 3, 16}, .w = {9, 2, 2, 2}, .stride = 2, .pad = 1},
+                          {.x = {2, 9, 11, 21}, .w = {9, 5, 2, 2}, .stride = 2},
+                          {.x = {1, 6, 4, 5}, .w = {6, 18, 2, 2}, .stride = 2, .groups = 2},
                           {.x = {1, 0, 2, 2}, .w = {0, 2, 2, 2}}};
   for (const Spread& each : cases) {
     const Tensor x = noise(each.x, 1);
