@@ -30,9 +30,6 @@ void transpose_tiles(const float* source, int64_t source_stride, float* target, 
     const float* from = source + column * source_stride + row;
     float* to = target + row * target_stride + column;
     if (row + width <= rows && column + width <= columns) {
-      if (source_stride >= 1024) {
-        ISONNX_UNROLLED for (int i = 0; i < width; ++i) __builtin_prefetch(from + i * source_stride + 64, 0, 3);
-      }
       transpose_tile(from, source_stride, to, target_stride, width, width);
     } else {
       transpose_tile(from, source_stride, to, target_stride, rows - row, columns - column);
