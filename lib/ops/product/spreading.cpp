@@ -57,21 +57,21 @@ class Spreading {
     const bool shares_bands = jobs % threads == 0 || jobs > 4 * threads;
     const int64_t most_slabs = std::min(window_.input[0], slabs + std::min(overlap, window_.input[0]) + 1);
     Tensor buffers = context_.allocate(x_.type(), {shares_bands ? threads : 1, most_slabs, slab_size});
-    std::atomic<int64_t> taken = 0;
-    const auto run_bands = [&](kernels::Tasks& tasks) {
-      T* const products =
-          buffers.mutable_data<T>() + taken.fetch_add(1, std::memory_order_relaxed) * most_slabs * slab_size;
-      for (; tasks.remain(); ++tasks.begin) {
-        context_.host().check_cancelled();
-        const int64_t start = tasks.begin % bands * band_length;
-        run_band(tasks.begin / bands, {start, std::min(start + band_length, window_.output[0])}, products);
-      }
+    const auto run_job = [&](int64_t job, int64_t buffer) {
+      context_.host().check_cancelled();
+      const int64_t start = job % bands * band_length;
+      run_band(job / bands, {start, std::min(start + band_length, window_.output[0])},
+               buffers.mutable_data<T>() + buffer * most_slabs * slab_size);
     };
-    if (shares_bands)
-      return device_of(context_).share_out(jobs, 2 * window_.output.count() * channels_ / bands, run_bands);
-    const auto no_more = [](kernels::Tasks& /*tasks*/) { return false; };
-    kernels::Tasks all = {no_more, 0, jobs};
-    run_bands(all);
+    if (!shares_bands) {
+      for (int64_t job = 0; job < jobs; ++job) run_job(job, 0);
+      return;
+    }
+    std::atomic<int64_t> taken = 0;
+    device_of(context_).share_out(jobs, 2 * window_.output.count() / bands * channels_, [&](kernels::Tasks& tasks) {
+      const int64_t buffer = taken.fetch_add(1, std::memory_order_relaxed);
+      for (; tasks.remain(); ++tasks.begin) run_job(tasks.begin, buffer);
+    });
   }
 
  private:
