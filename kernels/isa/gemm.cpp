@@ -1,5 +1,6 @@
 #include "kernels/product/float_kernels.hpp"
 #include "kernels/simd/code_order.hpp"
+#include "kernels/simd/lane_picks.hpp"
 #include "kernels/simd/panel_reading.hpp"
 #include "kernels/simd/vector.hpp"
 
@@ -19,9 +20,20 @@ struct Prefetcher {
   std::uintptr_t step;
 };
 
-template <int rows, int vectors>
+// How a tile makes its sums.
+enum class Summing : std::uint8_t {
+  plain,
+  /// Each two rows share their last vector, which is at most half full.
+  shared_halves,
+  scaled_runs,
+};
+
+constexpr int lane_of_low_half(int lane) { return lane % ((width + 1) / 2); }
+
+template <bool shares_halves, int rows, int vectors>
 ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetcher& ahead,
                              Floats (&sums)[rows][vectors]) {
+  constexpr int last = vectors - 1;
   const float* b = product.b;
   const int64_t b_stride = product.b_stride;
   const float* rest = product.b_rest;
@@ -41,9 +53,12 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
       ahead.address += ahead.step;
       b += b_stride;
       if constexpr (vectors > panel_vectors) rest += width;
+      if constexpr (shares_halves) weights[last] = pick_lanes<lane_of_low_half>(weights[last], weights[last]);
       ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
         const Floats a = ends[r][k];
-        ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
+        ISONNX_UNROLLED for (int v = 0; v < vectors - shares_halves; ++v) sums[r][v] = fma(a, weights[v], sums[r][v]);
+        if (shares_halves && r % 2 == 1)
+          sums[r][last] = fma(select(first_lanes(width / 2), a, ends[r - 1][k]), weights[last], sums[r][last]);
       }
     };
     if constexpr (rows == 8) {  // unrolling would take registers that its rows need
@@ -51,6 +66,10 @@ ISONNX_INLINE void sum_chunk(const PanelProduct& product, int64_t row, Prefetche
     } else {
       _Pragma("GCC unroll 4") for (int64_t k = -length; k != 0; ++k) add_term(k);
     }
+  }
+  if constexpr (shares_halves) {
+    ISONNX_UNROLLED for (int r = 1; r < rows; r += 2) sums[r - 1][last] =
+        pick_lanes<partner_lane<width / 2>>(sums[r][last], sums[r][last]);
   }
 }
 
@@ -137,8 +156,9 @@ template <int vectors, int depth = most_shallow_terms>
 }
 
 // Computes whole tiles from `row` on, and hands the rows that are left to a lower tile.
-template <int rows, int vectors, bool is_scaled>
+template <int rows, int vectors, Summing summing>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, int64_t row, Prefetcher ahead) {
+  constexpr bool is_scaled = summing == Summing::scaled_runs;
   const RowAccess<vectors> access = {static_cast<int>(product.columns) - (vectors - 1) * width};
   // A tile of one or two rows waits on its few sums, so those rows and a whole tile's make two tiles of three or four.
   const int64_t rest = (product.rows - row) % rows;
@@ -148,7 +168,7 @@ template <int rows, int vectors, bool is_scaled>
     ISONNX_UNROLLED for (int r = 0; r < rows; ++r) {
       ISONNX_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = 0.0F;
     }
-    if constexpr (!is_scaled) sum_chunk(product, row, ahead, sums);
+    if constexpr (!is_scaled) sum_chunk<summing == Summing::shared_halves>(product, row, ahead, sums);
 
     const int64_t c_stride = product.c_stride;
     float* const c = product.c + row * c_stride;
@@ -169,8 +189,9 @@ template <int rows, int vectors, bool is_scaled>
     }
   }
   if constexpr (rows > 1) {
-    if (evens_out) return multiply_tiles<lesser(rows, 4), vectors, is_scaled>(product, row, ahead);
-    if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors, is_scaled>(product, row, ahead);
+    constexpr Summing after = is_scaled ? summing : Summing::plain;
+    if (evens_out) return multiply_tiles<lesser(rows, 4), vectors, after>(product, row, ahead);
+    if (row < product.rows) multiply_tiles<rows == 8 ? 6 : rows - 1, vectors, after>(product, row, ahead);
   }
 }
 
@@ -190,8 +211,11 @@ void multiply_panel(const PanelProduct& product) {
              static_cast<std::uintptr_t>(lesser(vectors >= 4 ? 128 : 64, (product.upcoming_size + steps - 1) / steps))};
   }
   if constexpr (vectors <= panel_vectors)
-    if (product.scaled_run > 0) return multiply_tiles<rows, vectors, true>(product, 0, ahead);
-  multiply_tiles<rows, vectors, false>(product, 0, ahead);
+    if (product.scaled_run > 0) return multiply_tiles<rows, vectors, Summing::scaled_runs>(product, 0, ahead);
+  if constexpr (isa == Isa::avx512 && vectors == 2)
+    if (product.columns <= width + width / 2)
+      return multiply_tiles<8, vectors, Summing::shared_halves>(product, 0, ahead);
+  multiply_tiles<rows, vectors, Summing::plain>(product, 0, ahead);
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ Tensor as_float64(const Tensor& x) {
 
 TEST(MatMul, EqualsTheNaiveLoopForEveryTileShape) {
   for (int64_t rows = 1; rows <= 15; ++rows) {
-    for (const int64_t columns : {1, 7, 16, 23, 48, 64, 81}) {
+    for (const int64_t columns : {1, 7, 16, 24, 25, 48, 64, 73, 81}) {
       const Tensor a = noise({rows, 35});
       const Tensor b = noise({35, columns}, 2);
       EXPECT_THAT(run_op("MatMul", {a, b}), Is(naive_matmul(a, b)));
